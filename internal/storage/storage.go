@@ -1,0 +1,74 @@
+// Package storage puts local disk, S3 and memory behind one small interface.
+//
+// Names are slash-separated and relative to the store's root; "" is the root.
+// Folders exist only as far as they hold objects. A missing object is reported
+// as [io/fs.ErrNotExist].
+package storage
+
+import (
+	"context"
+	"errors"
+	"io"
+)
+
+// ErrPrecondition reports that the condition of a Put did not hold.
+var ErrPrecondition = errors.New("the object is not in the expected state")
+
+// Store is a tree of objects. It is safe for concurrent use. An object appears
+// whole or not at all, and is durable once the call that wrote it returns.
+type Store interface {
+	// URL is the root as a user would write it.
+	URL() string
+	// Remote reports whether a request costs far more than a system call.
+	Remote() bool
+	// Get reads a whole object.
+	Get(ctx context.Context, name string) ([]byte, Version, error)
+	// Put writes a whole object if cond holds, and otherwise fails with
+	// ErrPrecondition. After any other error the write may have happened.
+	Put(ctx context.Context, name string, data []byte, cond Condition) error
+	// Open prepares ranged reads, which run under ctx. A missing object may
+	// only be noticed by the first read.
+	Open(ctx context.Context, name string) (File, error)
+	// Create starts a streamed write, which runs under ctx.
+	Create(ctx context.Context, name string) (Upload, error)
+	// List returns what a folder directly holds, sorted by name. A missing
+	// folder is empty.
+	List(ctx context.Context, dir string) ([]Entry, error)
+	// Move renames a small object, replacing any at to. A failure may leave both.
+	Move(ctx context.Context, from, to string) error
+	// Delete removes objects. Missing ones are no error.
+	Delete(ctx context.Context, names ...string) error
+}
+
+// Version identifies an object's content. Equal content may have equal versions.
+type Version string
+
+// Condition guards a Put. The zero value always holds.
+type Condition struct {
+	Absent bool    // there is no such object
+	Match  Version // the object exists with this version
+}
+
+// File reads ranges of one object. ReadAt is safe for concurrent use.
+type File interface {
+	io.ReaderAt
+	io.Closer
+}
+
+// Upload writes one object, which is invisible until Commit. It is for one
+// goroutine at a time.
+type Upload interface {
+	io.Writer
+	// Commit publishes the object.
+	Commit() error
+	// Abort discards the upload, even if its context has ended. After a
+	// successful Commit it does nothing.
+	Abort()
+}
+
+// Entry is an object or a folder within a listed folder.
+type Entry struct {
+	Name string // the last path segment
+	Size int64
+	Dir  bool
+}
