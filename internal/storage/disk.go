@@ -1,0 +1,270 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+)
+
+// The disk store's own files. They are hidden from List, and match none of
+// Hudi's patterns for base, log or timeline files.
+const (
+	tempPrefix = ".bucketlake-tmp-"
+	lockName   = tempPrefix + "lock"
+)
+
+// NewDisk returns the store in the folder root, which the first write creates.
+func NewDisk(root string) Store { return newDisk(root, false) }
+
+// NewScratch returns a disk store for spill files. Nothing is synced or
+// metered, and only the user can read what is written.
+func NewScratch(root string) Store { return newDisk(root, true) }
+
+func newDisk(root string, scratch bool) *disk {
+	d := &disk{url: root, root: filepath.Clean(root), scratch: scratch, folderMode: 0o777, fileMode: 0o666}
+	if abs, err := filepath.Abs(root); err == nil {
+		d.root = abs
+	}
+	if scratch {
+		d.folderMode, d.fileMode = 0o700, 0o600
+	}
+	return d
+}
+
+type disk struct {
+	url, root            string
+	scratch              bool
+	folderMode, fileMode fs.FileMode
+	folders              sync.Map // the paths of folders known to be durable
+}
+
+func (d *disk) URL() string  { return d.url }
+func (d *disk) Remote() bool { return false }
+
+func (d *disk) count(ctx context.Context, kind requestKind) {
+	if !d.scratch {
+		count(ctx, kind)
+	}
+}
+
+// path admits a call on name and returns where the name lies.
+func (d *disk) path(ctx context.Context, name string) (string, error) {
+	if err := admit(ctx, name); err != nil {
+		return "", err
+	}
+	local, err := filepath.Localize(name)
+	if err != nil || strings.HasPrefix(filepath.Base(local), tempPrefix) {
+		return "", fault.BadInput("%q cannot be a name on this disk", name)
+	}
+	return filepath.Join(d.root, local), nil
+}
+
+// missing reports whether err says that a path leads nowhere.
+func missing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// statObject is os.Stat, for which a folder is no object.
+func statObject(path string) (fs.FileInfo, error) {
+	info, err := os.Stat(path)
+	if missing(err) || (err == nil && info.IsDir()) {
+		return nil, notExist("open", path)
+	}
+	return info, err
+}
+
+func readObject(path string) ([]byte, Version, error) {
+	if _, err := statObject(path); err != nil {
+		return nil, "", err
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, "", err
+	}
+	return data, contentVersion(data), nil
+}
+
+func (d *disk) Get(ctx context.Context, name string) ([]byte, Version, error) {
+	path, err := d.path(ctx, name)
+	if err != nil {
+		return nil, "", err
+	}
+	d.count(ctx, getRequest)
+	return readObject(path)
+}
+
+func (d *disk) Open(ctx context.Context, name string) (File, error) {
+	path, err := d.path(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := statObject(path); err != nil {
+		return nil, err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return diskFile{ctx, d, file}, nil
+}
+
+type diskFile struct {
+	ctx  context.Context
+	disk *disk
+	file *os.File
+}
+
+func (f diskFile) ReadAt(p []byte, off int64) (int, error) {
+	if err := f.ctx.Err(); err != nil || len(p) == 0 {
+		return 0, err
+	}
+	f.disk.count(f.ctx, getRequest)
+	return f.file.ReadAt(p, off)
+}
+
+func (f diskFile) Close() error { return f.file.Close() }
+
+func (d *disk) List(ctx context.Context, dir string) ([]Entry, error) {
+	folder, err := d.root, ctx.Err()
+	if dir != "" {
+		folder, err = d.path(ctx, dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	d.count(ctx, listRequest)
+	var entries []Entry
+	err = visit(folder, func(e Entry) bool {
+		entries = append(entries, e)
+		return true
+	})
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(entries, compareEntries)
+	return slices.Compact(entries), nil
+}
+
+// visit yields, until yield returns false, the objects in folder and the
+// folders that hold one. Whatever vanishes meanwhile is passed over.
+func visit(folder string, yield func(Entry) bool) error {
+	f, err := os.Open(folder)
+	if err != nil {
+		return ignoreMissing(err)
+	}
+	defer func() { _ = f.Close() }()
+	for {
+		names, err := f.Readdirnames(64)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return ignoreMissing(err)
+		}
+		for _, name := range names {
+			if strings.HasPrefix(name, tempPrefix) {
+				continue
+			}
+			path := filepath.Join(folder, name)
+			info, err := os.Stat(path)
+			switch {
+			case missing(err):
+			case err != nil:
+				return err
+			case info.IsDir():
+				if occupied(path) && !yield(Entry{Name: name, Dir: true}) {
+					return nil
+				}
+			case !yield(Entry{Name: name, Size: info.Size()}):
+				return nil
+			}
+		}
+	}
+}
+
+// occupied reports whether any object lies below folder. One that cannot be
+// read counts as occupied, so that only listing it fails.
+func occupied(folder string) bool {
+	found := false
+	err := visit(folder, func(Entry) bool {
+		found = true
+		return false
+	})
+	return found || err != nil
+}
+
+func ignoreMissing(err error) error {
+	if missing(err) {
+		return nil
+	}
+	return err
+}
+
+func (d *disk) Move(ctx context.Context, from, to string) error {
+	source, err := d.path(ctx, from)
+	if err != nil {
+		return err
+	}
+	target, err := d.path(ctx, to)
+	if err != nil {
+		return err
+	}
+	d.count(ctx, copyRequest)
+	if _, err := statObject(source); err != nil {
+		return err
+	}
+	d.count(ctx, deleteRequest)
+	sourceFolder, targetFolder := filepath.Dir(source), filepath.Dir(target)
+	err = d.inFolder(targetFolder, func() error {
+		return besideMatches(ctx, targetFolder, func() error { return os.Rename(source, target) })
+	})
+	if err != nil {
+		d.prune(targetFolder)
+		return err
+	}
+	if err := d.syncFolder(targetFolder); err != nil || sourceFolder == targetFolder {
+		return err
+	}
+	return d.syncFolder(d.prune(sourceFolder))
+}
+
+func (d *disk) Delete(ctx context.Context, names ...string) error {
+	byFolder := map[string][]string{}
+	for _, name := range names {
+		path, err := d.path(ctx, name)
+		if err != nil {
+			return err
+		}
+		folder := filepath.Dir(path)
+		byFolder[folder] = append(byFolder[folder], path)
+	}
+	if len(names) > 0 {
+		d.count(ctx, deleteRequest)
+	}
+	var errs []error
+	for folder, paths := range byFolder {
+		err := besideMatches(ctx, folder, func() error { return removeObjects(paths) })
+		errs = append(errs, err, d.syncFolder(d.prune(folder)))
+	}
+	return errors.Join(errs...)
+}
+
+func removeObjects(paths []string) error {
+	var errs []error
+	for _, path := range paths {
+		_, err := statObject(path)
+		if err == nil {
+			err = os.Remove(path)
+		}
+		errs = append(errs, ignoreMissing(err))
+	}
+	return errors.Join(errs...)
+}

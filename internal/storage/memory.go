@@ -1,0 +1,184 @@
+package storage
+
+import (
+	"bytes"
+	"context"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// NewMemory returns an empty store that lives in memory.
+func NewMemory() Store { return &memory{objects: map[string][]byte{}} }
+
+type memory struct {
+	mu      sync.RWMutex
+	objects map[string][]byte // a value is replaced, never changed
+}
+
+func (m *memory) URL() string  { return "memory://" }
+func (m *memory) Remote() bool { return false }
+
+func (m *memory) load(name string) ([]byte, error) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	data, ok := m.objects[name]
+	if !ok {
+		return nil, notExist("open", name)
+	}
+	return data, nil
+}
+
+// store takes ownership of data.
+func (m *memory) store(ctx context.Context, name string, data []byte, cond Condition) error {
+	if err := admit(ctx, name); err != nil {
+		return err
+	}
+	count(ctx, putRequest)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if cond != (Condition{}) {
+		var version Version
+		if old, ok := m.objects[name]; ok {
+			version = contentVersion(old)
+		}
+		if !cond.holds(version) {
+			return preconditionFailed(name)
+		}
+	}
+	m.objects[name] = data
+	return nil
+}
+
+func (m *memory) Get(ctx context.Context, name string) ([]byte, Version, error) {
+	if err := admit(ctx, name); err != nil {
+		return nil, "", err
+	}
+	count(ctx, getRequest)
+	data, err := m.load(name)
+	if err != nil {
+		return nil, "", err
+	}
+	return bytes.Clone(data), contentVersion(data), nil
+}
+
+func (m *memory) Put(ctx context.Context, name string, data []byte, cond Condition) error {
+	return m.store(ctx, name, bytes.Clone(data), cond)
+}
+
+func (m *memory) Open(ctx context.Context, name string) (File, error) {
+	if err := admit(ctx, name); err != nil {
+		return nil, err
+	}
+	data, err := m.load(name)
+	if err != nil {
+		return nil, err
+	}
+	return memoryFile{ctx, bytes.NewReader(data)}, nil
+}
+
+func (m *memory) Create(ctx context.Context, name string) (Upload, error) {
+	if err := admit(ctx, name); err != nil {
+		return nil, err
+	}
+	return &memoryUpload{ctx: ctx, memory: m, name: name}, nil
+}
+
+func (m *memory) List(ctx context.Context, dir string) ([]Entry, error) {
+	if err := admitFolder(ctx, dir); err != nil {
+		return nil, err
+	}
+	count(ctx, listRequest)
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	prefix := folderPrefix(dir)
+	var entries []Entry
+	for name, data := range m.objects {
+		rest, ok := strings.CutPrefix(name, prefix)
+		if !ok {
+			continue
+		}
+		if folder, _, nested := strings.Cut(rest, "/"); nested {
+			entries = append(entries, Entry{Name: folder, Dir: true})
+		} else {
+			entries = append(entries, Entry{Name: rest, Size: int64(len(data))})
+		}
+	}
+	slices.SortFunc(entries, compareEntries)
+	return slices.Compact(entries), nil
+}
+
+func (m *memory) Move(ctx context.Context, from, to string) error {
+	if err := admit(ctx, from, to); err != nil {
+		return err
+	}
+	count(ctx, copyRequest)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	data, ok := m.objects[from]
+	if !ok {
+		return notExist("move", from)
+	}
+	count(ctx, deleteRequest)
+	delete(m.objects, from)
+	m.objects[to] = data
+	return nil
+}
+
+func (m *memory) Delete(ctx context.Context, names ...string) error {
+	if err := admit(ctx, names...); err != nil || len(names) == 0 {
+		return err
+	}
+	count(ctx, deleteRequest)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, name := range names {
+		delete(m.objects, name)
+	}
+	return nil
+}
+
+type memoryFile struct {
+	ctx  context.Context
+	data *bytes.Reader
+}
+
+func (f memoryFile) ReadAt(p []byte, off int64) (int, error) {
+	if err := f.ctx.Err(); err != nil || len(p) == 0 {
+		return 0, err
+	}
+	count(f.ctx, getRequest)
+	return f.data.ReadAt(p, off)
+}
+
+func (memoryFile) Close() error { return nil }
+
+type memoryUpload struct {
+	ctx    context.Context
+	memory *memory
+	name   string
+	data   []byte
+	ended  bool
+}
+
+func (u *memoryUpload) Write(p []byte) (int, error) {
+	if u.ended {
+		return 0, fs.ErrClosed
+	}
+	if err := u.ctx.Err(); err != nil {
+		return 0, err
+	}
+	u.data = append(u.data, p...)
+	return len(p), nil
+}
+
+func (u *memoryUpload) Commit() error {
+	if u.ended {
+		return fs.ErrClosed
+	}
+	defer u.Abort()
+	return u.memory.store(u.ctx, u.name, u.data, Condition{})
+}
+
+func (u *memoryUpload) Abort() { u.data, u.ended = nil, true }

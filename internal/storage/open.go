@@ -1,0 +1,66 @@
+package storage
+
+import (
+	"context"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+)
+
+// Config holds the settings for S3. Disk ignores them.
+type Config struct {
+	// S3 is the client to use. If nil, one is made from the SDK's usual settings.
+	S3 *s3.Client
+	// Encryption is the server-side encryption to ask for, such as "AES256" or
+	// "aws:kms". If empty, it is "aws:kms" with a KMSKeyID and otherwise the
+	// bucket's default.
+	Encryption string
+	// KMSKeyID names the key for KMS encryption.
+	KMSKeyID string
+}
+
+// A scheme has two letters or more, which tells it from a Windows drive.
+var schemePattern = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]+)://`)
+
+// Open returns the store at location: a path, a file:// URL, or
+// s3://bucket/prefix (also s3a://). It neither reads nor writes the store.
+func Open(ctx context.Context, location string, cfg Config) (Store, error) {
+	if location == "" {
+		return nil, fault.BadInput("the location is empty: give a path or s3://bucket/prefix")
+	}
+	match := schemePattern.FindStringSubmatch(location)
+	if match == nil {
+		return NewDisk(location), nil
+	}
+	rest := location[len(match[0]):]
+	switch strings.ToLower(match[1]) {
+	case "file":
+		path, err := filePath(rest)
+		if err != nil {
+			return nil, fault.BadInput("%s: %w", location, err)
+		}
+		return NewDisk(path), nil
+	}
+	return nil, fault.Unsupported("%s: %s:// is not supported: give a path, file:// or s3://", location, match[1])
+}
+
+// filePath returns the local path for what follows "file://".
+func filePath(rest string) (string, error) {
+	host, escaped, ok := strings.Cut(rest, "/")
+	if !ok || (host != "" && host != "localhost") {
+		return "", fault.BadInput("a file URL needs an absolute path, as in file:///data/orders")
+	}
+	path, err := url.PathUnescape(escaped)
+	if err != nil {
+		return "", err
+	}
+	if filepath.VolumeName(path) == "" {
+		path = "/" + path
+	}
+	return filepath.FromSlash(path), nil
+}
