@@ -1,0 +1,67 @@
+package scalar
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/bucketlake/bucketlake/internal/schema"
+)
+
+const secondsPerDay = 24 * 60 * 60
+
+// Time returns a DATE, as its midnight, or a TIMESTAMP, in UTC.
+func Time(value []byte) time.Time {
+	if len(value) == 4 {
+		return time.Unix(Int(value)*secondsPerDay, 0).UTC()
+	}
+	return time.UnixMicro(Int(value)).UTC()
+}
+
+// AppendTime appends t as a DATE or a TIMESTAMP. A DATE is t's calendar day in
+// t's own zone, and t must be that day's midnight.
+func AppendTime(dst []byte, kind schema.Kind, t time.Time) ([]byte, error) {
+	if kind == schema.Date {
+		_, offset := t.Zone()
+		seconds := t.Unix() + int64(offset)
+		if days := seconds / secondsPerDay; seconds%secondsPerDay == 0 && t.Nanosecond() == 0 && days == int64(int32(days)) {
+			return AppendInt32(dst, int32(days)), nil
+		}
+		return dst, fmt.Errorf("%s does not fit DATE, which has no time of day", t.Format(time.RFC3339Nano))
+	}
+	if t.Nanosecond()%1000 != 0 || t.Before(time.UnixMicro(math.MinInt64)) || t.After(time.UnixMicro(math.MaxInt64)) {
+		return dst, fmt.Errorf("%s does not fit TIMESTAMP, which holds whole microseconds", t.Format(time.RFC3339Nano))
+	}
+	return AppendInt64(dst, t.UnixMicro()), nil
+}
+
+// parseTime reads ISO 8601 dates and times, with T or a space between them. A
+// time with no zone is in UTC.
+func parseTime(text []byte) (time.Time, bool) {
+	const dateLen, secondsLen = len(time.DateOnly), len(time.DateTime)
+	layout := time.DateOnly
+	if len(text) > dateLen {
+		layout = "2006-01-02T15:04:05"
+		if text[dateLen] == ' ' {
+			layout = time.DateTime
+		}
+		tail := text[min(len(text), secondsLen):]
+		zone := bytes.TrimLeft(tail, ".,0123456789")
+		// time.Parse drops digits past the ninth without a word.
+		if fraction := tail[:len(tail)-len(zone)]; len(bytes.TrimRight(fraction, "0")) > len(".123456789") {
+			return time.Time{}, false
+		}
+		switch len(zone) {
+		case 0:
+		case len("+02"):
+			layout += "Z07"
+		case len("+0200"):
+			layout += "Z0700"
+		default:
+			layout += "Z07:00"
+		}
+	}
+	t, err := time.Parse(layout, string(text))
+	return t, err == nil
+}
