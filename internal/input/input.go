@@ -1,0 +1,81 @@
+// Package input reads the files given to a load: CSV, TSV, JSON Lines and Parquet.
+//
+// Files are cut into splits, which workers decode in parallel. A split is a
+// Parquet row group or a block of whole rows of a text file. Splits are numbered
+// in input order, so (split, row) orders rows however the work was shared out.
+package input
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/bucketlake/bucketlake/internal/storage"
+)
+
+// Options are the settings for reading. The zero value serves for files.
+type Options struct {
+	// Format is csv, tsv, jsonl or parquet. If empty, each file's extension decides.
+	Format string
+	// Stdin is what the name "-" reads. The default is os.Stdin.
+	Stdin io.Reader
+	// TempDir holds the copies of pipes. The default is the system's.
+	TempDir string
+	// Parallel is the most workers to use. The default is GOMAXPROCS.
+	Parallel int
+	// Memory is the bytes for all decoding buffers together; the default is 256 MiB.
+	// Only a single row that is larger than its buffer goes past it.
+	Memory int64
+	// Progress is told, concurrently, of input bytes that Read has consumed. Over
+	// one Read they add up to Size.
+	Progress func(bytes int64)
+	// Storage holds the settings for s3:// inputs.
+	Storage storage.Config
+}
+
+// Input is an ordered list of files. It may be read any number of times.
+type Input struct {
+	files    []file
+	spools   []*spool
+	budget   budget
+	progress func(bytes int64)
+}
+
+// Open finds the files that names stand for: files, folders, globs, s3://
+// objects or prefixes, and "-". Folders are read to any depth in sorted order,
+// without the names that start with "." or "_". Pipes are copied to temporary
+// files, which Close removes.
+func Open(ctx context.Context, names []string, opts Options) (*Input, error) {
+	f, err := newFinder(opts)
+	if err != nil {
+		return nil, err
+	}
+	err = f.addAll(ctx, names)
+	in := &Input{files: f.files, spools: f.spools, budget: newBudget(opts), progress: opts.Progress}
+	if err != nil {
+		return nil, errors.Join(err, in.Close())
+	}
+	if in.progress == nil {
+		in.progress = func(int64) {}
+	}
+	return in, nil
+}
+
+// Close removes the copies of pipes.
+func (in *Input) Close() error {
+	var err error
+	for _, s := range in.spools {
+		err = errors.Join(err, s.remove())
+	}
+	in.spools = nil
+	return err
+}
+
+// Size returns the bytes in all files.
+func (in *Input) Size() int64 {
+	var size int64
+	for _, f := range in.files {
+		size += f.size
+	}
+	return size
+}

@@ -1,0 +1,108 @@
+package input
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/storage"
+)
+
+// tableMarkers names the folders that mark a table. Its data files hold old
+// and deleted rows too, so they must not be loaded as a whole.
+var tableMarkers = map[string]string{".hoodie": "Hudi", "_delta_log": "Delta Lake"}
+
+func hidden(name string) bool { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") }
+
+// walk returns the files in a folder and below it.
+func walk(ctx context.Context, t tree, dir string) ([]file, error) {
+	entries, err := t.list(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	var files []file
+	for _, e := range entries {
+		if kind := tableMarkers[e.Name]; kind != "" && e.Dir {
+			return nil, fault.BadInput("%s is a %s table, whose files hold old rows too: export its rows and load those", t.file(dir, 0).name, kind)
+		}
+		if hidden(e.Name) {
+			continue
+		}
+		found, err := expand(ctx, t, dir, e)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, found...)
+	}
+	return files, nil
+}
+
+func expand(ctx context.Context, t tree, dir string, e storage.Entry) ([]file, error) {
+	if e.Dir {
+		return walk(ctx, t, path.Join(dir, e.Name))
+	}
+	return []file{t.file(path.Join(dir, e.Name), e.Size)}, nil
+}
+
+// cutPattern parts a glob into the folder before its first wildcard and the
+// segments from there on.
+func cutPattern(name string) (dir string, pattern []string) {
+	dir, _ = path.Split(name[:strings.IndexAny(name, globCharacters)])
+	return dir, strings.FieldsFunc(name[len(dir):], func(r rune) bool { return r == '/' })
+}
+
+// glob returns the files that match pattern, and those in folders that do, in
+// the order of walk. The segment ** stands for any number of folders.
+func glob(ctx context.Context, t tree, dir string, pattern []string) ([]file, error) {
+	return globAny(ctx, t, dir, [][]string{pattern})
+}
+
+// globAny follows all the ways in which a pattern may still match at once, so
+// that no file is found twice.
+func globAny(ctx context.Context, t tree, dir string, patterns [][]string) ([]file, error) {
+	entries, err := t.list(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	var files []file
+	for _, e := range entries {
+		var rests [][]string
+		for _, pattern := range patterns {
+			if rests, err = appendRests(rests, pattern, e.Name); err != nil {
+				return nil, err
+			}
+		}
+		var found []file
+		if slices.ContainsFunc(rests, func(rest []string) bool { return len(rest) == 0 }) {
+			found, err = expand(ctx, t, dir, e)
+		} else if e.Dir && len(rests) > 0 {
+			found, err = globAny(ctx, t, path.Join(dir, e.Name), rests)
+		}
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, found...)
+	}
+	return files, nil
+}
+
+// appendRests appends what may be left of pattern once it has matched name.
+func appendRests(rests [][]string, pattern []string, name string) ([][]string, error) {
+	segment := pattern[0]
+	if segment == "**" && len(pattern) > 1 {
+		if !hidden(name) {
+			rests = append(rests, pattern)
+		}
+		return appendRests(rests, pattern[1:], name)
+	}
+	matched, err := path.Match(segment, name)
+	if err != nil {
+		return nil, fault.BadInput("%q is not a valid pattern", segment)
+	}
+	if matched && (hidden(segment) || !hidden(name)) {
+		rests = append(rests, pattern[1:])
+	}
+	return rests, nil
+}
