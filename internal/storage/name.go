@@ -8,12 +8,16 @@ import (
 	"github.com/bucketlake/bucketlake/internal/fault"
 )
 
+func validName(name string) bool {
+	return name != "." && fs.ValidPath(name) && !strings.ContainsRune(name, 0)
+}
+
 // admit refuses a call whose context has ended or that names something outside
 // the root. Every backend takes the same names, so a table can be copied
 // between them.
 func admit(ctx context.Context, names ...string) error {
 	for _, name := range names {
-		if name == "." || !fs.ValidPath(name) || strings.ContainsRune(name, 0) {
+		if !validName(name) {
 			return fault.BadInput("%q is not a valid name within the store", name)
 		}
 	}

@@ -45,6 +45,8 @@ func Open(ctx context.Context, location string, cfg Config) (Store, error) {
 			return nil, fault.BadInput("%s: %w", location, err)
 		}
 		return NewDisk(path), nil
+	case "s3", "s3a":
+		return openS3(ctx, rest, cfg)
 	}
 	return nil, fault.Unsupported("%s: %s:// is not supported: give a path, file:// or s3://", location, match[1])
 }

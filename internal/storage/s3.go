@@ -1,0 +1,257 @@
+package storage
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+)
+
+// deleteBatch is the most keys that S3 deletes in one request.
+const deleteBatch = 1000
+
+type s3Store struct {
+	client     *s3.Client
+	bucket     string
+	prefix     string // empty, or ends in a slash
+	encryption types.ServerSideEncryption
+	kmsKeyID   *string
+}
+
+// openS3 opens "bucket/prefix". As in the AWS CLI, the prefix is not URL-decoded.
+func openS3(ctx context.Context, location string, cfg Config) (Store, error) {
+	bucket, root, _ := strings.Cut(location, "/")
+	root = strings.TrimRight(root, "/")
+	if bucket == "" || (root != "" && !validName(root)) {
+		return nil, fault.BadInput("s3://%s is not of the form s3://bucket/prefix", location)
+	}
+	s := &s3Store{
+		client:     cfg.S3,
+		bucket:     bucket,
+		prefix:     folderPrefix(root),
+		encryption: types.ServerSideEncryption(cfg.Encryption),
+		kmsKeyID:   optional(cfg.KMSKeyID),
+	}
+	if s.encryption == "" && s.kmsKeyID != nil {
+		s.encryption = types.ServerSideEncryptionAwsKms
+	}
+	if known := s.encryption.Values(); s.encryption != "" && !slices.Contains(known, s.encryption) {
+		return nil, fault.BadInput("the encryption %q is none of %v", s.encryption, known)
+	}
+	if s.kmsKeyID != nil && !strings.HasPrefix(string(s.encryption), "aws:kms") {
+		return nil, fault.BadInput("a KMS key needs the encryption aws:kms, not %s", s.encryption)
+	}
+	if s.client == nil {
+		var err error
+		if s.client, err = newS3Client(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func optional(s string) *string {
+	if s == "" {
+		return nil
+	}
+	return &s
+}
+
+func (s *s3Store) URL() string  { return strings.TrimSuffix("s3://"+s.bucket+"/"+s.prefix, "/") }
+func (s *s3Store) Remote() bool { return true }
+
+func (s *s3Store) key(name string) *string { return new(s.prefix + name) }
+
+func (s *s3Store) Put(ctx context.Context, name string, data []byte, cond Condition) error {
+	if err := admit(ctx, name); err != nil {
+		return err
+	}
+	if cond.Absent && cond.Match != "" {
+		return preconditionFailed(name)
+	}
+	in := s3.PutObjectInput{
+		Bucket:               &s.bucket,
+		Key:                  s.key(name),
+		IfMatch:              optional(string(cond.Match)),
+		ServerSideEncryption: s.encryption,
+		SSEKMSKeyId:          s.kmsKeyID,
+	}
+	if cond.Absent {
+		in.IfNoneMatch = new("*")
+	}
+	mayHaveLanded := false
+	watch := afterEachTry("BucketlakeWatch", func(_ context.Context, err error) {
+		mayHaveLanded = mayHaveLanded || !turnedAway(err)
+	})
+	options := []func(*s3.Options){metered(putRequest), watch}
+	if cond != (Condition{}) {
+		options = append(options, thenHangUp)
+	}
+	for try := 1; ; try++ {
+		in.Body = bytes.NewReader(data)
+		_, err := s.client.PutObject(ctx, &in, options...)
+		status := errorStatus(err)
+		switch {
+		case status == http.StatusConflict && try < s3Tries:
+			if err := backOff(ctx, try); err != nil {
+				return err
+			}
+		case status == http.StatusPreconditionFailed, cond.Match != "" && noSuchKey(err):
+			if mayHaveLanded {
+				return s.confirm(ctx, name, data)
+			}
+			return preconditionFailed(name)
+		default:
+			return s.failure("put", name, err)
+		}
+	}
+}
+
+// confirm settles a failed condition that an earlier try of the same Put may
+// have caused. Other content proves nothing, as it may have replaced ours, so
+// the answer is never ErrPrecondition, which promises that nothing was written.
+func (s *s3Store) confirm(ctx context.Context, name string, data []byte) error {
+	stored, _, err := s.Get(ctx, name)
+	if err == nil && bytes.Equal(stored, data) {
+		return nil
+	}
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		err = errors.New("another writer has changed the object")
+	}
+	return fmt.Errorf("put %s/%s: a reply was lost, and the write may have happened: %w", s.URL(), name, err)
+}
+
+func (s *s3Store) List(ctx context.Context, dir string) ([]Entry, error) {
+	if err := admitFolder(ctx, dir); err != nil {
+		return nil, err
+	}
+	prefix := s.prefix + folderPrefix(dir)
+	in := s3.ListObjectsV2Input{
+		Bucket:       &s.bucket,
+		Prefix:       &prefix,
+		Delimiter:    new("/"),
+		EncodingType: types.EncodingTypeUrl, // XML cannot carry every character
+	}
+	var entries []Entry
+	for {
+		page, err := s.client.ListObjectsV2(ctx, &in, metered(listRequest))
+		if err == nil {
+			entries, err = appendPage(entries, page, prefix)
+		}
+		if err != nil {
+			return nil, s.failure("list", dir, err)
+		}
+		if !aws.ToBool(page.IsTruncated) {
+			break
+		}
+		if in.ContinuationToken = optional(aws.ToString(page.NextContinuationToken)); in.ContinuationToken == nil {
+			return nil, s.failure("list", dir, errors.New("the listing was cut short with no way to continue"))
+		}
+	}
+	slices.SortFunc(entries, compareEntries)
+	return slices.Compact(entries), nil
+}
+
+func appendPage(entries []Entry, page *s3.ListObjectsV2Output, prefix string) ([]Entry, error) {
+	listed := make([]Entry, 0, len(page.Contents)+len(page.CommonPrefixes))
+	for _, object := range page.Contents {
+		listed = append(listed, Entry{Name: aws.ToString(object.Key), Size: aws.ToInt64(object.Size)})
+	}
+	for _, folder := range page.CommonPrefixes {
+		listed = append(listed, Entry{Name: aws.ToString(folder.Prefix), Dir: true})
+	}
+	for _, e := range listed {
+		if page.EncodingType == types.EncodingTypeUrl {
+			var err error
+			if e.Name, err = url.QueryUnescape(e.Name); err != nil {
+				return nil, err
+			}
+		}
+		// Other tools mark a folder with an empty object at its own prefix.
+		if e.Name = strings.TrimSuffix(strings.TrimPrefix(e.Name, prefix), "/"); e.Name != "" {
+			entries = append(entries, e)
+		}
+	}
+	return entries, nil
+}
+
+func (s *s3Store) Move(ctx context.Context, from, to string) error {
+	if err := admit(ctx, from, to); err != nil {
+		return err
+	}
+	if from == to {
+		_, _, err := s.Get(ctx, from)
+		return err
+	}
+	_, err := s.client.CopyObject(ctx, &s3.CopyObjectInput{
+		Bucket:               &s.bucket,
+		Key:                  s.key(to),
+		CopySource:           new(copySource(s.bucket, s.prefix+from)),
+		ServerSideEncryption: s.encryption,
+		SSEKMSKeyId:          s.kmsKeyID,
+	}, metered(copyRequest))
+	if err != nil {
+		return s.failure("move", from, err)
+	}
+	return s.Delete(ctx, from)
+}
+
+// copySource escapes all but the slashes. Stores disagree on what a bare "+"
+// means, so it is never sent.
+func copySource(bucket, key string) string {
+	return bucket + "/" + strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(key))
+}
+
+func (s *s3Store) Delete(ctx context.Context, names ...string) error {
+	if err := admit(ctx, names...); err != nil {
+		return err
+	}
+	var errs []error
+	for batch := range slices.Chunk(names, deleteBatch) {
+		refused, err := s.deleteObjects(ctx, batch)
+		errs = append(errs, refused...)
+		if err != nil && !noSuchKey(err) {
+			errs = append(errs, s.failure("delete", batch[0], err))
+			break
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// deleteObjects makes one request. S3 can answer it with success and still
+// refuse some of the keys.
+func (s *s3Store) deleteObjects(ctx context.Context, names []string) (refused []error, err error) {
+	if len(names) == 1 {
+		_, err := s.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &s.bucket, Key: s.key(names[0])}, metered(deleteRequest))
+		return nil, err
+	}
+	objects := make([]types.ObjectIdentifier, len(names))
+	for i, name := range names {
+		objects[i].Key = s.key(name)
+	}
+	out, err := s.client.DeleteObjects(ctx, &s3.DeleteObjectsInput{
+		Bucket: &s.bucket,
+		Delete: &types.Delete{Objects: objects, Quiet: new(true)},
+	}, metered(deleteRequest), withContentMD5)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range out.Errors {
+		if code := aws.ToString(e.Code); code != "NoSuchKey" {
+			refused = append(refused, fmt.Errorf("delete s3://%s/%s: %s: %s",
+				s.bucket, aws.ToString(e.Key), code, aws.ToString(e.Message)))
+		}
+	}
+	return refused, nil
+}

@@ -1,0 +1,99 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+)
+
+// download gets an object, or a range of it, and passes the reply to read. The
+// SDK's retries end once the headers have come, so a body that is cut short is
+// asked for again here, from the start: pieces of two versions never mix.
+func (s *s3Store) download(ctx context.Context, name, byteRange string, read func(*s3.GetObjectOutput) error) error {
+	in := s3.GetObjectInput{Bucket: &s.bucket, Key: s.key(name), Range: optional(byteRange)}
+	for try := 1; ; try++ {
+		out, err := s.client.GetObject(ctx, &in, metered(getRequest))
+		if err != nil {
+			return err
+		}
+		if in.Range != nil && out.ContentRange == nil {
+			_ = out.Body.Close()
+			return errors.New("the store does not serve ranges")
+		}
+		err = read(out)
+		_ = out.Body.Close()
+		if err == nil {
+			return nil
+		}
+		if try == s3Tries {
+			// Not wrapped: to a codec, an unexpected EOF means a corrupt file.
+			return errors.New("the reply was cut short: " + err.Error())
+		}
+		if err := backOff(ctx, try); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *s3Store) Get(ctx context.Context, name string) (data []byte, version Version, err error) {
+	if err := admit(ctx, name); err != nil {
+		return nil, "", err
+	}
+	err = s.download(ctx, name, "", func(out *s3.GetObjectOutput) (err error) {
+		version = Version(aws.ToString(out.ETag))
+		data, err = io.ReadAll(out.Body)
+		return err
+	})
+	if err != nil {
+		return nil, "", s.failure("get", name, err)
+	}
+	return data, version, nil
+}
+
+func (s *s3Store) Open(ctx context.Context, name string) (File, error) {
+	if err := admit(ctx, name); err != nil {
+		return nil, err
+	}
+	return s3File{ctx, s, name}, nil
+}
+
+type s3File struct {
+	ctx   context.Context
+	store *s3Store
+	name  string
+}
+
+func (f s3File) ReadAt(p []byte, off int64) (n int, err error) {
+	if err := f.ctx.Err(); err != nil || len(p) == 0 {
+		return 0, err
+	}
+	if off < 0 {
+		return 0, f.store.failure("read", f.name, errors.New("negative offset"))
+	}
+	byteRange := fmt.Sprintf("bytes=%d-%d", off, off+int64(len(p))-1)
+	err = f.store.download(f.ctx, f.name, byteRange, func(out *s3.GetObjectOutput) error {
+		var first, last int64
+		if _, err := fmt.Sscanf(*out.ContentRange, "bytes %d-%d/", &first, &last); err != nil || first != off || last < first {
+			return fmt.Errorf("asked for %s, got %s", byteRange, *out.ContentRange)
+		}
+		n = int(min(int64(len(p)), last-first+1))
+		_, err := io.ReadFull(out.Body, p[:n])
+		return err
+	})
+	switch {
+	case errorStatus(err) == http.StatusRequestedRangeNotSatisfiable:
+		return 0, io.EOF
+	case err != nil:
+		return 0, f.store.failure("read", f.name, err)
+	case n < len(p):
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+func (s3File) Close() error { return nil }
