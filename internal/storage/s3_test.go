@@ -1,0 +1,224 @@
+package storage_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/internal/storage/storagetest"
+)
+
+// twoParts is the smallest multipart upload.
+var twoParts = make([]byte, 8<<20+1)
+
+func TestS3(t *testing.T) {
+	storagetest.Run(t, func(t *testing.T) storage.Store { return newFakeS3(t).open(t, "s3://lake/my tables/orders") })
+}
+
+func TestS3PutSurvivesALostReply(t *testing.T) {
+	f := newFakeS3(t)
+	s := f.open(t, "s3://lake")
+	ctx, meter := storage.WithMeter(t.Context())
+
+	f.next(f.dropReply)
+	must(t, s.Put(ctx, "head", []byte("1"), absent))
+	if got := meter.Requests(); got["put"] != 2 || got["get"] != 1 {
+		t.Errorf("made the requests %v, want two puts and a get", got)
+	}
+	first := storage.Condition{Match: wantContent(t, s, "head", "1")}
+	f.next(f.dropReply)
+	must(t, s.Put(ctx, "head", []byte("2"), first))
+	wantContent(t, s, "head", "2")
+}
+
+func TestS3PutThatMayHaveLandedIsNotAFailedCondition(t *testing.T) {
+	f := newFakeS3(t)
+	s := f.open(t, "s3://lake")
+	overtake := func(w http.ResponseWriter, r *http.Request) {
+		if err := s.Put(t.Context(), "overtaken", []byte("theirs"), always); err != nil {
+			t.Error(err)
+		}
+		f.serve(w, r)
+	}
+	for name, script := range map[string][]http.HandlerFunc{
+		"unreadable": {f.dropReply, f.serve, refuse(http.StatusForbidden, "AccessDenied")},
+		"overtaken":  {f.dropReply, overtake},
+	} {
+		f.next(script...)
+		if err := s.Put(t.Context(), name, []byte("ours"), absent); err == nil || errors.Is(err, storage.ErrPrecondition) {
+			t.Errorf("%s: got %v, want an error that leaves the outcome open", name, err)
+		}
+	}
+}
+
+func TestS3PutRetriesAConflict(t *testing.T) {
+	f := newFakeS3(t)
+	s := f.open(t, "s3://lake")
+	conflict := refuse(http.StatusConflict, "ConditionalRequestConflict")
+	f.next(conflict)
+	must(t, s.Put(t.Context(), "head", []byte("1"), absent))
+	wantContent(t, s, "head", "1")
+
+	// These tries wrote nothing, so equal content is someone else's.
+	f.next(conflict, refuse(http.StatusServiceUnavailable, "SlowDown"))
+	wantError(t, s.Put(t.Context(), "head", []byte("1"), absent), storage.ErrPrecondition)
+}
+
+func TestS3MatchOnAMissingKeyIsAFailedCondition(t *testing.T) {
+	f := newFakeS3(t)
+	f.next(refuse(http.StatusNotFound, "NoSuchKey"))
+	err := f.open(t, "s3://lake").Put(t.Context(), "head", nil, storage.Condition{Match: `"1"`})
+	wantError(t, err, storage.ErrPrecondition)
+}
+
+func TestS3RetriesACutBody(t *testing.T) {
+	f := newFakeS3(t)
+	s := f.open(t, "s3://lake")
+	must(t, s.Put(t.Context(), "digits", []byte("0123456789"), always))
+	f.next(f.cutBody, f.cutBody)
+	wantContent(t, s, "digits", "0123456789")
+
+	file, err := s.Open(t.Context(), "digits")
+	must(t, err)
+	p := make([]byte, 6)
+	f.next(f.cutBody)
+	if n, err := file.ReadAt(p, 2); err != nil || string(p[:n]) != "234567" {
+		t.Errorf("read %q, %v", p[:n], err)
+	}
+
+	f.next(slices.Repeat([]http.HandlerFunc{f.cutBody}, 100)...)
+	if _, err := file.ReadAt(p, 2); err == nil || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		t.Errorf("got %v, want an error that does not look like a short file", err)
+	}
+}
+
+func TestS3MissingBucketIsNotAMissingObject(t *testing.T) {
+	ctx, s := t.Context(), newFakeS3(t).open(t, "s3://typo/orders")
+	errs := map[string]error{
+		"put":    s.Put(ctx, "a", nil, storage.Condition{Match: `"1"`}),
+		"upload": upload(t, s, "a", twoParts),
+		"move":   s.Move(ctx, "a", "b"),
+		"delete": s.Delete(ctx, "a", "b"),
+	}
+	_, _, errs["get"] = s.Get(ctx, "a")
+	_, errs["list"] = s.List(ctx, "")
+	for op, err := range errs {
+		if !errors.Is(err, fault.ErrBadInput) || errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), `bucket "typo" does not exist`) {
+			t.Errorf("%s: %v", op, err)
+		}
+	}
+}
+
+func TestS3DeleteReportsRefusedKeys(t *testing.T) {
+	f := newFakeS3(t)
+	f.next(answer(http.StatusOK, `<DeleteResult>
+		<Error><Key>gone</Key><Code>NoSuchKey</Code></Error>
+		<Error><Key>held</Key><Code>AccessDenied</Code><Message>Access Denied</Message></Error>
+	</DeleteResult>`))
+	err := f.open(t, "s3://lake").Delete(t.Context(), "gone", "held")
+	if want := "delete s3://lake/held: AccessDenied: Access Denied"; err == nil || err.Error() != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}
+
+func TestS3ListFollowsEmptyPagesAndSkipsFolderMarkers(t *testing.T) {
+	f := newFakeS3(t)
+	f.next(
+		answer(http.StatusOK, `<ListBucketResult>
+			<IsTruncated>true</IsTruncated><NextContinuationToken>more</NextContinuationToken>
+		</ListBucketResult>`),
+		answer(http.StatusOK, `<ListBucketResult><EncodingType>url</EncodingType>
+			<Contents><Key>d/</Key><Size>0</Size></Contents>
+			<Contents><Key>d/a+b%2Bc</Key><Size>3</Size></Contents>
+		</ListBucketResult>`))
+	got, err := f.open(t, "s3://lake").List(t.Context(), "d")
+	must(t, err)
+	if want := []storage.Entry{{Name: "a b+c", Size: 3}}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestS3UploadMetersEachPart(t *testing.T) {
+	s := newFakeS3(t).open(t, "s3://lake")
+	for size, want := range map[int]int64{len(twoParts) - 1: 1, len(twoParts): 4} {
+		ctx, meter := storage.WithMeter(t.Context())
+		u, err := s.Create(ctx, "file")
+		must(t, err)
+		_, err = u.Write(twoParts[:size])
+		must(t, errors.Join(err, u.Commit()))
+		if got := meter.Requests()["put"]; got != want {
+			t.Errorf("%d bytes took %d puts, want %d", size, got, want)
+		}
+	}
+}
+
+func TestS3UploadSurvivesLostReplies(t *testing.T) {
+	f := newFakeS3(t)
+	s := f.open(t, "s3://lake")
+	f.next(f.serve, f.dropReply, f.serve, f.serve, f.dropReply) // the first part, and the completion
+	must(t, upload(t, s, "file", twoParts))
+	wantContent(t, s, "file", string(twoParts))
+
+	f.next(f.serve, f.serve, f.serve, refuse(http.StatusNotFound, "NoSuchUpload"))
+	if err := upload(t, s, "file", twoParts); err == nil {
+		t.Error("an upload that vanished took the older object for its own")
+	}
+}
+
+func TestS3UploadsThatFailFreeTheirParts(t *testing.T) {
+	f := newFakeS3(t)
+	s := f.open(t, "s3://lake")
+	f.next(f.serve, refuse(http.StatusForbidden, "AccessDenied"))
+	if err := upload(t, s, "refused", twoParts); err == nil || !strings.Contains(err.Error(), "AccessDenied") {
+		t.Errorf("got %v, want the refusal", err)
+	}
+
+	ctx, cancel := context.WithCancel(t.Context())
+	u, err := s.Create(ctx, "abandoned")
+	must(t, err)
+	_, err = u.Write(twoParts)
+	must(t, err)
+	cancel()
+	u.Abort()
+
+	pending, err := f.client.ListMultipartUploads(t.Context(), &s3.ListMultipartUploadsInput{Bucket: new("lake")})
+	must(t, err)
+	entries, err := s.List(t.Context(), "")
+	must(t, err)
+	if len(pending.Uploads) > 0 || len(entries) > 0 {
+		t.Errorf("left %d uploads and the objects %v", len(pending.Uploads), entries)
+	}
+}
+
+func TestS3EncryptsEveryNewObject(t *testing.T) {
+	f := newFakeS3(t)
+	s, err := storage.Open(t.Context(), "s3://lake", storage.Config{S3: f.client, KMSKeyID: "key-1"})
+	must(t, err)
+	for op, write := range map[string]func() error{
+		"put":    func() error { return s.Put(t.Context(), "a", nil, always) },
+		"upload": func() error { return upload(t, s, "b", twoParts) },
+		"move":   func() error { return s.Move(t.Context(), "source", "c") },
+	} {
+		must(t, s.Put(t.Context(), "source", nil, always))
+		var encrypted atomic.Bool
+		f.next(func(w http.ResponseWriter, r *http.Request) {
+			encrypted.Store(r.Header.Get("X-Amz-Server-Side-Encryption") == "aws:kms" &&
+				r.Header.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id") == "key-1")
+			f.serve(w, r)
+		})
+		must(t, write())
+		if !encrypted.Load() {
+			t.Errorf("%s did not ask for encryption", op)
+		}
+	}
+}
