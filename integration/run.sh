@@ -1,0 +1,66 @@
+#!/usr/bin/env bash
+# Runs the integration tests, or the given command, against a throwaway MinIO.
+#
+#   make integration
+#   make tools && integration/run.sh pytest integration -k spark
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+tools=$PWD/.tools
+
+if [[ ! -x $tools/minio/bin/minio || ! -x $tools/venv/bin/python ]]; then
+	echo "MinIO or the Python environment is missing: run 'make tools'" >&2
+	exit 1
+fi
+
+work=$(mktemp -d)
+minio_pid=
+stop() {
+	if [[ -n $minio_pid ]]; then
+		kill "$minio_pid" 2>/dev/null || true
+		wait "$minio_pid" 2>/dev/null || true
+	fi
+	rm -rf "$work"
+}
+trap stop EXIT
+trap 'exit 130' INT
+trap 'exit 143' TERM
+
+export PATH=$tools/venv/bin:$PATH
+port=$(python -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
+
+# None of the caller's AWS settings may reach the tests.
+unset "${!AWS_@}"
+export AWS_CONFIG_FILE=/dev/null AWS_SHARED_CREDENTIALS_FILE=/dev/null
+export AWS_ENDPOINT_URL=http://127.0.0.1:$port
+export AWS_ACCESS_KEY_ID=bucketlake AWS_SECRET_ACCESS_KEY=bucketlake-dummy-secret
+export AWS_REGION=us-east-1 AWS_EC2_METADATA_DISABLED=true
+export SPARK_LOCAL_IP=127.0.0.1 MINIO_UPDATE=off MINIO_BROWSER=off DO_NOT_TRACK=1
+export BUCKETLAKE=$tools/bin/bucketlake HUDI_BUNDLES=$tools/hudi
+export BUCKETLAKE_TEST_BUCKET=bucketlake-test
+
+MINIO_ROOT_USER=$AWS_ACCESS_KEY_ID MINIO_ROOT_PASSWORD=$AWS_SECRET_ACCESS_KEY \
+	"$tools/minio/bin/minio" server --quiet --address "127.0.0.1:$port" \
+	--certs-dir "$work/certs" "$work/data" >"$work/minio.log" 2>&1 &
+minio_pid=$!
+
+make_bucket() {
+	curl --silent --fail --noproxy '*' --max-time 10 --output /dev/null --request PUT \
+		--aws-sigv4 "aws:amz:$AWS_REGION:s3" --user "$AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY" \
+		--header 'x-amz-content-sha256: UNSIGNED-PAYLOAD' "$AWS_ENDPOINT_URL/$BUCKETLAKE_TEST_BUCKET"
+}
+deadline=$((SECONDS + 60))
+until make_bucket; do
+	if ! kill -0 "$minio_pid" 2>/dev/null || ((SECONDS > deadline)); then
+		echo "MinIO did not come up:" >&2
+		cat "$work/minio.log" >&2
+		exit 1
+	fi
+	sleep 0.2
+done
+
+if (($# > 0)); then
+	"$@"
+else
+	go test -count=1 -tags integration ./integration/...
+	pytest integration
+fi
