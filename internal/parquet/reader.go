@@ -1,0 +1,150 @@
+package parquet
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/schema"
+)
+
+// LeafReader reads one leaf of one row group, in order. It holds buffers only
+// from its first row to its last, so leaves read one after another share them.
+type LeafReader struct {
+	file    *File
+	group   int
+	mapping column.LeafMapping
+	memory  int
+	row     int
+	buffers *leafBuffers
+}
+
+type leafBuffers struct {
+	chunk             chunkReader
+	physical, logical column.Vector
+}
+
+var leafBufferPool = sync.Pool{New: func() any { return new(leafBuffers) }}
+
+// Leaf returns a reader that makes a leaf from this file as mapping says. It
+// streams the pages that it cannot hold in about memory bytes.
+func (f *File) Leaf(group int, mapping column.LeafMapping, memory int) LeafReader {
+	return LeafReader{file: f, group: group, mapping: mapping, memory: max(memory, 64<<10)}
+}
+
+// Read replaces v's entries with the next rows. A value that does not fit
+// gives a *fault.RowError, with its row counted from the row group's start.
+func (r *LeafReader) Read(v *column.Vector, rows int) error {
+	err := r.read(v, rows)
+	if bad, ok := errors.AsType[*fault.RowError](err); ok {
+		bad.Row += r.row
+	}
+	if r.row += rows; err != nil || r.row == r.file.Rows(r.group) {
+		r.Close()
+	}
+	return err
+}
+
+func (r *LeafReader) read(v *column.Vector, rows int) error {
+	from := r.mapping.From
+	if from == nil {
+		return r.mapping.Convert(v, nil, rows)
+	}
+	if r.buffers == nil {
+		if err := checkCodec(r.file.name, r.file.chunk(r.group, from.Leaf).Codec); err != nil {
+			return err
+		}
+		r.buffers = leafBufferPool.Get().(*leafBuffers)
+		r.buffers.chunk.open(r.file, r.group, from.Leaf, r.memory)
+	}
+	convert, logical := r.buffers.chunk.leaf.convert, v
+	if !r.mapping.Identity() {
+		logical = &r.buffers.logical
+	}
+	physical := logical
+	if convert != nil {
+		physical = &r.buffers.physical
+	}
+	if err := r.buffers.chunk.read(physical, rows); err != nil {
+		if failed, ok := errors.AsType[ioError](err); ok {
+			return failed.error
+		}
+		if errors.Is(err, column.ErrTooLarge) {
+			return fmt.Errorf("%s, column %s: %w", r.file.name, from.Path, err)
+		}
+		return r.file.corrupt("column %s: %v", from.Path, err)
+	}
+	if convert != nil {
+		logical.Reset(column.ShapeOf(from))
+		if err := logical.Transform(physical, from.Path, convert); err != nil {
+			return err
+		}
+	}
+	if logical != v {
+		return r.mapping.Convert(v, logical, rows)
+	}
+	return nil
+}
+
+// Close gives the buffers back. It is needed only before the last row.
+func (r *LeafReader) Close() {
+	if r.buffers != nil {
+		pages := &r.buffers.chunk.pages
+		pages.chunk, pages.stream, pages.body.src = fileRange{}, nil, nil
+		leafBufferPool.Put(r.buffers)
+		r.buffers = nil
+	}
+}
+
+// maxBatchBytes keeps a batch within the processor's caches.
+const maxBatchBytes = 4 << 20
+
+// Reader reads one row group in batches.
+type Reader struct {
+	leaves     []LeafReader
+	batch      *column.Batch
+	left       int // rows
+	step       int // rows in the next batch
+	batchBytes int
+}
+
+// NewReader reads a row group as target, matching columns by name. It keeps
+// within about memory bytes if the file's pages can be held or streamed.
+func (f *File) NewReader(group int, target *schema.Schema, memory int) (*Reader, error) {
+	mapping, err := column.NewMapping(f.schema, target)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", f.name, err)
+	}
+	// The first batch is small, as a footer does not tell how large rows are.
+	r := &Reader{batch: column.NewBatch(target), left: f.Rows(group), step: 16, batchBytes: min(memory/4, maxBatchBytes)}
+	for _, leaf := range mapping.Leaves {
+		r.leaves = append(r.leaves, f.Leaf(group, leaf, (memory-r.batchBytes)/len(mapping.Leaves)))
+	}
+	return r, nil
+}
+
+// Next returns the next rows, valid until the next call, or io.EOF.
+func (r *Reader) Next() (*column.Batch, error) {
+	if r.left == 0 {
+		return nil, io.EOF
+	}
+	rows := min(r.step, r.left)
+	for i := range r.leaves {
+		if err := r.leaves[i].Read(&r.batch.Vectors()[i], rows); err != nil {
+			return nil, err
+		}
+	}
+	r.left -= rows
+	r.step = max(1, min(32*rows, rows*r.batchBytes/r.batch.Size()))
+	return r.batch, nil
+}
+
+// Close releases the reader's buffers.
+func (r *Reader) Close() {
+	for i := range r.leaves {
+		r.leaves[i].Close()
+	}
+}

@@ -1,0 +1,154 @@
+package parquet
+
+import (
+	"slices"
+
+	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/schema"
+)
+
+// storedLeaf says how a file stores one leaf of its schema.
+type storedLeaf struct {
+	physical format.Type
+	width    int // of a physical value; 0 if it varies
+	// defs turns the file's definition levels into ours, which count every
+	// node as nullable and every list as three levels.
+	defs []uint8
+	// convert is nil if a physical value already has package scalar's form.
+	convert converter
+}
+
+// element is a node of the file's schema tree.
+type element struct {
+	*format.SchemaElement
+	children []element
+}
+
+func (e element) is(r format.FieldRepetitionType) bool { return e.RepetitionType.V == r }
+
+func (e element) converted(types ...deprecated.ConvertedType) bool {
+	return e.ConvertedType.Valid && slices.Contains(types, e.ConvertedType.V)
+}
+
+func logical[T format.LogicalTypeValue](e element) (T, bool) {
+	t, ok := e.LogicalType.Value.(T)
+	return t, ok
+}
+
+func buildTree(flat []format.SchemaElement, depth int) (e element, rest []format.SchemaElement, err error) {
+	if len(flat) == 0 || depth > 3*schema.MaxDepth {
+		return e, nil, fault.Corrupt("the schema in the footer is damaged")
+	}
+	e, rest = element{SchemaElement: &flat[0]}, flat[1:]
+	for range e.NumChildren.V {
+		var child element
+		if child, rest, err = buildTree(rest, depth+1); err != nil {
+			return e, nil, err
+		}
+		e.children = append(e.children, child)
+	}
+	return e, rest, nil
+}
+
+func readSchema(flat []format.SchemaElement) (*schema.Schema, []storedLeaf, error) {
+	root, _, err := buildTree(flat, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	var r schemaReader
+	columns, err := r.fields(root.children, levelMap{0})
+	if err != nil {
+		return nil, nil, err
+	}
+	s, err := schema.New(columns...)
+	return s, r.leaves, err
+}
+
+// levelMap holds our definition level for each of the file's, down to some node.
+type levelMap []uint8
+
+// descend passes one of our levels. If the file has no level there, whatever
+// reached its last level reaches the new one too.
+func (m levelMap) descend(inFile bool) levelMap {
+	last := len(m) - 1
+	if inFile {
+		return append(slices.Clone(m), m[last]+1)
+	}
+	return append(slices.Clone(m[:last]), m[last]+1)
+}
+
+type schemaReader struct{ leaves []storedLeaf }
+
+func (r *schemaReader) fields(elements []element, m levelMap) ([]schema.Field, error) {
+	fields := make([]schema.Field, len(elements))
+	for i, e := range elements {
+		t, err := r.field(e, m)
+		if err != nil {
+			return nil, err
+		}
+		fields[i] = schema.Field{Name: e.Name, Type: t}
+	}
+	return fields, nil
+}
+
+func (r *schemaReader) field(e element, m levelMap) (schema.Type, error) {
+	if e.is(format.Repeated) { // a list with no group around it
+		return r.twoLevelList(e, m.descend(false))
+	}
+	return r.value(e, m.descend(e.is(format.Optional)))
+}
+
+func (r *schemaReader) twoLevelList(repeated element, m levelMap) (schema.Type, error) {
+	t, err := r.value(repeated, m.descend(true).descend(false))
+	return schema.ListOf(t), err
+}
+
+// value reads e's type, with m already at the level where e is not null.
+func (r *schemaReader) value(e element, m levelMap) (schema.Type, error) {
+	if len(e.children) == 0 {
+		t, leaf, err := scalarType(e)
+		leaf.defs = m
+		r.leaves = append(r.leaves, leaf)
+		return t, err
+	}
+	if entry := e.children[0]; len(e.children) == 1 && entry.is(format.Repeated) {
+		if _, ok := logical[*format.ListType](e); ok || e.converted(deprecated.List) {
+			return r.list(e, entry, m)
+		}
+		if _, ok := logical[*format.MapType](e); ok || e.converted(deprecated.Map, deprecated.MapKeyValue) {
+			return r.mapOf(e, entry, m.descend(true))
+		}
+	}
+	fields, err := r.fields(e.children, m)
+	return schema.StructOf(fields...), err
+}
+
+// list follows the Parquet format's rules for telling the old forms apart.
+func (r *schemaReader) list(e, entry element, m levelMap) (schema.Type, error) {
+	if len(entry.children) != 1 || entry.children[0].is(format.Repeated) || entry.Name == "array" || entry.Name == e.Name+"_tuple" {
+		return r.twoLevelList(entry, m)
+	}
+	t, err := r.field(entry.children[0], m.descend(true))
+	return schema.ListOf(t), err
+}
+
+func (r *schemaReader) mapOf(e, entry element, m levelMap) (schema.Type, error) {
+	if len(entry.children) != 2 {
+		return schema.Type{}, fault.Unsupported("the map %s has no values", e.Name)
+	}
+	if !entry.children[0].is(format.Required) {
+		return schema.Type{}, fault.Unsupported("the map %s has nullable keys", e.Name)
+	}
+	key, err := r.value(entry.children[0], m)
+	if err != nil {
+		return key, err
+	}
+	if key.Kind != schema.String && key.Kind != schema.Bytes {
+		return key, fault.Unsupported("the map %s has %s keys, and Hudi's maps have only STRING keys", e.Name, key)
+	}
+	t, err := r.field(entry.children[1], m)
+	return schema.MapOf(t), err
+}

@@ -1,0 +1,197 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/parquet-go/bitpack/unsafecast"
+	"github.com/parquet-go/parquet-go/encoding/delta"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/bucketlake/bucketlake/internal/column"
+)
+
+var errIndex = errors.New("a page refers to a value that its dictionary lacks")
+
+// appendPlain adds n values to v's Data and Offsets.
+func appendPlain(v *column.Vector, src *window, n int) error {
+	if v.Width > 0 {
+		data, err := src.take(n * v.Width)
+		v.Data = append(v.Data, data...)
+		return err
+	}
+	for n > 0 {
+		// Take the values that the window holds whole, then refill it.
+		data, at, want := src.data, 0, column.PrefixLen
+		if len(v.Data)+len(data) > column.MaxBytes {
+			return column.ErrTooLarge
+		}
+		base, offsets := uint32(len(v.Data)), v.Offsets
+		for ; n > 0 && len(data)-at >= column.PrefixLen; n-- {
+			size := column.PrefixLen + int(binary.LittleEndian.Uint32(data[at:]))
+			if size > len(data)-at {
+				want = size
+				break
+			}
+			at += size
+			offsets = append(offsets, base+uint32(at))
+		}
+		v.Data, v.Offsets, src.data = append(v.Data, data[:at]...), offsets, data[at:]
+		if n > 0 {
+			if err := src.need(want); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// appendIndexed adds dictionary values to v's Data and Offsets.
+func appendIndexed(v, dict *column.Vector, indexes []int32) error {
+	var greatest uint32
+	for _, i := range indexes {
+		greatest = max(greatest, uint32(i))
+	}
+	if len(indexes) > 0 && int64(greatest) >= int64(dict.Len) {
+		return errIndex
+	}
+	start := len(v.Data)
+	if v.Width > 0 {
+		v.Data = extend(v.Data, len(indexes)*v.Width)
+		switch out := v.Data[start:]; v.Width {
+		case 4:
+			lookUp[uint32](out, dict.Data, indexes)
+		case 8:
+			lookUp[uint64](out, dict.Data, indexes)
+		default:
+			for n, i := range indexes {
+				copy(out[n*v.Width:], dict.Value(int(i)))
+			}
+		}
+		return nil
+	}
+	first := len(v.Offsets)
+	v.Offsets = extend(v.Offsets, len(indexes))
+	ends, from, end := v.Offsets[first:], dict.Offsets, start
+	for n, i := range indexes {
+		end += int(from[i+1] - from[i])
+		ends[n] = uint32(end)
+	}
+	if end > column.MaxBytes {
+		return column.ErrTooLarge
+	}
+	v.Data = extend(v.Data, end-start)
+	out, at := v.Data, uint32(start)
+	for n, i := range indexes {
+		copy(out[at:ends[n]], dict.Data[from[i]:])
+		at = ends[n]
+	}
+	return nil
+}
+
+func lookUp[T uint32 | uint64](dst, dict []byte, indexes []int32) {
+	out, values := unsafecast.Slice[T](dst), unsafecast.Slice[T](dict)
+	for n, i := range indexes {
+		out[n] = values[i]
+	}
+}
+
+// extend lengthens s by n elements of undefined content.
+func extend[T any](s []T, n int) []T {
+	if size := len(s) + n; size > cap(s) {
+		return append(make([]T, 0, size+size/8), s...)[:size]
+	}
+	return s[:len(s)+n]
+}
+
+// spread moves the values just appended for v's entries from first on, which
+// are packed together, to their places among the nulls.
+func spread(v *column.Vector, first, values int) {
+	nulls := v.Len - first - values
+	if v.Width == 0 {
+		v.Offsets = extend(v.Offsets, nulls)
+	} else {
+		v.Data = extend(v.Data, nulls*v.Width)
+	}
+	packed := first + values // the end of the values not yet moved
+	for e := v.Len - 1; e >= packed; e-- {
+		present := v.Def[e] == v.MaxDef
+		switch {
+		case v.Width == 0:
+			v.Offsets[e+1] = v.Offsets[packed]
+		case present:
+			copy(v.Value(e), v.Value(packed-1))
+		default:
+			clear(v.Value(e))
+		}
+		if present {
+			packed--
+		}
+	}
+}
+
+// toPlain decodes up to n values of any other encoding into plain ones, with a
+// byte for each boolean.
+func toPlain(dst []byte, leaf *storedLeaf, encoding format.Encoding, src []byte, n int) ([]byte, error) {
+	dst = dst[:0]
+	switch boolean := leaf.physical == format.Boolean; {
+	case boolean && encoding == format.Plain:
+		dst = column.Resize(dst, min(n, 8*len(src)))
+		for i := range dst {
+			dst[i] = src[i/8] >> (i % 8) & 1
+		}
+		return dst, nil
+	case encoding == format.ByteStreamSplit && leaf.width > 0:
+		count := len(src) / leaf.width
+		for i := range count {
+			for b := range leaf.width {
+				dst = append(dst, src[b*count+i])
+			}
+		}
+		return dst, nil
+	case encoding == format.DeltaBinaryPacked || encoding == format.DeltaLengthByteArray || encoding == format.DeltaByteArray:
+		return deltaToPlain(dst, leaf, encoding, src, n)
+	default:
+		return dst, fmt.Errorf("%s values cannot have the encoding %s", leaf.physical, encoding)
+	}
+}
+
+func deltaToPlain(dst []byte, leaf *storedLeaf, encoding format.Encoding, src []byte, n int) (_ []byte, err error) {
+	defer func() { // parquet-go's decoders trust their input
+		if r := recover(); r != nil {
+			err = fmt.Errorf("a page is not valid %s", encoding)
+		}
+	}()
+	// The third number of the header is the count, which they allocate for.
+	header := src
+	for i := range 3 {
+		number, size := binary.Uvarint(header)
+		if header = header[max(size, 0):]; i == 2 && number > uint64(n) {
+			return dst, errShort
+		}
+	}
+	var data []byte
+	var offsets []uint32
+	switch {
+	case encoding == format.DeltaBinaryPacked && leaf.physical == format.Int32:
+		values, err := new(delta.BinaryPackedEncoding).DecodeInt32(nil, src)
+		return unsafecast.Slice[byte](values), err
+	case encoding == format.DeltaBinaryPacked && leaf.physical == format.Int64:
+		values, err := new(delta.BinaryPackedEncoding).DecodeInt64(nil, src)
+		return unsafecast.Slice[byte](values), err
+	case encoding == format.DeltaByteArray && leaf.physical == format.FixedLenByteArray:
+		return new(delta.ByteArrayEncoding).DecodeFixedLenByteArray(dst, src, leaf.width)
+	case encoding == format.DeltaByteArray && leaf.physical == format.ByteArray:
+		data, offsets, err = new(delta.ByteArrayEncoding).DecodeByteArray(nil, src, nil)
+	case encoding == format.DeltaLengthByteArray && leaf.physical == format.ByteArray:
+		data, offsets, err = new(delta.LengthByteArrayEncoding).DecodeByteArray(nil, src, nil)
+	default:
+		err = fmt.Errorf("%s values cannot have the encoding %s", leaf.physical, encoding)
+	}
+	for i := 1; err == nil && i < len(offsets); i++ {
+		value := data[offsets[i-1]:offsets[i]]
+		dst = append(binary.LittleEndian.AppendUint32(dst, uint32(len(value))), value...)
+	}
+	return dst, err
+}
