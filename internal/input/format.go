@@ -45,3 +45,10 @@ func (f format) of(name string) (format, error) {
 	}
 	return formats[extension], nil
 }
+
+func (f format) delimiter() byte {
+	if f == formatTSV {
+		return '\t'
+	}
+	return ','
+}

@@ -1,0 +1,39 @@
+package input
+
+import (
+	"os"
+	"testing"
+
+	"github.com/bucketlake/bucketlake/internal/column"
+)
+
+// BenchmarkFile measures one worker on the file that BUCKETLAKE_BENCH_INPUT names.
+func BenchmarkFile(b *testing.B) {
+	name := os.Getenv("BUCKETLAKE_BENCH_INPUT")
+	if name == "" {
+		b.Skip("set BUCKETLAKE_BENCH_INPUT to a file")
+	}
+	in, err := Open(b.Context(), []string{name}, Options{Parallel: 1})
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer in.Close()
+	inferred, err := in.Infer(b.Context())
+	if err != nil {
+		b.Fatal(err)
+	}
+	discard := func() Sink { return func(*column.Batch, int, int) error { return nil } }
+	measure := func(name string, step func() error) {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(in.Size())
+			b.ReportAllocs()
+			for b.Loop() {
+				if err := step(); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+	measure("infer", func() error { _, err := in.Infer(b.Context()); return err })
+	measure("read", func() error { return in.Read(b.Context(), inferred.Schema, discard) })
+}

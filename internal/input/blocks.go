@@ -1,0 +1,109 @@
+package input
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+)
+
+// MaxRowBytes is the longest row of a text file.
+const MaxRowBytes = 64 * mib
+
+var errLongRow = fmt.Errorf("the row is longer than %d MiB; is a quote or a line end missing?", MaxRowBytes/mib)
+
+// block is whole rows of a text file.
+type block struct {
+	data   []byte
+	offset int64 // in the text
+	line   int   // of the first byte, from 1
+}
+
+// place names the line that holds a byte of the block.
+func (b block) place(name string, offset int) string {
+	return fmt.Sprintf("%s, line %d", name, b.line+bytes.Count(b.data[:offset], []byte{'\n'}))
+}
+
+// fail restates err for the row at an offset in the block.
+func (b block) fail(name string, offset int, err error) error {
+	rowErr, ok := errors.AsType[*fault.RowError](err)
+	if !ok {
+		rowErr = &fault.RowError{Cause: err}
+	}
+	return rowErr.At(b.place(name, offset))
+}
+
+// after returns the block without its first n bytes.
+func (b block) after(n int) block {
+	return block{b.data[n:], b.offset + int64(n), b.line + bytes.Count(b.data[:n], []byte{'\n'})}
+}
+
+// blockReader cuts a stream of text into blocks. It only looks for the last row
+// end in each, so one reader keeps many workers busy.
+type blockReader struct {
+	name      string
+	src       io.Reader
+	size      int
+	wholeRows func(data []byte) int
+	// rest is what was read past the last block.
+	rest  block
+	ended bool
+}
+
+// next returns the next block or io.EOF. The block lies in buf, which has the
+// reader's size, unless a row needs more room.
+func (r *blockReader) next(buf []byte) (block, error) {
+	b := r.rest
+	b.data = append(buf[:0], r.rest.data...)
+	for size := r.size; ; size = min(2*size, MaxRowBytes) {
+		if err := r.fill(&b, size); err != nil {
+			return block{}, err
+		}
+		n := len(b.data)
+		if !r.ended {
+			n = r.wholeRows(b.data)
+		}
+		switch n = beforeBlankLines(b.data[:n]); {
+		case n > 0:
+			rest := b.after(n)
+			rest.data = append(r.rest.data[:0], rest.data...)
+			r.rest, b.data = rest, b.data[:n]
+			return b, nil
+		case r.ended:
+			return block{}, io.EOF
+		case size == MaxRowBytes:
+			return block{}, b.fail(r.name, len(b.data)-len(bytes.TrimLeft(b.data, "\r\n")), errLongRow)
+		}
+	}
+}
+
+// fill reads until b has size bytes or the text ends.
+func (r *blockReader) fill(b *block, size int) error {
+	if cap(b.data) < size {
+		b.data = append(make([]byte, 0, size), b.data...)
+	}
+	for !r.ended && len(b.data) < size {
+		n, err := r.src.Read(b.data[len(b.data):size])
+		b.data = b.data[:len(b.data)+n]
+		if r.ended = err == io.EOF; err != nil && !r.ended {
+			return err
+		}
+	}
+	return nil
+}
+
+// beforeBlankLines returns the length of rows without the blank lines at its
+// end. These go with the next block, so those that end a file are never rows,
+// not even in a file of one column.
+func beforeBlankLines(rows []byte) int {
+	n := len(bytes.TrimRight(rows, "\r\n"))
+	if n == 0 {
+		return 0
+	}
+	if i := bytes.IndexByte(rows[n:], '\n'); i >= 0 {
+		return n + i + 1
+	}
+	return len(rows)
+}

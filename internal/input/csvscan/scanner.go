@@ -1,0 +1,167 @@
+// Package csvscan cuts CSV text into rows and cells.
+//
+// It reads RFC 4180, with LF or CRLF line ends. A quote within a cell that does
+// not start with one is ordinary text. Unlike encoding/csv it tells a quoted
+// empty cell from a bare one, keeps a quoted CRLF, and allocates nothing per row.
+package csvscan
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math/bits"
+)
+
+// MaxCells is the most cells that a row may have.
+const MaxCells = 10_000
+
+// The ways in which text is not CSV.
+var (
+	ErrUnclosedQuote = errors.New("a quote is never closed")
+	ErrAfterQuote    = errors.New(`text follows a closing quote; within a quoted cell, write a quote as ""`)
+	ErrTooManyCells  = fmt.Errorf("the row has more than %d cells", MaxCells)
+)
+
+// Cell is a cell's text, without its quoting.
+type Cell struct {
+	Text   []byte
+	Quoted bool
+}
+
+// Dialect is how a file is written.
+type Dialect struct {
+	Delimiter byte
+	// Columns, unless 0, is how many cells each row must have. Blank lines are
+	// skipped, except that with one column a blank line is an empty cell.
+	Columns int
+}
+
+// Scanner reads the rows of one block of text at a time.
+type Scanner struct {
+	dialect    Dialect
+	data       []byte
+	start, pos int
+	cells      []Cell
+	unescaped  []byte
+}
+
+// Reset starts on a block of whole rows, which the scanner does not change.
+func (s *Scanner) Reset(block []byte, d Dialect) { s.dialect, s.data, s.start, s.pos = d, block, 0, 0 }
+
+// RowStart returns the offset of the row that Next last returned or failed on.
+func (s *Scanner) RowStart() int { return s.start }
+
+// Rest returns the text that is still to be read.
+func (s *Scanner) Rest() []byte { return s.data[s.pos:] }
+
+// Next returns a row, which is valid until the next call, or io.EOF.
+func (s *Scanner) Next() ([]Cell, error) {
+	if s.dialect.Columns != 1 {
+		for n := lineEndLen(s.Rest()); n > 0; n = lineEndLen(s.Rest()) {
+			s.pos += n
+		}
+	}
+	if s.start = s.pos; s.pos == len(s.data) {
+		return nil, io.EOF
+	}
+	if err := s.readRow(); err != nil {
+		return nil, err
+	}
+	if want := s.dialect.Columns; want > 0 && len(s.cells) != want {
+		return nil, fmt.Errorf("the row has %s, but the header has %d", countCells(len(s.cells)), want)
+	}
+	return s.cells, nil
+}
+
+func countCells(n int) string {
+	if n == 1 {
+		return "1 cell"
+	}
+	return fmt.Sprintf("%d cells", n)
+}
+
+func (s *Scanner) readRow() error {
+	s.cells, s.unescaped = s.cells[:0], s.unescaped[:0]
+	data, pos, delimiter := s.data, s.pos, s.dialect.Delimiter
+	for len(s.cells) < MaxCells {
+		if pos < len(data) && data[pos] == '"' {
+			text, end, closed := s.quoted(pos)
+			if !closed {
+				return ErrUnclosedQuote
+			}
+			s.cells, pos = append(s.cells, Cell{text, true}), end
+		} else {
+			end := bareEnd(data, pos, delimiter)
+			if end > pos && data[end-1] == '\r' && (end == len(data) || data[end] == '\n') {
+				end--
+			}
+			s.cells, pos = append(s.cells, Cell{data[pos:end], false}), end
+		}
+		if pos < len(data) && data[pos] == delimiter {
+			pos++
+			continue
+		}
+		n := lineEndLen(data[pos:])
+		if n == 0 && pos < len(data) {
+			return ErrAfterQuote
+		}
+		s.pos = pos + n
+		return nil
+	}
+	return ErrTooManyCells
+}
+
+// quoted reads the cell whose opening quote is at open.
+func (s *Scanner) quoted(open int) (text []byte, end int, closed bool) {
+	data, from, mark := s.data, open+1, len(s.unescaped)
+	for {
+		n := bytes.IndexByte(data[from:], '"')
+		if n < 0 {
+			return nil, 0, false
+		}
+		quote := from + n
+		switch {
+		case quote+1 < len(data) && data[quote+1] == '"':
+			s.unescaped = append(s.unescaped, data[from:quote+1]...)
+			from = quote + 2
+		case from == open+1:
+			return data[from:quote], quote + 1, true
+		default:
+			s.unescaped = append(s.unescaped, data[from:quote]...)
+			return s.unescaped[mark:], quote + 1, true
+		}
+	}
+}
+
+// bareEnd finds the next delimiter or line feed, eight bytes at a time. Cells
+// are too short to repay a call to the bytes package.
+func bareEnd(data []byte, pos int, delimiter byte) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	delimiters := ones * uint64(delimiter)
+	for ; pos+8 <= len(data); pos += 8 {
+		word := binary.LittleEndian.Uint64(data[pos : pos+8])
+		a, b := word^delimiters, word^(ones*'\n')
+		if found := ((a-ones)&^a | (b-ones)&^b) & highs; found != 0 {
+			return pos + bits.TrailingZeros64(found)/8
+		}
+	}
+	for pos < len(data) && data[pos] != delimiter && data[pos] != '\n' {
+		pos++
+	}
+	return pos
+}
+
+// lineEndLen returns the length of the line end that text starts with, or 0.
+func lineEndLen(text []byte) int {
+	switch {
+	case len(text) == 0:
+		return 0
+	case text[0] == '\n', text[0] == '\r' && len(text) == 1:
+		return 1
+	case text[0] == '\r' && text[1] == '\n':
+		return 2
+	}
+	return 0
+}

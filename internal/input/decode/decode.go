@@ -1,0 +1,67 @@
+// Package decode turns rows of CSV and JSON text into column vectors.
+package decode
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/scalar"
+	"github.com/bucketlake/bucketlake/internal/schema"
+)
+
+// Decoder fills a batch from blocks of text. It is for one goroutine.
+type Decoder interface {
+	// Reset starts on a block of whole rows.
+	Reset(block []byte)
+	// Next appends a row to Batch, or returns io.EOF. Any other error is a
+	// *fault.RowError, and leaves the batch as it was.
+	Next() error
+	// RowStart returns the offset in the block of the row that Next last met.
+	RowStart() int
+	// Batch returns the batch, which the caller resets.
+	Batch() *column.Batch
+}
+
+// UnknownColumn is the error for a column or field that only the input has.
+func UnknownColumn(path string) error {
+	return fmt.Errorf("the table has no column %s", scalar.Quote([]byte(path)))
+}
+
+func columnError(n *schema.Node, cause error) error {
+	return &fault.RowError{Column: n.Path, Cause: cause}
+}
+
+// within blames n for an error that names no column yet.
+func within(n *schema.Node, err error) *fault.RowError {
+	if rowErr, ok := errors.AsType[*fault.RowError](err); ok {
+		return rowErr
+	}
+	return &fault.RowError{Column: n.Path, Cause: err}
+}
+
+// reject takes back what was appended of a bad row, which would have been the
+// batch's given row.
+func reject(b *column.Batch, row int, err error) error {
+	vectors := b.Vectors()
+	for i := range vectors {
+		truncate(&vectors[i], row)
+	}
+	rowErr := within(&schema.Node{}, err)
+	rowErr.Row = row
+	return rowErr
+}
+
+func truncate(v *column.Vector, rows int) {
+	v.Len = v.Start(rows)
+	v.Def = v.Def[:min(len(v.Def), v.Len)]
+	if v.MaxRep > 0 {
+		v.Rep, v.Starts = v.Rep[:v.Len], v.Starts[:rows]
+	}
+	if v.Width > 0 {
+		v.Data = v.Data[:v.Len*v.Width]
+	} else {
+		v.Data, v.Offsets = v.Data[:v.Offsets[v.Len]], v.Offsets[:v.Len+1]
+	}
+}

@@ -1,0 +1,198 @@
+package decode
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/input/jsonscan"
+	"github.com/bucketlake/bucketlake/internal/input/literal"
+	"github.com/bucketlake/bucketlake/internal/scalar"
+	"github.com/bucketlake/bucketlake/internal/schema"
+)
+
+// slot appends the values of one schema node to a batch.
+type slot struct {
+	node     *schema.Node
+	kind     schema.Kind
+	batch    *column.Batch
+	children []*slot
+
+	// For a scalar:
+	vector *column.Vector
+	parser literal.Parser
+	parsed []byte
+
+	// For a struct. Objects counts those read, and a field's lastObject is the
+	// number of the last that had it, so no marks need clearing between objects.
+	fieldIndex          map[string]int
+	key                 jsonscan.KnownKey
+	objects, lastObject uint64
+
+	// For a map: its keys' entries, to be sorted.
+	entries []int
+}
+
+func newSlot(b *column.Batch, n *schema.Node) *slot {
+	s := &slot{node: n, kind: n.Type.Kind, batch: b, key: jsonscan.NewKnownKey(n.Name)}
+	if !s.kind.Nested() {
+		s.vector, s.parser = b.Leaf(n), literal.NewParser(n.Type)
+		return s
+	}
+	s.fieldIndex = make(map[string]int, len(n.Children))
+	for i, child := range n.Children {
+		s.children = append(s.children, newSlot(b, child))
+		s.fieldIndex[child.Name] = i
+	}
+	return s
+}
+
+func (s *slot) appendParsed(text []byte, rep uint8) (err error) {
+	if s.parsed, err = s.parser.Parse(s.parsed[:0], text); err != nil {
+		return columnError(s.node, err)
+	}
+	s.vector.Append(s.parsed, rep)
+	return nil
+}
+
+// appendJSON appends the scanner's next value.
+func (s *slot) appendJSON(in *jsonscan.Scanner, rep uint8) error {
+	var err error
+	switch kind := in.Peek(); {
+	case kind == jsonscan.Object && s.kind == schema.Struct:
+		err = s.appendStruct(in, rep)
+	case kind == jsonscan.Object && s.kind == schema.Map:
+		err = s.appendMap(in, rep)
+	case kind == jsonscan.Array && s.kind == schema.List:
+		err = s.appendList(in, rep)
+	default:
+		var text []byte
+		switch text, err = in.Text(kind); {
+		case err != nil:
+		case kind == jsonscan.Null:
+			s.batch.AppendNull(s.node, rep)
+		case s.kind == schema.String:
+			s.vector.Append(text, rep)
+		case s.parses(kind):
+			return s.appendParsed(text, rep)
+		default:
+			return columnError(s.node, fmt.Errorf("the value is %s, but the column is %s", kind, s.node.Type))
+		}
+	}
+	if err != nil {
+		return within(s.node, err)
+	}
+	return nil
+}
+
+// parses reports whether values of a kind may spell the slot's type. Without
+// it, 1234 and true would pass for base64.
+func (s *slot) parses(kind jsonscan.Kind) bool {
+	switch kind {
+	case jsonscan.String:
+		return !s.kind.Nested()
+	case jsonscan.Number:
+		return s.kind.Numeric() || s.kind == schema.Boolean
+	default:
+		return kind == jsonscan.Boolean && s.kind == schema.Boolean
+	}
+}
+
+func (s *slot) appendList(in *jsonscan.Scanner, rep uint8) (err error) {
+	if !in.Enter(jsonscan.Array) {
+		s.batch.AppendEmpty(s.node, rep)
+		return nil
+	}
+	for more := true; more; more, err = in.More(jsonscan.Array) {
+		if err := s.children[0].appendJSON(in, rep); err != nil {
+			return err
+		}
+		rep = s.node.Rep + 1
+	}
+	return err
+}
+
+func (s *slot) appendMap(in *jsonscan.Scanner, rep uint8) (err error) {
+	if !in.Enter(jsonscan.Object) {
+		s.batch.AppendEmpty(s.node, rep)
+		return nil
+	}
+	keys := s.children[0].vector
+	s.entries = s.entries[:0]
+	for more := true; more; more, err = in.More(jsonscan.Object) {
+		key, err := in.Key()
+		if err != nil {
+			return err
+		}
+		s.entries = append(s.entries, keys.Len)
+		keys.Append(key, rep)
+		if err := s.children[1].appendJSON(in, rep); err != nil {
+			return err
+		}
+		rep = s.node.Rep + 1
+	}
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(s.entries, func(a, b int) int { return bytes.Compare(keys.Value(a), keys.Value(b)) })
+	for i, entry := range s.entries[1:] {
+		if key := keys.Value(entry); bytes.Equal(key, keys.Value(s.entries[i])) {
+			return doubledKey(key)
+		}
+	}
+	return nil
+}
+
+func (s *slot) appendStruct(in *jsonscan.Scanner, rep uint8) (err error) {
+	s.objects++
+	next, found := 0, 0
+	for more := in.Enter(jsonscan.Object); more; more, err = in.More(jsonscan.Object) {
+		if next == len(s.children) || !in.Accept(s.children[next].key) {
+			key, err := in.Key()
+			if err != nil {
+				return err
+			}
+			index, known := s.fieldIndex[string(key)]
+			if !known {
+				if err := s.skipUnknown(in, key); err != nil {
+					return err
+				}
+				continue
+			}
+			next = index
+		}
+		field := s.children[next]
+		if field.lastObject == s.objects {
+			return doubledKey([]byte(field.node.Name))
+		}
+		field.lastObject = s.objects
+		if err := field.appendJSON(in, rep); err != nil {
+			return err
+		}
+		next, found = next+1, found+1
+	}
+	if found < len(s.children) {
+		for _, field := range s.children {
+			if field.lastObject != s.objects {
+				s.batch.AppendNull(field.node, rep)
+			}
+		}
+	}
+	return err
+}
+
+// skipUnknown passes the value of one of Hudi's meta columns, and refuses any other.
+func (s *slot) skipUnknown(in *jsonscan.Scanner, key []byte) error {
+	if isRow := s.node.Def == 0; isRow && schema.IsMeta(string(key)) {
+		_, err := in.Text(in.Peek())
+		return err
+	}
+	return &fault.RowError{Cause: UnknownColumn(strings.TrimPrefix(s.node.Path+"."+string(key), "."))}
+}
+
+func doubledKey(key []byte) error {
+	return fmt.Errorf("the key %s appears twice", scalar.Quote(key))
+}

@@ -1,0 +1,162 @@
+// Package infer chooses, for the values in text files, types that hold them all
+// exactly, and unites them with the types of other files.
+//
+// Each worker keeps a Survey of the blocks that it reads. Surveys merge to the
+// same result however the blocks were shared out.
+package infer
+
+import (
+	"errors"
+	"io"
+
+	"github.com/bucketlake/bucketlake/internal/input/csvscan"
+	"github.com/bucketlake/bucketlake/internal/input/jsonscan"
+	"github.com/bucketlake/bucketlake/internal/input/literal"
+	"github.com/bucketlake/bucketlake/internal/schema"
+)
+
+// Survey sums up rows of text. It must be given blocks in input order.
+type Survey struct {
+	Rows int64
+	// Bytes is the size of the values as text.
+	Bytes int64
+
+	row   node
+	at    Position
+	csv   csvscan.Scanner
+	lines jsonscan.Lines
+}
+
+// NewSurvey returns a survey of no rows.
+func NewSurvey() *Survey { return &Survey{row: node{isRow: true}} }
+
+// AddCSV notes a block's rows. With an error it returns the bad row's offset.
+func (s *Survey) AddCSV(file int, header []string, dialect csvscan.Dialect, block []byte) (int, error) {
+	nodes := make([]*node, len(header))
+	for i, name := range header {
+		nodes[i], _ = s.row.child([]byte(name), Position{File: file, Index: i})
+	}
+	s.Bytes += int64(len(block))
+	for s.csv.Reset(block, dialect); ; s.Rows++ {
+		cells, err := s.csv.Next()
+		if errors.Is(err, io.EOF) {
+			return 0, nil
+		} else if err != nil {
+			return s.csv.RowStart(), err
+		}
+		for i, n := range nodes {
+			if !n.isText() && len(cells[i].Text) > 0 {
+				n.addCell(cells[i].Text)
+			}
+		}
+	}
+}
+
+// AddJSONLines notes the rows of a block that starts at the given place. With
+// an error it returns the bad row's offset.
+func (s *Survey) AddJSONLines(start Position, block []byte) (int, error) {
+	s.at = start
+	for s.lines.Reset(block); ; s.Rows++ {
+		if err := s.addLine(); errors.Is(err, io.EOF) {
+			return 0, nil
+		} else if err != nil {
+			return s.lines.RowStart(), err
+		}
+	}
+}
+
+func (s *Survey) addLine() error {
+	if err := s.lines.Next(); err != nil {
+		return err
+	}
+	if err := s.addObject(&s.row, 0); err != nil {
+		return err
+	}
+	return s.lines.Line.End()
+}
+
+func (s *Survey) addValue(n *node, depth int) error {
+	in := &s.lines.Line
+	kind := in.Peek()
+	switch kind {
+	case jsonscan.Object:
+		if n.add(hasObject); !n.isText() {
+			return s.addObject(n, depth)
+		}
+	case jsonscan.Array:
+		if n.add(hasArray); !n.isText() {
+			return s.addArray(n, depth)
+		}
+	}
+	text, err := in.Text(kind)
+	s.Bytes += int64(len(text)) + 1
+	switch {
+	case err != nil || n.isText():
+	case kind == jsonscan.Number:
+		number, length := literal.CutNumber(text)
+		n.addNumber(number, text, length)
+	case kind == jsonscan.String:
+		n.addString(text)
+	case kind == jsonscan.Boolean:
+		n.add(hasBoolean)
+	}
+	return err
+}
+
+func (s *Survey) addArray(n *node, depth int) (err error) {
+	if depth >= schema.MaxDepth {
+		return jsonscan.ErrTooDeep
+	}
+	if n.element == nil {
+		n.element = &node{}
+	}
+	in := &s.lines.Line
+	for more := in.Enter(jsonscan.Array); more; more, err = in.More(jsonscan.Array) {
+		if err := s.addValue(n.element, depth+1); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (s *Survey) addObject(n *node, depth int) (err error) {
+	if depth >= schema.MaxDepth {
+		return jsonscan.ErrTooDeep
+	}
+	in, next := &s.lines.Line, 0
+	for more := in.Enter(jsonscan.Object); more; more, err = in.More(jsonscan.Object) {
+		var child *node
+		if next < len(n.fields) && in.Accept(n.fields[next].key) {
+			child = &n.fields[next].node
+		} else {
+			key, err := in.Key()
+			if err != nil {
+				return err
+			}
+			s.at.Index++
+			if child, next = n.child(key, s.at); len(n.fields) > csvscan.MaxCells {
+				return errTooManyColumns
+			}
+		}
+		if err := s.addValue(child, depth+1); err != nil {
+			return err
+		}
+		next++
+	}
+	return err
+}
+
+// Merge adds what another survey saw.
+func (s *Survey) Merge(o *Survey) {
+	s.Rows, s.Bytes = s.Rows+o.Rows, s.Bytes+o.Bytes
+	s.row.merge(&o.row)
+}
+
+// Columns returns the columns seen, in order of first appearance.
+func (s *Survey) Columns() []Column {
+	var columns []Column
+	for _, f := range s.row.sortedFields() {
+		columns = append(columns, Column{Field: schema.Field{Name: f.name, Type: f.dataType()}, File: f.first.File, guessed: true})
+	}
+	return columns
+}

@@ -1,0 +1,45 @@
+package jsonscan
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+)
+
+// WholeLines returns the length of the complete lines in data.
+func WholeLines(data []byte) int { return bytes.LastIndexByte(data, '\n') + 1 }
+
+// Lines reads JSON Lines: an object on each line that is not blank.
+type Lines struct {
+	// Line reads the current line.
+	Line        Scanner
+	block       []byte
+	start, next int
+}
+
+// Reset starts on a block of whole lines.
+func (l *Lines) Reset(block []byte) { l.block, l.start, l.next = block, 0, 0 }
+
+// RowStart returns the offset of the current line.
+func (l *Lines) RowStart() int { return l.start }
+
+// Next puts Line before the next object, or returns io.EOF.
+func (l *Lines) Next() error {
+	for l.next < len(l.block) {
+		line := l.block[l.next:]
+		if end := bytes.IndexByte(line, '\n'); end >= 0 {
+			line = line[:end]
+		}
+		l.start, l.next = l.next, l.next+len(line)+1
+		l.Line.Reset(line)
+		switch kind := l.Line.Peek(); {
+		case kind == Object:
+			return nil
+		case kind != Invalid:
+			return fmt.Errorf("the line starts %s, but JSON Lines has one object on each line", kind)
+		case l.Line.pos < len(line):
+			return l.Line.expected("an object")
+		}
+	}
+	return io.EOF
+}

@@ -1,0 +1,95 @@
+package input
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"sync/atomic"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/parquet"
+	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/internal/storage"
+)
+
+// headSize is how much of a text file is read on opening it, ahead of its turn.
+const headSize = 64 * kib
+
+// source is a file that a pass has open.
+type source struct {
+	*file
+	index int
+
+	parquet *parquet.File
+	head    []byte
+	header  *header        // of CSV and TSV
+	columns *schema.Schema // of the batches, in Read
+
+	data     storage.File
+	users    atomic.Int32
+	progress func(bytes int64)
+	reported atomic.Int64
+}
+
+// openSource returns a source with one user.
+func openSource(ctx context.Context, f *file, index int, progress func(bytes int64)) (*source, error) {
+	data, err := f.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &source{file: f, index: index, data: data, progress: progress}
+	s.users.Store(1)
+	if f.format == formatParquet {
+		s.parquet, err = parquet.Open(data, f.size, f.name)
+	} else {
+		s.head = make([]byte, min(f.size, headSize))
+		_, err = io.ReadFull(&rangeReader{file: f, src: data}, s.head)
+	}
+	if err != nil {
+		_ = data.Close() // it was only read
+		return nil, s.blame(err)
+	}
+	return s, nil
+}
+
+// text streams a text file from after its byte order mark. A remote file is
+// fetched in pieces of the given size.
+func (s *source) text(fetch int) io.Reader {
+	var body io.Reader = &rangeReader{file: s.file, src: s.data, offset: int64(len(s.head))}
+	if left := s.size - int64(len(s.head)); s.remote {
+		body = bufio.NewReaderSize(body, int(min(int64(fetch), left)))
+	}
+	return io.MultiReader(bytes.NewReader(bytes.TrimPrefix(s.head, []byte("\uFEFF"))), body)
+}
+
+// blame makes bad input of a file that is damaged or gone. Corruption would
+// send the user to repair a table that is sound.
+func (s *source) blame(err error) error {
+	switch {
+	case errors.Is(err, fault.ErrCorrupt):
+		return fault.BadInput("%s", err.Error())
+	case errors.Is(err, fs.ErrNotExist):
+		return changed(s.name)
+	}
+	return err
+}
+
+func (s *source) consumed(bytes int64) {
+	s.reported.Add(bytes)
+	s.progress(bytes)
+}
+
+// release drops a user. The last one closes the file, and reports the bytes
+// that belong to no split.
+func (s *source) release() {
+	if s.users.Add(-1) > 0 {
+		return
+	}
+	_ = s.data.Close() // it was only read
+	if left := s.size - s.reported.Load(); left > 0 {
+		s.progress(left)
+	}
+}
