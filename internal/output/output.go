@@ -1,0 +1,76 @@
+// Package output prints rows as a terminal table, JSON Lines, CSV or Parquet.
+package output
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/schema"
+)
+
+// Formats names the formats that New takes.
+var Formats = []string{"table", "jsonl", "csv", "parquet"}
+
+// Options adjusts a format.
+type Options struct {
+	// Spreadsheet puts an apostrophe before CSV cells that would run as formulas.
+	Spreadsheet bool
+}
+
+// Writer prints batches. It is not safe for concurrent use.
+type Writer interface {
+	// Write takes a batch of the writer's schema, which the caller may then reuse.
+	Write(*column.Batch) error
+	// Close prints what is buffered. It leaves the io.Writer open.
+	Close() error
+}
+
+// New returns a Writer of rows of s in one of Formats.
+func New(w io.Writer, s *schema.Schema, format string, opts Options) (Writer, error) {
+	var printer Writer
+	switch format {
+	case "table":
+		printer = newTableWriter(w, s)
+	case "jsonl":
+		printer = newJSONLWriter(w, s)
+	case "csv":
+		printer = newCSVWriter(w, s, opts)
+	case "parquet":
+		printer = newParquetWriter(w, s)
+	default:
+		return nil, fault.BadInput("there is no output format %q; the formats are %q", format, Formats)
+	}
+	return &guard{printer: printer, schema: s}, nil
+}
+
+// guard spares each format the cases of a foreign batch, a second Close, and
+// output that goes on after a gap.
+type guard struct {
+	printer Writer
+	schema  *schema.Schema
+	err     error
+	closed  bool
+}
+
+func (g *guard) Write(b *column.Batch) error {
+	switch {
+	case g.err != nil:
+	case g.closed:
+		return io.ErrClosedPipe
+	case !b.Schema().Equal(g.schema):
+		g.err = fmt.Errorf("rows of (%s) cannot be printed as (%s)", b.Schema(), g.schema)
+	default:
+		g.err = g.printer.Write(b)
+	}
+	return g.err
+}
+
+func (g *guard) Close() error {
+	if g.err == nil && !g.closed {
+		g.err = g.printer.Close()
+	}
+	g.closed = true
+	return g.err
+}
