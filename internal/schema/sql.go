@@ -8,7 +8,27 @@ import (
 	"github.com/bucketlake/bucketlake/internal/fault"
 )
 
-var sqlToken = regexp.MustCompile("`[^`]*`|\"[^\"]*\"|[\\pL\\pN_]+|\\S")
+var (
+	sqlToken = regexp.MustCompile("(?:`[^`]*`)+|(?:\"[^\"]*\")+|[\\pL\\pN_]+|\\S")
+	sqlWord  = regexp.MustCompile(`^[\pL\pN_]+$`)
+)
+
+// quoteName puts a name that is not one word in backticks, doubling its own.
+func quoteName(name string) string {
+	if sqlWord.MatchString(name) {
+		return name
+	}
+	return "`" + strings.ReplaceAll(name, "`", "``") + "`"
+}
+
+// unquoteName returns the name that a token spells, if it spells one.
+func unquoteName(token string) (string, bool) {
+	if len(token) < 2 || (token[0] != '`' && token[0] != '"') {
+		return token, sqlWord.MatchString(token)
+	}
+	quote := token[:1]
+	return strings.ReplaceAll(token[1:len(token)-1], quote+quote, quote), true
+}
 
 var sqlKinds = map[string]Kind{
 	"BOOLEAN": Boolean, "BOOL": Boolean,
@@ -86,13 +106,12 @@ func (p *sqlParser) number() int {
 func (p *sqlParser) fields(depth int) []Field {
 	var fields []Field
 	for more := true; more; more = p.accept(",") {
-		name := p.peek()
-		if name == "" || strings.ContainsAny(name[:1], ",:<>()") {
+		name, ok := unquoteName(p.peek())
+		if !ok {
 			p.fail("a column name")
 			break
 		}
 		p.tokens = p.tokens[1:]
-		name = strings.Trim(name, "`\"")
 		if depth == 0 {
 			p.column = name
 		}

@@ -119,7 +119,7 @@ func (t Type) String() string {
 func joinFields(fields []Field, between string) string {
 	parts := make([]string, len(fields))
 	for i, f := range fields {
-		parts[i] = f.Name + between + f.Type.String()
+		parts[i] = quoteName(f.Name) + between + f.Type.String()
 	}
 	return strings.Join(parts, ", ")
 }
