@@ -115,7 +115,7 @@ func parseFloat(dst []byte, t schema.Type, text []byte) ([]byte, error) {
 	switch {
 	case errors.Is(err, strconv.ErrRange):
 		return dst, misfit(text, t)
-	case err != nil || bytes.ContainsAny(text, "xX"):
+	case err != nil || bytes.ContainsAny(text, "xX_"):
 		return dst, invalid(text, t)
 	case f == 0:
 		if n, _ := parseNumber(text); n.length > 0 {
