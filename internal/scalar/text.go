@@ -133,38 +133,6 @@ func parseFloat(dst []byte, t schema.Type, text []byte) ([]byte, error) {
 	return AppendFloat64(dst, f), nil
 }
 
-// Cast appends a value as another scalar type. Numbers convert where they keep
-// their value, and bytes to text.
-func Cast(dst []byte, from, to schema.Type, value []byte) ([]byte, error) {
-	switch {
-	case from.Kind == schema.Int && to.Kind == schema.BigInt:
-		return AppendInt64(dst, Int(value)), nil
-	case from.Kind == schema.Float && to.Kind == schema.Double:
-		return AppendFloat64(dst, Float(value)), nil
-	case from.Kind == schema.Bytes && to.Kind == schema.String:
-		return Parse(dst, to, value)
-	case from.Kind.Numeric() && to.Kind.Numeric():
-		var textBuf, backBuf [48]byte
-		text := Format(textBuf[:0], from, value)
-		out, err := Parse(dst, to, text)
-		if err != nil || (to.Kind != schema.Float && to.Kind != schema.Double) {
-			return out, err
-		}
-		// The float must name the number that it was made from.
-		stored := out[len(dst):]
-		if from.Kind == schema.Double && Float(stored) == Float(value) {
-			return out, nil
-		}
-		want, _ := parseNumber(text)
-		if got, _ := parseNumber(Format(backBuf[:0], to, stored)); got != want {
-			return dst, misfit(text, to)
-		}
-		return out, nil
-	default:
-		return dst, fmt.Errorf("the value is %s, but the column is %s", from, to)
-	}
-}
-
 // Quote shows a user's text in a message: escaped, and cut if it is long.
 func Quote(text []byte) string {
 	const limit = 80
