@@ -1,7 +1,6 @@
 package scalar
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"strconv"
@@ -125,9 +124,12 @@ func appendMagnitude(dst, value []byte) []byte {
 		return strconv.AppendUint(dst, u.lo, 10)
 	}
 	high, low := bits.Div64(u.hi, u.lo, 1e19)
-	lowDigits := strconv.FormatUint(low, 10)
+	var buf [19]byte
+	lowDigits := strconv.AppendUint(buf[:0], low, 10)
 	dst = strconv.AppendUint(dst, high, 10)
-	dst = append(dst, bytes.Repeat([]byte("0"), 19-len(lowDigits))...)
+	for range len(buf) - len(lowDigits) {
+		dst = append(dst, '0')
+	}
 	return append(dst, lowDigits...)
 }
 
