@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"regexp"
+	"strconv"
 	"time"
 
 	"github.com/bucketlake/bucketlake/internal/schema"
@@ -39,6 +41,9 @@ func AppendTime(dst []byte, kind schema.Kind, t time.Time) ([]byte, error) {
 // parseTime reads ISO 8601 dates and times, with T or a space between them. A
 // time with no zone is in UTC.
 func parseTime(text []byte) (time.Time, bool) {
+	if len(text) > 4 && text[4] != '-' {
+		return parseFarTime(text)
+	}
 	const dateLen, secondsLen = len(time.DateOnly), len(time.DateTime)
 	layout := time.DateOnly
 	if len(text) > dateLen {
@@ -64,4 +69,21 @@ func parseTime(text []byte) (time.Time, bool) {
 	}
 	t, err := time.Parse(layout, string(text))
 	return t, err == nil
+}
+
+var farYear = regexp.MustCompile(`^(-[0-9]{4}|-?[1-9][0-9]{4,6})(-.*)$`)
+
+// parseFarTime reads the years outside 0 to 9999, which Go prints but does not
+// parse, by way of a year with the same calendar.
+func parseFarTime(text []byte) (time.Time, bool) {
+	const calendarCycle = 400
+	parts := farYear.FindStringSubmatch(string(text))
+	if parts == nil {
+		return time.Time{}, false
+	}
+	year, _ := strconv.Atoi(parts[1])
+	twin := 2000 + year%calendarCycle
+	t, ok := parseTime([]byte(strconv.Itoa(twin) + parts[2]))
+	_, offset := t.Zone()
+	return t.In(time.FixedZone("", offset)).AddDate(year-twin, 0, 0), ok
 }
