@@ -30,7 +30,7 @@ func TestCSVSpelling(t *testing.T) {
 
 func TestSpreadsheetGuardsFormulasButNotNumbers(t *testing.T) {
 	for text, want := range map[string]string{
-		"=A1": `"'=A1"`, "+A1": `"'+A1"`, "@A1": `"'@A1"`, "-1+A1": `"'-1+A1"`, "\t=A1": "\"'\t=A1\"", " =A1": `"' =A1"`,
+		"=A1": `"'=A1"`, "+A1": `"'+A1"`, "@A1": `"'@A1"`, "-1+A1": `"'-1+A1"`, "\t=A1": "\"'\t=A1\"", "  =A1": `"'  =A1"`,
 		"a;=A1": `"a;=A1"`, "-12.5": "-12.5", "a=b": "a=b", "": `""`,
 	} {
 		b := batchOf("`=s` STRING, n DOUBLE", object{"=s": text, "n": -1e-9})
