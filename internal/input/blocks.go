@@ -55,8 +55,7 @@ type blockReader struct {
 // next returns the next block or io.EOF. The block lies in buf, which has the
 // reader's size, unless a row needs more room.
 func (r *blockReader) next(buf []byte) (block, error) {
-	b := r.rest
-	b.data = append(buf[:0], r.rest.data...)
+	b := block{append(buf[:0], r.rest.data...), r.rest.offset, r.rest.line}
 	for size := r.size; ; size = min(2*size, MaxRowBytes) {
 		if err := r.fill(&b, size); err != nil {
 			return block{}, err

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"sync/atomic"
 
+	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/parquet"
 	"github.com/bucketlake/bucketlake/internal/schema"
@@ -69,7 +70,7 @@ func (s *source) text(fetch int) io.Reader {
 // send the user to repair a table that is sound.
 func (s *source) blame(err error) error {
 	switch {
-	case errors.Is(err, fault.ErrCorrupt):
+	case errors.Is(err, fault.ErrCorrupt), errors.Is(err, column.ErrTooLarge):
 		return fault.BadInput("%s", err.Error())
 	case errors.Is(err, fs.ErrNotExist):
 		return changed(s.name)

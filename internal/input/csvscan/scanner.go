@@ -83,21 +83,21 @@ func countCells(n int) string {
 }
 
 func (s *Scanner) readRow() error {
-	s.cells, s.unescaped = s.cells[:0], s.unescaped[:0]
-	data, pos, delimiter := s.data, s.pos, s.dialect.Delimiter
-	for len(s.cells) < MaxCells {
+	s.unescaped = s.unescaped[:0]
+	cells, data, pos, delimiter := s.cells[:0], s.data, s.pos, s.dialect.Delimiter
+	for len(cells) < MaxCells {
 		if pos < len(data) && data[pos] == '"' {
 			text, end, closed := s.quoted(pos)
 			if !closed {
 				return ErrUnclosedQuote
 			}
-			s.cells, pos = append(s.cells, Cell{text, true}), end
+			cells, pos = append(cells, Cell{text, true}), end
 		} else {
 			end := bareEnd(data, pos, delimiter)
 			if end > pos && data[end-1] == '\r' && (end == len(data) || data[end] == '\n') {
 				end--
 			}
-			s.cells, pos = append(s.cells, Cell{data[pos:end], false}), end
+			cells, pos = append(cells, Cell{data[pos:end], false}), end
 		}
 		if pos < len(data) && data[pos] == delimiter {
 			pos++
@@ -107,7 +107,7 @@ func (s *Scanner) readRow() error {
 		if n == 0 && pos < len(data) {
 			return ErrAfterQuote
 		}
-		s.pos = pos + n
+		s.cells, s.pos = cells, pos+n
 		return nil
 	}
 	return ErrTooManyCells

@@ -18,7 +18,7 @@ import (
 // Survey sums up rows of text. It must be given blocks in input order.
 type Survey struct {
 	Rows int64
-	// Bytes is the size of the values as text.
+	// Bytes is the size of the values as text, with a byte between them.
 	Bytes int64
 
 	row   node
@@ -78,6 +78,7 @@ func (s *Survey) addLine() error {
 func (s *Survey) addValue(n *node, depth int) error {
 	in := &s.lines.Line
 	kind := in.Peek()
+	s.Bytes++
 	switch kind {
 	case jsonscan.Object:
 		if n.add(hasObject); !n.isText() {
@@ -89,7 +90,7 @@ func (s *Survey) addValue(n *node, depth int) error {
 		}
 	}
 	text, err := in.Text(kind)
-	s.Bytes += int64(len(text)) + 1
+	s.Bytes += int64(len(text))
 	switch {
 	case err != nil || n.isText():
 	case kind == jsonscan.Number:
