@@ -1,0 +1,42 @@
+package infer
+
+import (
+	"math/big"
+	"testing"
+
+	"github.com/bucketlake/bucketlake/internal/scalar"
+	"github.com/bucketlake/bucketlake/internal/schema"
+)
+
+// FuzzCells checks that the chosen type takes both cells and keeps their numbers.
+func FuzzCells(f *testing.F) {
+	f.Add("1.25", "-300")
+	f.Add("9007199254740993", "1e-7")
+	f.Add("0.30000000000000004", "100000000000000000000000")
+	f.Add("2024-01-15", "2024-01-15 10:30:00.5+02")
+	f.Add("NaN", "1.5E300")
+	f.Fuzz(func(t *testing.T, a, b string) {
+		if a == "" || b == "" {
+			t.Skip("an empty cell is null")
+		}
+		var s summary
+		s.addCell([]byte(a))
+		s.addCell([]byte(b))
+		typ := s.scalarType()
+		if typ.Kind == schema.String {
+			return
+		}
+		for _, cell := range []string{a, b} {
+			value, err := scalar.Parse(nil, typ, []byte(cell))
+			if err != nil {
+				t.Fatalf("%q and %q gave %s: %v", a, b, typ, err)
+			}
+			if want, isNumber := new(big.Rat).SetString(cell); isNumber {
+				printed := scalar.Format(nil, typ, value)
+				if got, ok := new(big.Rat).SetString(string(printed)); !ok || got.Cmp(want) != 0 {
+					t.Fatalf("%q as %s became %s", cell, typ, printed)
+				}
+			}
+		}
+	})
+}
