@@ -7,10 +7,12 @@
 package parquet
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -141,6 +143,9 @@ func (f *File) Prefetch(group int) error {
 		m := f.chunk(group, leaf)
 		start, end = min(start, chunkStart(m)), max(end, chunkStart(m)+m.TotalCompressedSize)
 	}
+	if f.prefetched.offset == start {
+		return nil
+	}
 	data := column.Resize(f.prefetched.data, int(max(end-start, 0)))
 	f.prefetched = extent{}
 	if _, err := f.ReadAt(data, start); err != nil {
@@ -186,13 +191,23 @@ func (f *File) StoredSize(group int) (size int64) {
 
 // DecodedSize estimates the bytes that a row group takes as vectors.
 func (f *File) DecodedSize(group int) (size int64) {
-	for i, leaf := range f.schema.Leaves() {
-		m := f.chunk(group, i)
-		if width := leaf.Type.Width(); width > 0 {
-			size += m.NumValues * int64(width)
-		} else {
-			size += m.NumValues*2*column.PrefixLen + max(m.SizeStatistics.UnencodedByteArrayDataBytes, m.TotalUncompressedSize)
-		}
+	for leaf := range f.leaves {
+		size += f.DecodedLeafSize(group, leaf)
 	}
 	return size
 }
+
+// DecodedLeafSize is DecodedSize for one leaf.
+func (f *File) DecodedLeafSize(group, leaf int) int64 {
+	m := f.chunk(group, leaf)
+	if width := f.schema.Leaves()[leaf].Type.Width(); width > 0 {
+		return m.NumValues * int64(width)
+	}
+	return m.NumValues*2*column.PrefixLen + cmp.Or(m.SizeStatistics.UnencodedByteArrayDataBytes, m.TotalUncompressedSize)
+}
+
+// Codec returns how a chunk is compressed.
+func (f *File) Codec(group, leaf int) Codec { return Codec(f.chunk(group, leaf).Codec) }
+
+// Native reports whether a Writer wrote the file.
+func (f *File) Native() bool { return strings.HasPrefix(f.footer.CreatedBy, "bucketlake ") }

@@ -62,6 +62,9 @@ func (w *Writer) SetMetadata(key, value string) {
 	w.footer.KeyValueMetadata = append(w.footer.KeyValueMetadata, format.KeyValue{Key: key, Value: value})
 }
 
+// Codec returns how pages are compressed.
+func (w *Writer) Codec() Codec { return w.codec }
+
 // Size returns the bytes written so far.
 func (w *Writer) Size() int64 { return w.offset }
 
@@ -77,12 +80,17 @@ func (w *Writer) WriteBatch(b *column.Batch) error {
 	if b.Rows() == 0 {
 		return nil
 	}
-	for i := range b.Vectors() {
-		if err := w.WriteVector(&b.Vectors()[i]); err != nil {
+	return w.WriteRowGroup(b.Vectors())
+}
+
+// WriteRowGroup writes a vector for each leaf.
+func (w *Writer) WriteRowGroup(vectors []column.Vector) error {
+	for i := range vectors {
+		if err := w.WriteVector(&vectors[i]); err != nil {
 			return err
 		}
 	}
-	w.EndRowGroup(b.Rows())
+	w.EndRowGroup(vectors[0].Rows())
 	return nil
 }
 

@@ -1,0 +1,271 @@
+package filegroup
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"sync"
+
+	"github.com/bucketlake/bucketlake/internal/change"
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/timeline"
+)
+
+// New row groups aim at these sizes, or at less where memory is short.
+const (
+	rowGroupBytes = 32 << 20
+	rowGroupRows  = 128 << 10
+	// A row weighs its bytes, but no less than this, which bounds the rows.
+	leastWeight = rowGroupBytes / rowGroupRows
+)
+
+// handle merges one group's sorted changes into its sorted base file. It reads
+// only keys and ordering values to decide on each row, notes the decisions in a
+// plan, and leaves moving the columns to its output.
+type handle struct {
+	work   *change.Work
+	base   *baseFile   // nil for a new group
+	graves *tombstones // nil if deletes need no remembering
+	out    *output
+	stat   timeline.WriteStat
+	// changed is whether the new file would differ from the old.
+	changed bool
+
+	plan plan
+	// weight is the plan's size, and target the weight of a full row group.
+	weight, target int
+	// The base's current row group has rows, of which next is the first undecided.
+	rows, next, baseWeight int
+}
+
+type handleBuffers struct {
+	refs []column.Ref
+	base baseBuffers
+	out  outputBuffers
+}
+
+var handleBufferPool = sync.Pool{New: func() any { return new(handleBuffers) }}
+
+// Merge applies staged changes to a slice and writes the next one, which only
+// counts once its instant is committed. If nothing changes it writes nothing,
+// and returns nil. It is the step that package writer runs for each group.
+func (s *Snapshot) Merge(ctx context.Context, slice Slice, work *change.Work) (*timeline.WriteStat, error) {
+	next := slice.At(work.Instant)
+	h := &handle{work: work, out: &output{table: s.table, slice: next, work: work}, target: int(min(work.Memory/5, rowGroupBytes))}
+	defer h.out.abort()
+	if err := h.compute(ctx, s.table, slice); err != nil || !h.changed {
+		return nil, err
+	}
+	work.Computed()
+	if err := h.out.upload.Commit(); err != nil {
+		return nil, err
+	}
+	stat := h.stat
+	stat.Partition, stat.FileID, stat.Path = next.Partition, next.FileID, next.Path
+	stat.Previous, stat.Rows = cmp.Or(slice.Instant, "null"), h.out.rows
+	stat.Size, stat.BytesWritten = h.out.w.Size(), h.out.w.Size()
+	return &stat, nil
+}
+
+// compute does all that needs memory, and gives the memory back.
+func (h *handle) compute(ctx context.Context, tbl *table.Table, slice Slice) (err error) {
+	buffers := handleBufferPool.Get().(*handleBuffers)
+	defer func() {
+		clear(buffers.out.sources)
+		buffers.refs = h.plan.refs
+		handleBufferPool.Put(buffers)
+	}()
+	if slice.Path != "" {
+		if h.base, err = openBase(ctx, storage.Of(tbl), slice, h.work, &buffers.base); err != nil {
+			return err
+		}
+		defer h.base.Close()
+	}
+	if keep := tbl.Settings().KeepDeletes; keep > 0 && h.work.Format.Ordering != nil {
+		if h.graves, err = newTombstones(ctx, h.work, h.base, keep); err != nil {
+			return err
+		}
+		defer h.graves.close()
+	}
+	h.plan.refs, h.out.base, h.out.outputBuffers = buffers.refs, h.base, &buffers.out
+	if err := h.run(ctx); err != nil || !h.changed {
+		return err
+	}
+	return h.out.finish(ctx, h.graves)
+}
+
+func (h *handle) run(ctx context.Context) error {
+	if h.base == nil || h.base.RowGroups() == 0 {
+		return h.mergeRows(ctx, nil)
+	}
+	changes, lastKeys := h.work.Rows, h.base.note.LastKeys
+	for group, lastKey := range lastKeys {
+		if group == len(lastKeys)-1 {
+			lastKey = nil // the last row group takes all greater keys too
+		}
+		if !changes.Valid() || (lastKey != nil && bytes.Compare(changes.Key(), lastKey) > 0) {
+			continue
+		}
+		// The output copies the row groups that were passed over when it must.
+		if h.out.started() {
+			if err := h.out.copyUpTo(ctx, group); err != nil {
+				return err
+			}
+		}
+		if err := h.base.start(group); err != nil {
+			return err
+		}
+		if err := h.base.readKeys(); err != nil {
+			return err
+		}
+		h.rows, h.next, h.baseWeight = h.base.Rows(group), 0, max(h.base.rowBytes(), leastWeight)
+		if err := h.mergeRows(ctx, lastKey); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mergeRows merges the changes up to lastKey, or all if it is nil, into the
+// base's current row group.
+func (h *handle) mergeRows(ctx context.Context, lastKey []byte) error {
+	h.plan.reset(0)
+	h.weight = 0
+	for changes := h.work.Rows; changes.Valid(); {
+		key := changes.Key()
+		if lastKey != nil && bytes.Compare(key, lastKey) > 0 {
+			break
+		}
+		order := 1
+		for ; h.next < h.rows; h.keepStored() {
+			if order = bytes.Compare(h.base.keys.Value(h.next), key); order >= 0 {
+				break
+			}
+		}
+		if err := h.decide(ctx, key, order == 0); err != nil {
+			return err
+		}
+		if h.shouldCut() {
+			if err := h.cut(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	for h.next < h.rows {
+		h.keepStored()
+	}
+	return h.cut(ctx)
+}
+
+func (h *handle) keepStored() {
+	h.plan.addStored(h.next)
+	h.next++
+	h.weight += h.baseWeight
+}
+
+// decide applies all the changes of one key, and plans the row that is left.
+// stored is whether the base's next row has that key.
+func (h *handle) decide(ctx context.Context, key []byte, stored bool) (err error) {
+	state, buried := change.State{Live: stored}, false
+	if stored && h.base.ordering != nil {
+		state.Ordering = h.base.ordering.ValueOrNil(h.next)
+	} else if !stored && h.graves != nil && h.graves.old != nil {
+		if state.Ordering, err = h.graves.seek(ctx, key); err != nil {
+			return err
+		}
+		buried = state.Ordering != nil
+	}
+	before := state.Ordering
+	winner, won, err := h.applyChanges(ctx, key, &state)
+	switch {
+	case err != nil:
+		return err
+	case !won && stored:
+		h.keepStored()
+		return nil
+	case !won, !stored && !state.Live && (h.graves == nil || bytes.Equal(before, state.Ordering)):
+		return nil // late, or a delete that adds nothing to what is known
+	}
+	h.changed = true
+	if buried {
+		h.graves.drop()
+	}
+	if stored {
+		h.next++
+	}
+	if state.Live {
+		h.plan.addStaged(winner, stored)
+		h.weight += max(h.work.Rows.RowBytes(winner), leastWeight)
+		if stored {
+			h.stat.Updated++
+		} else {
+			h.stat.Inserted++
+		}
+		return nil
+	}
+	if stored {
+		h.plan.reshaped = true
+		h.stat.Deleted++
+	}
+	if h.graves == nil || state.Ordering == nil {
+		return nil
+	}
+	// The key is found again, as applyChanges may have let go of the first copy.
+	if _, err := h.graves.seek(ctx, h.work.Rows.Value(winner, h.work.Format.SortKey)); err != nil {
+		return err
+	}
+	return h.graves.add(ctx, winner, state.Ordering)
+}
+
+// applyChanges passes all the changes of a key, and returns the last that won.
+func (h *handle) applyChanges(ctx context.Context, key []byte, state *change.State) (winner column.Ref, won bool, err error) {
+	changes, format := h.work.Rows, h.work.Format
+	for {
+		row := changes.Ref()
+		var ordering []byte
+		if format.Ordering != nil {
+			ordering = changes.Value(row, format.Ordering.Leaf)
+		}
+		if format.Apply(state, change.Op(changes.Value(row, format.Op)[0]), ordering) {
+			winner, won = row, true
+		}
+		if err := changes.Advance(); err != nil || !changes.Valid() || !bytes.Equal(changes.Key(), key) {
+			return winner, won, err
+		}
+		if changes.Held() > h.target { // one key can have more changes than fit in memory
+			key, state.Ordering = bytes.Clone(key), bytes.Clone(state.Ordering)
+			if err := h.cut(ctx, winner); err != nil {
+				return winner, won, err
+			}
+		}
+	}
+}
+
+// shouldCut reports whether to end the new row group here. Updates alone do not
+// split one, and inserts only when enough would be left for the next.
+func (h *handle) shouldCut() bool {
+	if h.work.Rows.Held() > h.target*3/2 {
+		return true
+	}
+	if h.weight < h.target || !h.plan.reshaped {
+		return false
+	}
+	return h.next == h.plan.first || h.weight >= h.target*3/2 || (h.rows-h.next)*h.baseWeight >= h.target/4
+}
+
+// cut writes the plan as a row group, and frees the changes that it used. A
+// plan that so far keeps a stored row group as it is goes on instead.
+func (h *handle) cut(ctx context.Context, keep ...column.Ref) error {
+	defer h.work.Rows.Release(keep...)
+	if h.plan.untouched() {
+		return ctx.Err()
+	}
+	h.plan.stored = h.next - h.plan.first
+	h.plan.whole = h.plan.stored == h.rows
+	err := h.out.write(ctx, &h.plan)
+	h.plan.reset(h.next)
+	h.weight = 0
+	return err
+}

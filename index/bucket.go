@@ -1,0 +1,66 @@
+// Package index maps keys to file groups.
+//
+// The bucket index needs no lookup: a key's bucket is Hudi's hash of the text of
+// its bucket columns, modulo the table's count, and a bucket has one file group
+// in each partition.
+package index
+
+import (
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/key"
+	"github.com/bucketlake/bucketlake/internal/schema"
+)
+
+// Bucket returns the bucket, of n, that Hudi gives a key. values has the text
+// of each bucket column, in the order of the key, with "" for a null.
+func Bucket(n int, values ...string) int {
+	h := int32(listSeed)
+	for _, value := range values {
+		h = mix(h, stringHash([]byte(value)))
+	}
+	return bucketOf(h, n)
+}
+
+// Assign is [Bucket] for each row of a batch. It is the step that package writer
+// runs, with the key's columns and their record keys.
+func Assign(dst []int32, n int, codec *key.Codec, parts []*column.Vector, recordKeys *column.Vector) {
+	if len(parts) == 1 {
+		for row := range dst {
+			dst[row] = int32(bucketOf(mix(listSeed, stringHash(recordKeys.Value(row))), n))
+		}
+		return
+	}
+	var buf []byte
+	for row := range dst {
+		h := int32(listSeed)
+		for _, i := range codec.Hashed {
+			text := parts[i].ValueOrNil(row)
+			if t := codec.Columns[i].Type; text != nil && t.Kind != schema.String {
+				buf = key.AppendText(buf[:0], t, text)
+				text = buf
+			}
+			h = mix(h, stringHash(text))
+		}
+		dst[row] = int32(bucketOf(h, n))
+	}
+}
+
+// Groups returns a partition's slices by bucket. Two groups for one bucket, or
+// one for a bucket that the table lacks, mean that some writer used another
+// index or count; writing on would double keys, so that is corruption.
+func Groups(n int, partition []filegroup.Slice) (map[int]filegroup.Slice, error) {
+	groups := make(map[int]filegroup.Slice, len(partition))
+	for _, slice := range partition {
+		bucket := slice.Bucket()
+		if bucket < 0 || bucket >= n {
+			return nil, fault.Corrupt("%s is in none of the table's %d buckets: it was written with another index or bucket count", slice.Path, n)
+		}
+		if twin, ok := groups[bucket]; ok {
+			return nil, fault.Corrupt("bucket %d has two file groups: %s and %s", bucket, twin.Path, slice.Path)
+		}
+		groups[bucket] = slice
+	}
+	return groups, nil
+}

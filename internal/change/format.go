@@ -1,0 +1,110 @@
+// Package change defines a staged row, and the rule by which it meets the
+// stored row of its key.
+package change
+
+import (
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/key"
+	"github.com/bucketlake/bucketlake/internal/merge"
+	"github.com/bucketlake/bucketlake/internal/scalar"
+	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/table"
+)
+
+// Op is what a staged row asks for.
+type Op uint8
+
+// The operations.
+const (
+	Upsert Op = iota
+	Insert    // only if the key has no row
+	Delete
+)
+
+// OpShape is the shape of the vector of operations.
+var OpShape = column.Shape{Width: 1, MaxDef: 1}
+
+// Format lays out the staged rows of one table: first the schema's leaves, then
+// the operation and the arrival, then the record key and the sort key unless
+// the key's own column serves as both.
+type Format struct {
+	merge.Format
+	Op, RecordKey int
+	// Schema is the table's, and Stored that of its base files.
+	Schema, Stored *schema.Schema
+	Key            *key.Codec
+	// Partitions are the layout's entries, and PartitionColumns their columns.
+	Partitions       []key.Partition
+	PartitionColumns []*schema.Node
+	// Ordering is nil if the later row always wins.
+	Ordering *schema.Node
+	compare  func(a, b []byte) int
+}
+
+// NewFormat finds the layout's columns in s.
+func NewFormat(s *schema.Schema, layout table.Layout) (*Format, error) {
+	f := &Format{Schema: s}
+	var err error
+	if f.Stored, err = s.WithMeta(); err != nil {
+		return nil, err
+	}
+	if f.Key, err = key.NewCodec(s, layout.Key, layout.BucketBy); err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, spec := range layout.Partition {
+		p, err := key.ParsePartition(spec)
+		if err == nil && p.Derived() {
+			_, err = p.AddTo(s)
+		}
+		if err != nil {
+			return nil, err
+		}
+		f.Partitions, names = append(f.Partitions, p), append(names, p.Name)
+	}
+	if f.PartitionColumns, err = key.PartitionColumns(s, names); err != nil {
+		return nil, err
+	}
+	if layout.Ordering != "" {
+		if f.Ordering, err = s.Find(layout.Ordering); err != nil {
+			return nil, err
+		}
+		f.compare = scalar.Comparer(f.Ordering.Type.Kind)
+	}
+	f.Shapes = column.Shapes(s)
+	f.Op, f.Arrival = f.add(OpShape), f.add(merge.ArrivalShape)
+	if f.Key.Plain() {
+		f.RecordKey, f.SortKey = f.Key.Columns[0].Leaf, f.Key.Columns[0].Leaf
+	} else {
+		f.RecordKey, f.SortKey = f.add(column.Text), f.add(column.Text)
+	}
+	return f, nil
+}
+
+func (f *Format) add(shape column.Shape) int {
+	f.Shapes = append(f.Shapes, shape)
+	return len(f.Shapes) - 1
+}
+
+// State is what is known of a key: whether it has a row, and the ordering value
+// of that row or of its remembered delete, which is nil if there is none.
+type State struct {
+	Live     bool
+	Ordering []byte
+}
+
+// Apply moves s past a change, and reports whether the change took effect. The
+// greater ordering value wins, and the later change a tie. A delete with no
+// ordering value always wins, and keeps the one that it found.
+//
+// Applying a key's changes in arrival order gives the same state however they
+// are divided between batches, spills and commits.
+func (f *Format) Apply(s *State, op Op, ordering []byte) bool {
+	if (op == Insert && s.Live) || (ordering != nil && s.Ordering != nil && f.compare(ordering, s.Ordering) < 0) {
+		return false
+	}
+	if s.Live = op != Delete; ordering != nil {
+		s.Ordering = ordering
+	}
+	return true
+}

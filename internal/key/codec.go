@@ -1,0 +1,155 @@
+// Package key spells a row's identity as Hudi does, in its record key and its
+// partition path, and gives keys the order in which files are sorted.
+package key
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/scalar"
+	"github.com/bucketlake/bucketlake/internal/schema"
+)
+
+// Hudi's spellings of the parts of a composite key that have no text.
+const (
+	nullPart  = "__null__"
+	emptyPart = "__empty__"
+)
+
+// Codec makes the texts and sort keys of one table's keys. Its methods take the
+// key columns' vectors, called parts, in the order of Columns.
+type Codec struct {
+	// Columns holds the key's columns in the order that the table lists them.
+	Columns []*schema.Node
+	// Hashed holds the positions of the bucket columns in Columns, ascending.
+	Hashed []int
+	// Sorted is Hashed followed by the other positions: the order of a file.
+	Sorted []int
+}
+
+// NewCodec finds the named columns, of which bucketBy must be a subset.
+func NewCodec(s *schema.Schema, names, bucketBy []string) (*Codec, error) {
+	c := &Codec{}
+	var rest []int
+	for i, name := range names {
+		n, err := s.Find(name)
+		if err != nil {
+			return nil, fault.BadInput("key: %w", err)
+		}
+		if k := n.Type.Kind; k.Nested() || k == schema.Float || k == schema.Double || k == schema.Bytes {
+			return nil, fault.BadInput("key: column %s is %s, which has no exact text for Hudi to use as a key", name, n.Type)
+		}
+		c.Columns = append(c.Columns, n)
+		if slices.Contains(bucketBy, name) {
+			c.Hashed = append(c.Hashed, i)
+		} else {
+			rest = append(rest, i)
+		}
+	}
+	c.Sorted = slices.Concat(c.Hashed, rest)
+	return c, nil
+}
+
+// Plain reports whether the key is one string, which is its own text and sort key.
+func (c *Codec) Plain() bool { return len(c.Columns) == 1 && c.Columns[0].Type.Kind == schema.String }
+
+// AppendText appends a key or partition value as Hudi's Spark writer spells it.
+func AppendText(dst []byte, t schema.Type, value []byte) []byte {
+	switch t.Kind {
+	case schema.Timestamp:
+		return strconv.AppendInt(dst, scalar.Int(value), 10)
+	case schema.Decimal:
+		return scalar.AppendJavaDecimal(dst, t, value)
+	default:
+		return scalar.Format(dst, t, value)
+	}
+}
+
+// Texts returns the rows' record keys, in buf unless the key is plain. The rows
+// must have passed Check.
+func (c *Codec) Texts(buf *column.Vector, parts []*column.Vector) *column.Vector {
+	if c.Plain() {
+		return parts[0]
+	}
+	buf.Reset(column.Text)
+	var text []byte
+	for row := range parts[0].Len {
+		text = c.appendRecordKey(text[:0], parts, row)
+		buf.Append(text, 0)
+	}
+	return buf
+}
+
+func (c *Codec) appendRecordKey(dst []byte, parts []*column.Vector, row int) []byte {
+	if len(parts) == 1 {
+		return AppendText(dst, c.Columns[0].Type, parts[0].Value(row))
+	}
+	for i, part := range parts {
+		dst = append(append(dst, c.Columns[i].Name...), ':')
+		switch {
+		case part.IsNull(row):
+			dst = append(dst, nullPart...)
+		case len(part.Value(row)) == 0:
+			dst = append(dst, emptyPart...)
+		default:
+			dst = AppendText(dst, c.Columns[i].Type, part.Value(row))
+		}
+		dst = append(dst, ',')
+	}
+	return dst[:len(dst)-1]
+}
+
+var errNullKey = errors.New("the key is null or empty")
+
+// SortKeys returns bytes that order the rows by their typed values, nulls
+// first, in buf unless the key is plain. Base files record some of them, so the
+// encoding is a stored format. It does not depend on an integer's width.
+func (c *Codec) SortKeys(buf *column.Vector, parts []*column.Vector) (*column.Vector, error) {
+	if len(parts) == 1 && len(parts[0].Def) > 0 {
+		if row := slices.Index(parts[0].Def, 0); row >= 0 {
+			return nil, &fault.RowError{Row: row, Column: c.Columns[0].Name, Cause: errNullKey}
+		}
+	}
+	if c.Plain() {
+		return parts[0], nil
+	}
+	buf.Reset(column.Text)
+	var sortKey []byte
+	for row := range parts[0].Len {
+		sortKey = sortKey[:0]
+		for _, i := range c.Sorted {
+			sortKey = appendSortable(sortKey, c.Columns[i].Type.Kind, parts[i].ValueOrNil(row))
+		}
+		buf.Append(sortKey, 0)
+	}
+	return buf, nil
+}
+
+func appendSortable(dst []byte, kind schema.Kind, value []byte) []byte {
+	if value == nil {
+		return append(dst, 0)
+	}
+	dst = append(dst, 1)
+	switch kind {
+	case schema.Boolean:
+		return append(dst, value[0])
+	case schema.Decimal:
+		sign := len(dst)
+		dst, _ = scalar.AppendResized(dst, value, 16)
+		dst[sign] ^= 0x80
+		return dst
+	case schema.String: // 00 00 ends it, so 00 within it becomes 00 FF
+		for _, b := range value {
+			if dst = append(dst, b); b == 0 {
+				dst = append(dst, 0xFF)
+			}
+		}
+		return append(dst, 0, 0)
+	default:
+		return binary.BigEndian.AppendUint64(dst, uint64(scalar.Int(value))^1<<63)
+	}
+}

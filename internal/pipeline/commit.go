@@ -1,0 +1,144 @@
+package pipeline
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/bucketlake/bucketlake/internal/change"
+	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/timeline"
+)
+
+// Operation is what a commit does as a whole, in Hudi's words.
+type Operation string
+
+// The operations. The first three differ only as labels, since each row has its own.
+const (
+	Upsert Operation = "UPSERT"
+	Insert Operation = "INSERT"
+	Delete Operation = "DELETE"
+	// Overwrite first empties the partitions that have staged rows.
+	Overwrite Operation = "INSERT_OVERWRITE"
+	// OverwriteTable first empties the table.
+	OverwriteTable Operation = "INSERT_OVERWRITE_TABLE"
+)
+
+// Replaces reports whether the operation discards stored rows.
+func (op Operation) Replaces() bool { return op == Overwrite || op == OverwriteTable }
+
+// RowOp returns what the operation asks of each row.
+func (op Operation) RowOp() change.Op {
+	switch op {
+	case Insert:
+		return change.Insert
+	case Delete:
+		return change.Delete
+	default:
+		return change.Upsert
+	}
+}
+
+// Result is what a commit did. Each key counts once, by its net change; Stale is
+// the rest of Rows.
+type Result struct {
+	Instant                                 string
+	Rows, Inserted, Updated, Deleted, Stale int64
+	FileGroups                              int
+	BytesWritten                            int64
+	// Separators is whether any key holds a ':' or a ','.
+	Separators bool
+	// Merging is the time spent on file groups, and Committing the rest.
+	Merging, Committing time.Duration
+}
+
+const maxAttempts = 10
+
+// Commit merges the staged rows into the table as one instant. If another writer
+// changes the same buckets first, it does so again on top of that.
+func (s *Stage) Commit(ctx context.Context, tbl *table.Table, op Operation) (Result, error) {
+	start := time.Now()
+	res := Result{Rows: s.rows.Load(), Separators: s.separators.Load()}
+	memory := max(s.opts.Memory-s.sorter.Seal(), s.opts.WorkingMemory())
+	for attempt := 1; ; attempt++ {
+		began := time.Now()
+		err := s.attempt(ctx, tbl, op, memory, &res)
+		if !errors.Is(err, fault.ErrConflict) || attempt == maxAttempts {
+			res.Committing = time.Since(start) - res.Merging
+			return res, err
+		}
+		s.opts.Logger.Info("merging again after a conflict", "error", err)
+		select {
+		case <-time.After(rand.N(time.Since(began)*time.Duration(attempt) + 1)):
+		case <-ctx.Done():
+			return res, ctx.Err()
+		}
+	}
+}
+
+func (s *Stage) attempt(ctx context.Context, tbl *table.Table, op Operation, memory int64, res *Result) error {
+	action := timeline.Commit
+	if op.Replaces() {
+		action = timeline.ReplaceCommit
+	}
+	w, err := commit.Begin(ctx, tbl, action)
+	if err != nil {
+		return err
+	}
+	var files []string
+	defer func() { w.Abort(ctx, files) }()
+	if err := w.Table.Require(s.layout); err != nil {
+		return err
+	}
+	if current := (*schema.Schema)(w.Snapshot.Schema()); !current.Equal(s.format.Schema) {
+		return fault.Errorf(fault.ErrLayoutMismatch, "another writer changed the schema of %s from (%s) to (%s); open the table again", tbl.URL(), s.format.Schema, current)
+	}
+	start := time.Now()
+	m := &timeline.Metadata{Operation: string(op), Written: make(map[string][]timeline.WriteStat)}
+	tasks, err := s.plan(ctx, w, op, m)
+	if err != nil {
+		return err
+	}
+	for _, t := range tasks {
+		files = append(files, t.slice.At(w.Instant.Time).Path)
+	}
+	err = s.mergeAll(ctx, w, tasks, memory)
+	if res.Merging += time.Since(start); err != nil {
+		return err
+	}
+	for _, t := range tasks {
+		if t.written != nil {
+			m.Written[t.slice.Partition] = append(m.Written[t.slice.Partition], *t.written)
+		}
+	}
+	if err := w.Complete(ctx, m, s.scope(op)); err != nil {
+		return err
+	}
+	res.count(w.Instant.Time, m)
+	return nil
+}
+
+func (s *Stage) scope(op Operation) commit.Scope {
+	scope := commit.Scope{Buckets: make(map[string]map[int]bool), WholePartitions: op == Overwrite, WholeTable: op == OverwriteTable}
+	for _, g := range s.groups {
+		if scope.Buckets[g.partition] == nil {
+			scope.Buckets[g.partition] = make(map[int]bool)
+		}
+		scope.Buckets[g.partition][g.bucket] = true
+	}
+	return scope
+}
+
+func (r *Result) count(instant string, m *timeline.Metadata) {
+	for _, files := range m.Written {
+		for _, f := range files {
+			r.Inserted, r.Updated, r.Deleted = r.Inserted+f.Inserted, r.Updated+f.Updated, r.Deleted+f.Deleted
+			r.FileGroups, r.BytesWritten = r.FileGroups+1, r.BytesWritten+f.Size
+		}
+	}
+	r.Instant, r.Stale = instant, r.Rows-r.Inserted-r.Updated-r.Deleted
+}

@@ -1,0 +1,168 @@
+package pipeline
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/bucketlake/bucketlake/internal/change"
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/scalar"
+	"github.com/bucketlake/bucketlake/internal/schema"
+)
+
+// DeleteWhen marks the rows whose column has a value as deletes. The table need
+// not have the column.
+type DeleteWhen struct {
+	Column string
+	Value  []byte // in package scalar's form
+}
+
+// conformer turns batches into the table's columns, and finds each row's operation.
+type conformer struct {
+	format  *change.Format
+	rules   []DeleteWhen
+	from    *schema.Schema
+	mapping *column.Mapping
+
+	converted, derived []column.Vector
+	ops                column.Vector
+}
+
+func newConformer(format *change.Format, rules []DeleteWhen) conformer {
+	return conformer{
+		format:    format,
+		rules:     append(slices.Clone(rules), DeleteWhen{schema.DeleteFlag, scalar.AppendBool(nil, true)}),
+		converted: make([]column.Vector, len(format.Schema.Leaves())),
+		derived:   make([]column.Vector, len(format.Partitions)),
+	}
+}
+
+// conform sets the vectors of the schema's leaves and of the operation.
+func (c *conformer) conform(vectors []*column.Vector, b *column.Batch, op change.Op) error {
+	if b.Schema() != c.from {
+		if err := c.adopt(b.Schema()); err != nil {
+			return err
+		}
+	}
+	for leaf, m := range c.mapping.Leaves {
+		var src *column.Vector
+		if m.From != nil {
+			src = b.Leaf(m.From)
+		}
+		if vectors[leaf] = src; !m.Identity() {
+			vectors[leaf] = &c.converted[leaf]
+			if err := m.Convert(vectors[leaf], src, b.Rows()); err != nil {
+				return err
+			}
+		} else if m.To.Type.Kind == schema.String {
+			if err := checkUTF8(src, m.To.Path); err != nil {
+				return err
+			}
+		}
+	}
+	for i, p := range c.format.Partitions {
+		if p.Derived() {
+			leaf := c.format.PartitionColumns[i].Leaf
+			p.Derive(&c.derived[i], vectors[c.format.Schema.Column(p.Source).Leaf], vectors[leaf])
+			vectors[leaf] = &c.derived[i]
+		}
+	}
+	c.findOps(b, op)
+	vectors[c.format.Op] = &c.ops
+	return c.checkOrdering(vectors)
+}
+
+// adopt prepares for batches of another schema, which must say where rows belong.
+func (c *conformer) adopt(from *schema.Schema) error {
+	m, err := column.NewMapping(from, c.format.Schema)
+	if err != nil {
+		return err
+	}
+	for _, path := range m.Unused {
+		if !schema.IsMeta(path) && !slices.ContainsFunc(c.rules, func(r DeleteWhen) bool { return r.Column == path }) {
+			return fault.BadInput("the table has no column %q", path)
+		}
+	}
+	for _, n := range c.format.Key.Columns {
+		if !c.supplies(from, n.Name) {
+			return fault.BadInput("the rows lack the key column %s", n.Name)
+		}
+	}
+	for _, p := range c.format.Partitions {
+		if !c.supplies(from, p.Name) {
+			return fault.BadInput("the rows lack the partition column %s; a row is identified by its partition and key", p)
+		}
+	}
+	c.from, c.mapping = from, m
+	return nil
+}
+
+func (c *conformer) supplies(from *schema.Schema, name string) bool {
+	for _, p := range c.format.Partitions {
+		if p.Name == name && p.Derived() && from.Column(p.Source) != nil {
+			return true
+		}
+	}
+	return from.Column(name) != nil
+}
+
+func (c *conformer) findOps(b *column.Batch, op change.Op) {
+	c.ops.Reset(change.OpShape)
+	c.ops.Len, c.ops.Data = b.Rows(), column.Resize(c.ops.Data, b.Rows())
+	for row := range c.ops.Data {
+		c.ops.Data[row] = byte(op)
+	}
+	for _, rule := range c.rules {
+		n := b.Schema().Column(rule.Column)
+		if n == nil || n.Type.Kind.Nested() {
+			continue
+		}
+		for v, row := b.Leaf(n), 0; row < v.Len; row++ {
+			if !v.IsNull(row) && bytes.Equal(v.Value(row), rule.Value) {
+				c.ops.Data[row] = byte(change.Delete)
+			}
+		}
+	}
+}
+
+var errNoOrdering = errors.New("the ordering value is missing; only a delete can do without")
+
+func (c *conformer) checkOrdering(vectors []*column.Vector) error {
+	if c.format.Ordering == nil {
+		return nil
+	}
+	for row, def := range vectors[c.format.Ordering.Leaf].Def {
+		if def == 0 && change.Op(c.ops.Data[row]) != change.Delete {
+			return &fault.RowError{Row: row, Column: c.format.Ordering.Name, Cause: errNoOrdering}
+		}
+	}
+	return nil
+}
+
+func checkUTF8(v *column.Vector, name string) error {
+	if isASCII(v.Data) {
+		return nil
+	}
+	for e := range v.Len {
+		if value := v.ValueOrNil(e); !utf8.Valid(value) {
+			return &fault.RowError{Row: v.RowOf(e), Column: name, Cause: scalar.NotUTF8(value)}
+		}
+	}
+	return nil
+}
+
+// isASCII passes a whole vector of short, plain values at once, lengths and all.
+func isASCII(data []byte) bool {
+	var all uint64
+	for le := binary.LittleEndian; len(data) >= 32; data = data[32:] {
+		all |= le.Uint64(data) | le.Uint64(data[8:]) | le.Uint64(data[16:]) | le.Uint64(data[24:])
+	}
+	for _, b := range data {
+		all |= uint64(b)
+	}
+	return all&0x8080808080808080 == 0
+}

@@ -1,0 +1,77 @@
+package pipeline
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bucketlake/bucketlake/internal/change"
+	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/storage"
+)
+
+// uploadMemory is what an upload to a remote store holds.
+const uploadMemory = 16 << 20
+
+// share divides memory between the groups that are merged at once. Besides those
+// workers, some groups may only be waiting for their files to become durable.
+func (s *Stage) share(memory int64, groups int, remote bool) (workers, waiting int, each int64) {
+	workers = max(min(s.opts.Parallel, groups), 1)
+	if !remote {
+		return workers, workers, memory / int64(workers)
+	}
+	// A worker waits for requests much of the time, so more of them keep the cores busy.
+	workers = max(min(4*workers, groups, int(memory/(4*uploadMemory))), min(workers, int(memory/(2*uploadMemory))), 1)
+	return workers, 0, max(memory/int64(workers)-uploadMemory, leastWorkerMemory)
+}
+
+// mergeAll writes the new slice of each group that changes.
+func (s *Stage) mergeAll(ctx context.Context, w *commit.Write, tasks []*task, memory int64) error {
+	workers, waiting, each := s.share(memory, len(tasks), storage.Of(w.Table).Remote())
+	computing := make(chan struct{}, workers)
+	g, groupCtx := errgroup.WithContext(ctx)
+	g.SetLimit(workers + waiting)
+	var done atomic.Int64
+	now := time.Now()
+	for i, t := range tasks {
+		g.Go(func() error {
+			computing <- struct{}{}
+			computed := sync.OnceFunc(func() { <-computing })
+			defer computed()
+			if err := groupCtx.Err(); err != nil {
+				return err
+			}
+			rows, err := s.sorter.Cursor(groupCtx, t.number, each/4)
+			if err != nil {
+				return err
+			}
+			t.written, err = w.Snapshot.Merge(groupCtx, t.slice, &change.Work{
+				Format: s.format, Rows: rows, Instant: w.Instant.Time, Task: i, Now: now,
+				Memory: each, Scratch: s.scratch, Computed: computed,
+			})
+			s.opts.Merged(int(done.Add(1)), len(tasks))
+			return err
+		})
+	}
+	if err := g.Wait(); err != nil {
+		return err
+	}
+	return startPartitions(ctx, w, tasks)
+}
+
+// startPartitions marks the partitions that got their first file.
+func startPartitions(ctx context.Context, w *commit.Write, tasks []*task) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(parallelRequests)
+	started := make(map[string]bool)
+	for _, t := range tasks {
+		if t.first && t.written != nil && !started[t.partition] {
+			started[t.partition] = true
+			g.Go(func() error { return w.Snapshot.StartPartition(ctx, t.partition, w.Instant.Time) })
+		}
+	}
+	return g.Wait()
+}

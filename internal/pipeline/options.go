@@ -1,0 +1,55 @@
+package pipeline
+
+import (
+	"cmp"
+	"log/slog"
+	"runtime"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+)
+
+const (
+	// DefaultMemory and MinMemory are budgets in bytes.
+	DefaultMemory = 1 << 30
+	MinMemory     = 16 << 20
+
+	// A worker is only started if it can have leastWorkerMemory, and has no more
+	// than reservedWorkerMemory set aside for it.
+	leastWorkerMemory    = 4 << 20
+	reservedWorkerMemory = 96 << 20
+)
+
+// Options are the means that a write may use. A zero field means its default.
+type Options struct {
+	Memory   int64
+	Parallel int
+	SpillDir string
+	Logger   *slog.Logger
+	// Merged is told, concurrently, as each file group is done.
+	Merged func(done, total int)
+}
+
+// Complete fills in the defaults.
+func (o Options) Complete() (Options, error) {
+	o.Memory, o.Parallel = cmp.Or(o.Memory, DefaultMemory), cmp.Or(o.Parallel, runtime.GOMAXPROCS(0))
+	if o.Memory < MinMemory {
+		return o, fault.BadInput("the memory budget is %d bytes, and must be at least %d MiB", o.Memory, MinMemory>>20)
+	}
+	if o.Parallel < 1 {
+		return o, fault.BadInput("the number of workers is %d, and must be at least 1", o.Parallel)
+	}
+	o.Parallel = min(o.Parallel, int(o.Memory/2/leastWorkerMemory))
+	if o.Logger == nil {
+		o.Logger = slog.Default()
+	}
+	if o.Merged == nil {
+		o.Merged = func(int, int) {}
+	}
+	return o, nil
+}
+
+// WorkingMemory is the part of the budget that staged rows leave free: first
+// for decoding the input, and then for merging.
+func (o Options) WorkingMemory() int64 {
+	return min(o.Memory/2, int64(o.Parallel)*reservedWorkerMemory)
+}

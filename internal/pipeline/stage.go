@@ -1,0 +1,75 @@
+// Package pipeline is the write path. Routers hash each row to its partition and
+// bucket, with no I/O; the stage gathers rows by file group, spilling past its
+// budget; and Commit merges each group into its file and commits them as one.
+package pipeline
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/bucketlake/bucketlake/internal/change"
+	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/internal/spill"
+	"github.com/bucketlake/bucketlake/table"
+)
+
+// Stage holds the rows of one commit. Its routers may run concurrently; Commit
+// follows them, and Close comes last.
+type Stage struct {
+	format  *change.Format
+	layout  table.Layout
+	opts    Options
+	scratch *spill.Dir
+	sorter  *spill.Sorter
+	rows    atomic.Int64
+	// separators is whether any key holds a ':' or a ','.
+	separators atomic.Bool
+
+	mu      sync.Mutex
+	groups  []group // by the sorter's group number
+	numbers map[group]int32
+}
+
+// group is where a row belongs.
+type group struct {
+	partition string
+	bucket    int
+}
+
+// NewStage starts a commit's staging for a table with the given schema. The
+// table need not be stored yet. opts must be complete.
+func NewStage(tbl *table.Table, s *schema.Schema, opts Options) (*Stage, error) {
+	if err := tbl.Writable(); err != nil {
+		return nil, err
+	}
+	format, err := change.NewFormat(s, tbl.Layout())
+	if err != nil {
+		return nil, err
+	}
+	scratch := spill.NewDir(opts.SpillDir)
+	return &Stage{
+		format: format, layout: tbl.Layout(), opts: opts, scratch: scratch, numbers: make(map[group]int32),
+		sorter: spill.NewSorter(&format.Format, scratch, opts.Memory-opts.WorkingMemory(), opts.Parallel),
+	}, nil
+}
+
+func (s *Stage) number(g group) int32 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	n, ok := s.numbers[g]
+	if !ok {
+		n = int32(len(s.groups))
+		s.numbers[g], s.groups = n, append(s.groups, g)
+	}
+	return n
+}
+
+// Close removes the spills.
+func (s *Stage) Close() {
+	if err := s.scratch.Remove(); err != nil {
+		s.opts.Logger.Warn("spill files could not be removed", "error", err)
+	}
+}
+
+// SeparatorWarning is what a writer logs once if Result.Separators is set.
+const SeparatorWarning = "some keys hold ':' or ','; Hudi 0.x hashes such keys differently, so it must not write to this table"

@@ -1,0 +1,147 @@
+package spill
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/parquet-go/bitpack/unsafecast"
+
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/merge"
+	"github.com/bucketlake/bucketlake/internal/storage"
+)
+
+// A spill is one object of blocks. A block is its length and checksum, then for
+// each vector its Len and its five slices. Each number is 8 bytes and each
+// slice is padded to 8, so that vectors can refer to a block as it was read.
+const blockHeaderLen = 16
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// extent is one group's sorted blocks within a spill.
+type extent struct {
+	name        string
+	offset, end int64
+}
+
+type runWriter struct {
+	name   string
+	upload storage.Upload
+	offset int64 // of the end of buf
+	buf    []byte
+	block  merge.Block
+}
+
+func newRunWriter(ctx context.Context, dir *Dir) (*runWriter, error) {
+	name := dir.NewName()
+	upload, err := dir.Create(ctx, name)
+	return &runWriter{name: name, upload: upload}, err
+}
+
+func (w *runWriter) write(run merge.Run) (extent, error) {
+	start := w.offset
+	for {
+		if ok, err := run(&w.block); !ok || err != nil {
+			return extent{w.name, start, w.offset}, err
+		}
+		before := len(w.buf)
+		w.buf = appendBlock(w.buf, &w.block)
+		if w.offset += int64(len(w.buf) - before); len(w.buf) >= 128<<10 {
+			if err := w.flush(); err != nil {
+				return extent{}, err
+			}
+		}
+	}
+}
+
+func (w *runWriter) flush() error {
+	_, err := w.upload.Write(w.buf)
+	w.buf = w.buf[:0]
+	return err
+}
+
+func (w *runWriter) commit() error {
+	if err := w.flush(); err != nil {
+		return err
+	}
+	return w.upload.Commit()
+}
+
+func appendBlock(dst []byte, b *merge.Block) []byte {
+	le, start := binary.LittleEndian, len(dst)
+	dst = append(dst, make([]byte, blockHeaderLen)...)
+	for i := range b.Vectors {
+		v := &b.Vectors[i]
+		dst = le.AppendUint64(dst, uint64(v.Len))
+		for _, part := range [...][]byte{v.Data, v.Def, v.Rep, unsafecast.Slice[byte](v.Offsets), unsafecast.Slice[byte](v.Starts)} {
+			dst = append(append(le.AppendUint64(dst, uint64(len(part))), part...), make([]byte, -len(part)&7)...)
+		}
+	}
+	body := dst[start+blockHeaderLen:]
+	le.PutUint64(dst[start:], uint64(len(body)))
+	le.PutUint64(dst[start+8:], uint64(crc32.Checksum(body, castagnoli)))
+	return dst
+}
+
+// pointInto makes b's vectors refer to body, which has passed its checksum.
+func pointInto(b *merge.Block, f *merge.Format, body []byte) {
+	number := func() int {
+		n := binary.LittleEndian.Uint64(body)
+		body = body[8:]
+		return int(n)
+	}
+	part := func() []byte {
+		n := number()
+		data := body[:n:n]
+		body = body[n+(-n&7):]
+		return data
+	}
+	b.Vectors = column.Resize(b.Vectors, len(f.Shapes))
+	for i, shape := range f.Shapes {
+		b.Vectors[i] = column.Vector{Shape: shape, Len: number(), Data: part(), Def: part(), Rep: part(),
+			Offsets: unsafecast.Slice[uint32](part()), Starts: unsafecast.Slice[uint32](part())}
+	}
+}
+
+// read returns the extent's rows. It keeps no file open between blocks.
+func (e extent) read(ctx context.Context, dir *Dir, f *merge.Format) merge.Run {
+	return func(dst *merge.Block) (bool, error) {
+		if e.offset == e.end {
+			return false, nil
+		}
+		if err := e.readBlock(ctx, dir, dst); err != nil {
+			return false, fmt.Errorf("reading spilled rows from %s: %w", dir.URL(), err)
+		}
+		pointInto(dst, f, dst.Buffer)
+		return true, nil
+	}
+}
+
+func (e *extent) readBlock(ctx context.Context, dir *Dir, dst *merge.Block) error {
+	file, err := dir.Open(ctx, e.name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	var header [blockHeaderLen]byte
+	if _, err := file.ReadAt(header[:], e.offset); err != nil {
+		return err
+	}
+	e.offset += blockHeaderLen
+	size := binary.LittleEndian.Uint64(header[:])
+	if size > uint64(e.end-e.offset) {
+		return fault.Corrupt("a block is longer than its run")
+	}
+	dst.Buffer = column.Resize(dst.Buffer, int(size))
+	if n, err := file.ReadAt(dst.Buffer, e.offset); n < len(dst.Buffer) {
+		return err
+	}
+	e.offset += int64(size)
+	if uint64(crc32.Checksum(dst.Buffer, castagnoli)) != binary.LittleEndian.Uint64(header[8:]) {
+		return fault.Corrupt("a block fails its checksum")
+	}
+	return nil
+}

@@ -1,0 +1,189 @@
+package spill
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/merge"
+)
+
+// Sorter takes rows of numbered groups, and gives each group's back in order.
+// Add may be called concurrently; then Seal once; then Cursor, concurrently and
+// as often as needed.
+type Sorter struct {
+	format     *merge.Format
+	dir        *Dir
+	budget     int64
+	parallel   int
+	blockBytes int
+
+	mu       sync.Mutex
+	roomMade sync.Cond
+	used     int64 // by segments, those being filled or spilled too
+	segments []*segment
+	free     []*segment // spilled, so their memory can be used again
+	extents  map[int32][]extent
+	spans    map[int32][]merge.Span // set by Seal
+}
+
+// NewSorter returns a sorter that holds budget bytes of rows, and expects up to
+// parallel goroutines to use it.
+func NewSorter(f *merge.Format, dir *Dir, budget int64, parallel int) *Sorter {
+	s := &Sorter{
+		format: f, dir: dir, budget: budget, parallel: parallel,
+		blockBytes: int(min(max(budget/1024, 4<<10), 256<<10)),
+		extents:    make(map[int32][]extent),
+	}
+	s.roomMade.L = &s.mu
+	return s
+}
+
+// Add copies rows, given as the vectors of the format and each row's group.
+// After an error, rows that were added before may be lost too.
+func (s *Sorter) Add(ctx context.Context, scatter *Scatter, vectors []*column.Vector, groups []int32) error {
+	if len(groups) == 0 {
+		return nil
+	}
+	places := scatter.arrange(groups)
+	const spanBytes = 48
+	overhead, largest := len(places)*spanBytes, 0
+	for _, p := range places {
+		largest = max(largest, int(p.hi-p.lo))
+	}
+	overhead += min(len(groups), largest*s.parallel) * merge.SortBytesPerRow
+	estimate := overhead
+	for _, v := range vectors {
+		estimate += v.Size()
+	}
+	seg, err := s.reserve(ctx, int64(estimate))
+	if err != nil {
+		return err
+	}
+	seg.block.Reset(s.format)
+	seg.groups, seg.cost = places, int64(overhead)
+	for i := 0; i < len(vectors) && err == nil; i++ {
+		err = seg.block.Vectors[i].Gather(vectors[i:i+1], scatter.order)
+		seg.cost += int64(seg.block.Vectors[i].Footprint())
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.used -= int64(estimate); err == nil {
+		s.used, s.segments = s.used+seg.cost, append(s.segments, seg)
+	}
+	s.roomMade.Broadcast()
+	return err
+}
+
+// reserve makes room for size bytes, by spilling or by waiting for a goroutine
+// that does. A batch larger than the budget gets it all.
+func (s *Sorter) reserve(ctx context.Context, size int64) (*segment, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.used > 0 && s.used+size > s.budget {
+		if len(s.segments) == 0 {
+			s.roomMade.Wait()
+		} else if err := s.spillShare(ctx); err != nil {
+			return nil, fmt.Errorf("spilling rows to %s: %w", s.dir.URL(), err)
+		}
+	}
+	s.used += size
+	if last := len(s.free) - 1; last >= 0 {
+		seg := s.free[last]
+		s.free = slices.Delete(s.free, last, last+1)
+		return seg, nil
+	}
+	return new(segment), nil
+}
+
+// spillShare spills part of the rows, leaving others for other goroutines to
+// spill meanwhile. It unlocks while it writes.
+func (s *Sorter) spillShare(ctx context.Context) error {
+	var cost int64
+	n := 0
+	for ; n < len(s.segments) && cost <= s.budget/int64(min(s.parallel, 4)); n++ {
+		cost += s.segments[n].cost
+	}
+	taken := slices.Clone(s.segments[:n])
+	s.segments = slices.Delete(s.segments, 0, n)
+	s.mu.Unlock()
+	written, err := s.write(ctx, taken)
+	s.mu.Lock()
+	for group, e := range written {
+		s.extents[group] = append(s.extents[group], e)
+	}
+	s.used, s.free = s.used-cost, append(s.free, taken...)
+	s.roomMade.Broadcast()
+	return err
+}
+
+func (s *Sorter) write(ctx context.Context, segments []*segment) (map[int32]extent, error) {
+	w, err := newRunWriter(ctx, s.dir)
+	if err != nil {
+		return nil, err
+	}
+	defer w.upload.Abort()
+	spans := spansByGroup(segments)
+	written := make(map[int32]extent, len(spans))
+	for _, group := range slices.Sorted(maps.Keys(spans)) {
+		if written[group], err = w.write(merge.Sort(s.format, spans[group]).Blocks(s.blockBytes)); err != nil {
+			return nil, err
+		}
+	}
+	return written, w.commit()
+}
+
+// Seal ends the adding, and returns the bytes that stay in memory.
+func (s *Sorter) Seal() int64 {
+	s.spans, s.free = spansByGroup(s.segments), nil
+	return s.used
+}
+
+// Groups returns the groups that have rows, in order.
+func (s *Sorter) Groups() []int32 {
+	groups := slices.AppendSeq(slices.Collect(maps.Keys(s.spans)), maps.Keys(s.extents))
+	slices.Sort(groups)
+	return slices.Compact(groups)
+}
+
+// Cursor returns a group's rows. If it has more runs than memory has room for a
+// block of each, some are first merged into longer ones.
+func (s *Sorter) Cursor(ctx context.Context, group int32, memory int64) (*merge.Cursor, error) {
+	inMemory := merge.Sort(s.format, s.spans[group])
+	if len(s.extents[group]) == 0 {
+		return inMemory, nil
+	}
+	runs := []merge.Run{inMemory.Blocks(s.blockBytes)}
+	for _, e := range s.extents[group] {
+		runs = append(runs, e.read(ctx, s.dir, s.format))
+	}
+	for fanIn := max(int(memory)/s.blockBytes, 8); len(runs) > fanIn; {
+		n := min(fanIn, len(runs)-fanIn+1)
+		merged, err := s.mergeRuns(ctx, runs[:n])
+		if err != nil {
+			return nil, fmt.Errorf("merging spilled rows in %s: %w", s.dir.URL(), err)
+		}
+		runs = append(runs[n:], merged.read(ctx, s.dir, s.format))
+	}
+	return merge.Runs(s.format, runs)
+}
+
+func (s *Sorter) mergeRuns(ctx context.Context, runs []merge.Run) (extent, error) {
+	c, err := merge.Runs(s.format, runs)
+	if err != nil {
+		return extent{}, err
+	}
+	w, err := newRunWriter(ctx, s.dir)
+	if err != nil {
+		return extent{}, err
+	}
+	defer w.upload.Abort()
+	e, err := w.write(c.Blocks(s.blockBytes))
+	if err != nil {
+		return extent{}, err
+	}
+	return e, w.commit()
+}

@@ -1,0 +1,101 @@
+// Package reader scans tables and looks up keys.
+//
+// Each call reads the table as of its newest commit at the time of the call, and
+// sees nothing of later ones. Rows come by partition, then by bucket, and are
+// mapped to structs as package record describes. Errors are of the kinds in
+// package table.
+package reader
+
+import (
+	"context"
+	"iter"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/record"
+	"github.com/bucketlake/bucketlake/table"
+)
+
+// Reader reads one table. It is safe for concurrent use, and holds nothing that
+// needs closing.
+type Reader struct{ table *table.Table }
+
+// Open returns a reader for the table at location. opts may be nil.
+func Open(ctx context.Context, location string, opts *table.Options) (*Reader, error) {
+	tbl, err := table.Open(ctx, location, opts)
+	if err != nil {
+		return nil, err
+	}
+	return New(tbl), nil
+}
+
+// New returns a reader for a table that is already open, such as a writer's.
+func New(tbl *table.Table) *Reader { return &Reader{tbl} }
+
+// Table returns the table as it was when it was opened.
+func (r *Reader) Table() *table.Table { return r.table }
+
+// Plan is a query bound to one snapshot of the table.
+type Plan struct {
+	snapshot *filegroup.Snapshot
+	query    *boundQuery
+	place    placement
+}
+
+// Plan checks a query against the table as it is now. It reads no data file.
+func (r *Reader) Plan(ctx context.Context, q Query) (*Plan, error) {
+	snapshot, err := filegroup.Latest(ctx, r.table)
+	if err != nil {
+		return nil, err
+	}
+	return r.plan(snapshot, q)
+}
+
+func (r *Reader) plan(snapshot *filegroup.Snapshot, q Query) (*Plan, error) {
+	bound, err := bind(snapshot.Schema(), q)
+	if err != nil {
+		return nil, err
+	}
+	place, err := locate(r.table.Layout(), snapshot.Schema(), bound)
+	return &Plan{snapshot, bound, place}, err
+}
+
+// Schema returns the columns of the plan's batches.
+func (p *Plan) Schema() *record.Schema { return (*record.Schema)(p.query.output) }
+
+// Bucket returns the one bucket that can hold matching rows, if there is one.
+func (p *Plan) Bucket() (bucket int, ok bool) { return p.place.bucket, p.place.bucket >= 0 }
+
+// Slices returns the files that the plan reads. Equality on partition columns
+// leaves out other partitions, and on all bucket columns other buckets.
+func (p *Plan) Slices(ctx context.Context) ([]filegroup.Slice, error) {
+	return p.place.slices(ctx, p.snapshot)
+}
+
+// Batches returns the matching rows. A batch is valid only until the next one is
+// asked for. An error ends the sequence.
+func (p *Plan) Batches(ctx context.Context) iter.Seq2[*record.Batch, error] {
+	return func(yield func(*record.Batch, error) bool) {
+		slices, err := p.Slices(ctx)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		left := p.query.limit
+		for _, slice := range slices {
+			for batch, err := range p.snapshot.Read(ctx, slice, (*record.Schema)(p.query.input)) {
+				var b *column.Batch
+				if err == nil {
+					b, err = p.query.apply((*column.Batch)(batch), left)
+				}
+				if err != nil {
+					yield(nil, err)
+					return
+				}
+				if left -= b.Rows(); (b.Rows() > 0 && !yield((*record.Batch)(b), nil)) || left == 0 {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,31 @@
+package table
+
+import (
+	"errors"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+)
+
+// The kinds of error that all of bucketlake's packages return; test for them
+// with [errors.Is]. Any other error is a failure of the storage or the end of a
+// context. Only ErrUnknownOutcome leaves it open whether a write took effect.
+var (
+	// ErrBadInput: a row, a schema or an argument is wrong. Trying again will not help.
+	ErrBadInput = fault.ErrBadInput
+	// ErrLayoutMismatch: the table's layout or schema is not the one asked for.
+	ErrLayoutMismatch = fault.ErrLayoutMismatch
+	// ErrConflict: other writers kept changing what this one read. Try again.
+	ErrConflict = fault.ErrConflict
+	// ErrCorrupt: a file of the table is damaged. The message names it.
+	ErrCorrupt = fault.ErrCorrupt
+	// ErrUnsupported: the table or the input needs a feature that is not here.
+	ErrUnsupported = fault.ErrUnsupported
+	// ErrUnknownOutcome: the storage failed at the moment of the commit and could
+	// not be asked afterwards. The commit is whole or absent; the timeline shows
+	// which once any writer has reached the table again.
+	ErrUnknownOutcome = fault.ErrUnknownOutcome
+	// ErrNotFound: there is no table at the location.
+	ErrNotFound = errors.New("no table")
+	// ErrExists: there is already a table at the location.
+	ErrExists = errors.New("the table exists")
+)

@@ -1,0 +1,147 @@
+package table
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/key"
+	"github.com/bucketlake/bucketlake/internal/schema"
+)
+
+const (
+	defaultBuckets = 4
+	maxBuckets     = 100_000
+)
+
+// Layout decides where a row lives and which of two rows wins. It is stored in
+// the table at its creation. Only Key is required.
+type Layout struct {
+	// Key lists the columns that identify a row within its partition.
+	Key []string
+	// Partition lists the columns whose values name a row's folders. An entry
+	// such as "order_date=day(created_at)" adds a column that is derived from a
+	// date or timestamp, in UTC: hour, day, month or year.
+	Partition []string
+	// Ordering is the column whose greater value wins between rows of one key.
+	// On a tie, or without one, the later row wins.
+	Ordering string
+	// Buckets is the number of file groups in each partition; 4 by default.
+	Buckets int
+	// BucketBy lists the key columns that are hashed; all of them by default.
+	BucketBy []string
+}
+
+func (l Layout) clone() Layout {
+	l.Key, l.Partition, l.BucketBy = slices.Clone(l.Key), slices.Clone(l.Partition), slices.Clone(l.BucketBy)
+	return l
+}
+
+// canonical spells the layout as it is stored.
+func (l Layout) canonical(keyOrder []string) (Layout, []key.Partition, error) {
+	l = l.clone()
+	partitions := make([]key.Partition, len(l.Partition))
+	for i, spec := range l.Partition {
+		p, err := key.ParsePartition(spec)
+		if err != nil {
+			return l, nil, err
+		}
+		partitions[i], l.Partition[i] = p, p.String()
+	}
+	// Hudi hashes in the order of the key, however the columns are listed.
+	slices.SortStableFunc(l.BucketBy, func(a, b string) int { return slices.Index(keyOrder, a) - slices.Index(keyOrder, b) })
+	return l, partitions, nil
+}
+
+// complete checks a new table's layout and fills in its defaults. It returns the
+// schema with the derived columns.
+func (l Layout) complete(s *schema.Schema) (Layout, *schema.Schema, error) {
+	if len(l.BucketBy) == 0 {
+		l.BucketBy = l.Key
+	}
+	if l.Buckets == 0 {
+		l.Buckets = defaultBuckets
+	}
+	l, partitions, err := l.canonical(l.Key)
+	if err != nil {
+		return l, nil, err
+	}
+	names := make([]string, len(partitions))
+	for i, p := range partitions {
+		if names[i] = p.Name; p.Derived() {
+			if s, err = p.AddTo(s); err != nil {
+				return l, nil, err
+			}
+		}
+	}
+	return l, s, l.check(s, names)
+}
+
+func (l Layout) check(s *schema.Schema, partitionNames []string) error {
+	if len(l.Key) == 0 {
+		return fault.BadInput("a table needs a key")
+	}
+	if l.Buckets < 1 || l.Buckets > maxBuckets {
+		return fault.BadInput("the bucket count is %d, and must be 1 to %d", l.Buckets, maxBuckets)
+	}
+	for _, names := range [][]string{l.Key, partitionNames, l.BucketBy} {
+		for i, name := range names {
+			if slices.Contains(names[:i], name) {
+				return fault.BadInput("column %q is listed twice in %q", name, names)
+			}
+		}
+	}
+	if _, err := key.NewCodec(s, l.Key, l.BucketBy); err != nil {
+		return err
+	}
+	if outside := slices.DeleteFunc(slices.Clone(l.BucketBy), func(name string) bool { return slices.Contains(l.Key, name) }); len(outside) > 0 {
+		if _, err := s.Select(outside...); err != nil {
+			return fault.BadInput("bucket columns: %w", err)
+		}
+		return fault.BadInput("bucket columns must be part of the key, or a row could change its bucket; to bucket by %s, use --key %s",
+			strings.Join(outside, ","), strings.Join(slices.Concat(outside, l.Key), ","))
+	}
+	if _, err := key.PartitionColumns(s, partitionNames); err != nil || l.Ordering == "" {
+		return err
+	}
+	n, err := s.Find(l.Ordering)
+	if err != nil {
+		return fault.BadInput("ordering: %w", err)
+	}
+	if n.Type.Kind.Nested() || n.Type.Kind == schema.Bytes {
+		return fault.BadInput("ordering: column %s is %s, which Hudi cannot order by", n.Name, n.Type)
+	}
+	return nil
+}
+
+// Require returns an [ErrLayoutMismatch] that gives both values if the table's
+// layout differs from want in any field that is set in want.
+func (t *Table) Require(want Layout) error {
+	have := t.layout
+	want, _, err := want.canonical(have.Key)
+	if err != nil {
+		return err
+	}
+	count := func(n int) string { return strings.TrimLeft(strconv.Itoa(n), "0") }
+	join := func(names []string) string { return strings.Join(names, ",") }
+	var differences []string
+	for _, f := range []struct{ name, have, want string }{
+		{"key", join(have.Key), join(want.Key)},
+		{"partition", join(have.Partition), join(want.Partition)},
+		{"ordering column", have.Ordering, want.Ordering},
+		{"bucket count", count(have.Buckets), count(want.Buckets)},
+		{"bucket columns", join(have.BucketBy), join(want.BucketBy)},
+	} {
+		if f.want != "" && f.want != f.have {
+			if f.have == "" {
+				f.have = "none"
+			}
+			differences = append(differences, f.name+" "+f.have+", not "+f.want)
+		}
+	}
+	if len(differences) > 0 {
+		return fault.Errorf(ErrLayoutMismatch, "%s has %s; a table keeps the layout that it was created with", t.URL(), strings.Join(differences, "; "))
+	}
+	return nil
+}

@@ -1,0 +1,220 @@
+package table
+
+import (
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf16"
+
+	javaprops "github.com/magiconair/properties"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/key"
+	"github.com/bucketlake/bucketlake/internal/schema"
+)
+
+const (
+	propertiesFile = ".hoodie/hoodie.properties"
+	// formatVersion numbers what is stored beyond Hudi's format.
+	formatVersion = "1"
+
+	propName         = "hoodie.table.name"
+	propDatabase     = "hoodie.database.name"
+	propChecksum     = "hoodie.table.checksum"
+	propType         = "hoodie.table.type"
+	propVersion      = "hoodie.table.version"
+	propSchema       = "hoodie.table.create.schema"
+	propKey          = "hoodie.table.recordkey.fields"
+	propPartition    = "hoodie.table.partition.fields"
+	propOrdering     = "hoodie.table.precombine.field"
+	propPayload      = "hoodie.compaction.payload.class"
+	propMetaFields   = "hoodie.populate.meta.fields"
+	propBaseFormat   = "hoodie.table.base.file.format"
+	propDropColumns  = "hoodie.datasource.write.drop.partition.columns"
+	propBuckets      = "hoodie.bucket.index.num.buckets"
+	propBucketBy     = "hoodie.bucket.index.hash.field"
+	propFormat       = "bucketlake.format.version"
+	propDerived      = "bucketlake.partition"
+	propCompression  = "bucketlake.compression"
+	propKeepDeletes  = "bucketlake.keep.deletes"
+	propSingleWriter = "bucketlake.single.writer"
+)
+
+// properties is hoodie.properties. Keys that are not known here are kept.
+type properties map[string]string
+
+func newProperties(name string, s *schema.Schema, l Layout) properties {
+	partitionNames := make([]string, len(l.Partition))
+	for i, spec := range l.Partition {
+		p, _ := key.ParsePartition(spec) // l is complete
+		partitionNames[i] = p.Name
+	}
+	generator, payload := "Complex", "DefaultHoodieRecordPayload"
+	if len(l.Partition) == 0 {
+		generator = "Nonpartitioned"
+	} else if len(l.Partition) == 1 && len(l.Key) == 1 {
+		generator = "Simple"
+	}
+	if l.Ordering == "" {
+		payload = "OverwriteWithLatestAvroPayload"
+	}
+	p := properties{
+		propName: name, propType: "COPY_ON_WRITE", propVersion: "6", propSchema: s.Avro(name),
+		propKey: strings.Join(l.Key, ","), propPartition: strings.Join(partitionNames, ","), propOrdering: l.Ordering,
+		propPayload: "org.apache.hudi.common.model." + payload, propMetaFields: "true", propBaseFormat: "PARQUET", propDropColumns: "false",
+		propFormat: formatVersion, propDerived: strings.Join(l.Partition, ","),
+
+		"hoodie.timeline.layout.version":                  "1",
+		"hoodie.table.timeline.timezone":                  "UTC",
+		"hoodie.archivelog.folder":                        "archived",
+		"hoodie.table.keygenerator.class":                 "org.apache.hudi.keygen." + generator + "KeyGenerator",
+		"hoodie.compaction.record.merger.strategy":        "eeb8d96f-b1e4-49fd-bbf8-28ac514178e5",
+		"hoodie.datasource.write.hive_style_partitioning": "true",
+		"hoodie.datasource.write.partitionpath.urlencode": "true",
+
+		// Write options, which Spark takes from here unless its user sets them.
+		propBuckets: strconv.Itoa(l.Buckets), propBucketBy: strings.Join(l.BucketBy, ","),
+		"hoodie.index.type":          "BUCKET",
+		"hoodie.index.bucket.engine": "SIMPLE",
+		"hoodie.metadata.enable":     "false",
+		"hoodie.write.table.version": "6",
+		"hoodie.write.auto.upgrade":  "false",
+	}
+	if generator == "Complex" && len(l.Key) == 1 { // the key is its bare value, not id:value
+		p["hoodie.write.complex.keygen.new.encoding"] = "true"
+		p["hoodie.write.complex.keygen.validation.enable"] = "false"
+	}
+	p[propChecksum] = p.checksum()
+	maps.DeleteFunc(p, func(_, value string) bool { return value == "" })
+	return p
+}
+
+func parseProperties(data []byte) (properties, error) {
+	loader := javaprops.Loader{Encoding: javaprops.ISO_8859_1, DisableExpansion: true}
+	loaded, err := loader.LoadBytes(data)
+	if err != nil {
+		return nil, err
+	}
+	p := properties(loaded.Map())
+	for _, required := range []string{propName, propVersion} {
+		if p[required] == "" {
+			return nil, fmt.Errorf("it has no %s", required)
+		}
+	}
+	if sum, ok := p[propChecksum]; ok && sum != p.checksum() {
+		return nil, fmt.Errorf("its checksum is %s, and should be %s", sum, p.checksum())
+	}
+	return p, nil
+}
+
+func (p properties) checksum() string {
+	return strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(p[propDatabase]+"."+p[propName]))), 10)
+}
+
+// encode writes key=value with no spaces, which some readers of Hudi need. A
+// '=' within a value is escaped by its code, as others split at every one.
+func (p properties) encode() []byte {
+	var out []byte
+	escape := func(text, special string) {
+		for i, unit := range utf16.Encode([]rune(text)) {
+			if unit < ' ' || unit > '~' || strings.ContainsRune(special, rune(unit)) || (unit == ' ' && i == 0) {
+				out = fmt.Appendf(out, `\u%04X`, unit)
+			} else {
+				out = append(out, byte(unit))
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(p)) {
+		escape(name, `\=:#! `)
+		out = append(out, '=')
+		escape(p[name], `\=`)
+		out = append(out, '\n')
+	}
+	return out
+}
+
+func (p properties) list(name string) []string {
+	return strings.FieldsFunc(p[name], func(r rune) bool { return r == ',' })
+}
+
+func (p properties) layout() (Layout, error) {
+	l := Layout{Key: p.list(propKey), Partition: p.list(propPartition), Ordering: p[propOrdering]}
+	if p[propFormat] == "" {
+		return l, nil
+	}
+	l.Partition, l.BucketBy = p.list(propDerived), p.list(propBucketBy)
+	var err error
+	if l.Buckets, err = strconv.Atoi(p[propBuckets]); err != nil || l.Buckets < 1 || l.Buckets > maxBuckets {
+		return l, fmt.Errorf("%s is %q", propBuckets, p[propBuckets])
+	}
+	if len(l.Key) == 0 || len(l.BucketBy) == 0 || len(l.Partition) != len(p.list(propPartition)) {
+		return l, fmt.Errorf("one of %s, %s and %s is missing", propKey, propBucketBy, propDerived)
+	}
+	return l, nil
+}
+
+func (p properties) settings() (Settings, error) {
+	s := Settings{Compression: Compression(p[propCompression]), SingleWriter: p[propSingleWriter] == "true"}
+	var err error
+	if s.KeepDeletes, err = p.duration(propKeepDeletes); err != nil {
+		return s, err
+	}
+	return s.complete()
+}
+
+func (p properties) setSettings(s Settings) {
+	p[propCompression] = string(s.Compression)
+	p[propKeepDeletes] = max(s.KeepDeletes, 0).String()
+	p[propSingleWriter] = strconv.FormatBool(s.SingleWriter)
+}
+
+func (p properties) duration(name string) (time.Duration, error) {
+	if p[name] == "" {
+		return 0, nil
+	}
+	d, err := time.ParseDuration(p[name])
+	if d == 0 {
+		d = KeepNothing
+	}
+	return d, err
+}
+
+// checkReadable names the first feature that keeps the table from being read.
+func (p properties) checkReadable() error {
+	switch {
+	case p[propFormat] != "" && p[propFormat] != formatVersion:
+		return fault.Unsupported("it has bucketlake's format version %s, and this release knows version %s", p[propFormat], formatVersion)
+	case p[propVersion] != "6":
+		return fault.Unsupported("it has Hudi's table version %s, and only version 6 is supported", p[propVersion])
+	case p[propType] != "" && p[propType] != "COPY_ON_WRITE":
+		return fault.Unsupported("it is %s, and only COPY_ON_WRITE is supported", p[propType])
+	case p[propBaseFormat] != "" && p[propBaseFormat] != "PARQUET":
+		return fault.Unsupported("its files are %s, and only PARQUET is supported", p[propBaseFormat])
+	case p[propDropColumns] == "true":
+		return fault.Unsupported("its files lack the partition columns (%s)", propDropColumns)
+	case p["hoodie.bootstrap.base.path"] != "":
+		return fault.Unsupported("it is bootstrapped from files elsewhere (hoodie.bootstrap.base.path)")
+	default:
+		return nil
+	}
+}
+
+// checkWritable names the first feature that makes a write unsafe.
+func (p properties) checkWritable() error {
+	switch {
+	case p[propMetaFields] == "false":
+		return fault.Unsupported("it has no meta columns (%s=false)", propMetaFields)
+	case p["hoodie.table.metadata.partitions"] != "" || p["hoodie.table.metadata.partitions.inflight"] != "":
+		return fault.Unsupported("it has a Hudi metadata table, which would hide new files from Hudi; one Hudi write with hoodie.metadata.enable=false removes it")
+	case p["hoodie.table.cdc.enabled"] == "true":
+		return fault.Unsupported("it keeps Hudi's change logs (hoodie.table.cdc.enabled)")
+	case p[propFormat] == "":
+		return fault.Unsupported("bucketlake did not create it, so its index and bucket count are not known")
+	default:
+		return nil
+	}
+}

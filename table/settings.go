@@ -1,0 +1,46 @@
+package table
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+)
+
+// Compression is the codec of the data files that are written.
+type Compression string
+
+// The codecs.
+const (
+	Snappy Compression = "snappy"
+	Zstd   Compression = "zstd"
+	Gzip   Compression = "gzip"
+)
+
+// KeepNothing is a time to keep things for that means none, as zero means the default.
+const KeepNothing time.Duration = -1
+
+// Settings are stored in the table, and can be changed with [Table.Alter].
+// A zero field means its default.
+type Settings struct {
+	// Compression is Snappy by default.
+	Compression Compression
+	// KeepDeletes is how long a delete is remembered with its ordering value, so
+	// that an older row that comes late stays deleted; a week by default.
+	KeepDeletes time.Duration
+	// SingleWriter is for a store that has no conditional writes. It is then up
+	// to the user to run one writer at a time.
+	SingleWriter bool
+}
+
+func (s Settings) complete() (Settings, error) {
+	s.Compression = cmp.Or(s.Compression, Snappy)
+	s.KeepDeletes = cmp.Or(s.KeepDeletes, 7*24*time.Hour)
+	switch {
+	case s.Compression != Snappy && s.Compression != Zstd && s.Compression != Gzip:
+		return s, fault.BadInput("the compression is %q, and must be snappy, zstd or gzip", s.Compression)
+	case s.KeepDeletes < KeepNothing:
+		return s, fault.BadInput("deletes cannot be kept for %s", s.KeepDeletes)
+	}
+	return s, nil
+}

@@ -1,0 +1,241 @@
+// Package table holds a table's location, layout and settings, and the kinds of
+// error that the other packages return.
+//
+// A location is a path on local disk or s3://bucket/prefix. To write rows see
+// package writer, and to read them package reader.
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/record"
+)
+
+type holder = storage.Holder
+
+// Options says how to reach a table's storage. The zero value and nil are valid.
+type Options struct {
+	holder
+	// S3 is the client for s3:// locations. By default one is made from the
+	// SDK's usual settings, with path-style addressing for a custom endpoint.
+	S3 *s3.Client
+	// Encryption is S3's server-side encryption for new objects, such as
+	// "AES256" or "aws:kms". By default the bucket decides.
+	Encryption string
+	// KMSKeyID is the key for "aws:kms".
+	KMSKeyID string
+}
+
+func (o *Options) store(ctx context.Context, location string) (storage.Store, error) {
+	if o == nil {
+		o = &Options{}
+	}
+	if store := storage.Of(o); store != nil {
+		return store, nil
+	}
+	return storage.Open(ctx, location, storage.Config{S3: o.S3, Encryption: o.Encryption, KMSKeyID: o.KMSKeyID})
+}
+
+// Table is a table's properties as they were read. It is immutable, and so safe
+// for concurrent use.
+type Table struct {
+	holder
+	backend  storage.Store // as opened; the held one also obeys SingleWriter
+	props    properties
+	version  storage.Version
+	layout   Layout
+	settings Settings
+}
+
+// Open reads the properties of the table at location.
+func Open(ctx context.Context, location string, opts *Options) (*Table, error) {
+	store, err := opts.store(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	return load(ctx, store)
+}
+
+// Reload reads the properties again.
+func (t *Table) Reload(ctx context.Context) (*Table, error) { return load(ctx, t.backend) }
+
+func load(ctx context.Context, store storage.Store) (*Table, error) {
+	var data []byte
+	var version storage.Version
+	err := fs.ErrNotExist
+	// While Hudi replaces the file, only its backup exists.
+	for _, name := range []string{propertiesFile, propertiesFile + ".backup", propertiesFile} {
+		if errors.Is(err, fs.ErrNotExist) {
+			data, version, err = store.Get(ctx, name)
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.Errorf(ErrNotFound, "there is no table at %s", store.URL())
+	} else if err != nil {
+		return nil, err
+	}
+	props, err := parseProperties(data)
+	if err != nil {
+		return nil, damaged(store, err)
+	}
+	return fromProperties(store, props, version)
+}
+
+func damaged(store storage.Store, cause error) error {
+	return fault.Corrupt("%s/%s is damaged: %s", store.URL(), propertiesFile, cause.Error())
+}
+
+func fromProperties(store storage.Store, props properties, version storage.Version) (*Table, error) {
+	if err := props.checkReadable(); err != nil {
+		return nil, fmt.Errorf("%s cannot be opened: %w", store.URL(), err)
+	}
+	layout, layoutErr := props.layout()
+	settings, settingsErr := props.settings()
+	if err := errors.Join(layoutErr, settingsErr); err != nil {
+		return nil, damaged(store, err)
+	}
+	t := &Table{backend: store, props: props, version: version, layout: layout, settings: settings}
+	if settings.SingleWriter {
+		store = storage.Unconditional(store)
+	}
+	storage.Hold(t, store)
+	return t, nil
+}
+
+var notInName = regexp.MustCompile(`[^A-Za-z0-9_]`)
+
+// Define checks the design of a new table, and writes nothing: that is left to
+// [Table.Create]. Most programs call writer.Create, which does both.
+func Define(ctx context.Context, location string, columns *record.Schema, layout Layout, settings Settings, opts *Options) (*Table, error) {
+	if columns == nil {
+		return nil, fault.BadInput("a table needs a schema")
+	}
+	layout, s, err := layout.complete((*schema.Schema)(columns))
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.WithMeta(); err != nil {
+		return nil, fault.BadInput("the schema has one of Hudi's own columns: %w", err)
+	}
+	if err := s.CheckNames(); err != nil {
+		return nil, err
+	}
+	if settings, err = settings.complete(); err != nil {
+		return nil, err
+	}
+	store, err := opts.store(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	name := notInName.ReplaceAllString(path.Base(filepath.ToSlash(store.URL())), "_")
+	if name[0] <= '9' {
+		name = "_" + name
+	}
+	props := newProperties(name, s, layout)
+	props.setSettings(settings)
+	return fromProperties(store, props, "")
+}
+
+// Create stores a table that came from [Define]. Its folder must be empty, as
+// Hudi would take stray files for data. If there is a table, the error is [ErrExists].
+func (t *Table) Create(ctx context.Context) error {
+	store := storage.Of(t)
+	entries, err := store.List(ctx, "")
+	if err != nil {
+		return err
+	}
+	exists := fault.Errorf(ErrExists, "there is already a table at %s", t.URL())
+	for _, e := range entries {
+		if strings.HasPrefix(e.Name, ".") {
+			continue
+		}
+		if _, _, err := store.Get(ctx, propertiesFile); err == nil {
+			return exists
+		}
+		return fault.BadInput("%s holds %q and is not a table; a new table needs an empty folder", t.URL(), e.Name)
+	}
+	err = store.Put(ctx, propertiesFile, t.props.encode(), storage.Condition{Absent: true})
+	if errors.Is(err, storage.ErrPrecondition) {
+		return exists
+	}
+	return err
+}
+
+// Alter applies change to the stored settings, and returns the table as it then
+// is. Writers follow from their next commit. change may be called more than once.
+func (t *Table) Alter(ctx context.Context, change func(*Settings)) (*Table, error) {
+	for range 10 {
+		current, err := t.Reload(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if err := current.Writable(); err != nil {
+			return nil, err
+		}
+		settings, props := current.settings, maps.Clone(current.props)
+		change(&settings)
+		if settings, err = settings.complete(); err != nil {
+			return nil, err
+		}
+		props.setSettings(settings)
+		altered, err := fromProperties(t.backend, props, "")
+		if err != nil {
+			return nil, err
+		}
+		err = storage.Of(altered).Put(ctx, propertiesFile, props.encode(), storage.Condition{Match: current.version})
+		if err == nil {
+			return altered, nil
+		} else if !errors.Is(err, storage.ErrPrecondition) {
+			return nil, err
+		}
+	}
+	return nil, fault.Errorf(ErrConflict, "the properties of %s kept changing", t.URL())
+}
+
+// URL returns the table's location.
+func (t *Table) URL() string { return t.backend.URL() }
+
+// Name returns the table's name in Hudi, which is made from its folder's.
+func (t *Table) Name() string { return t.props[propName] }
+
+// Layout returns the layout, with its defaults filled in. Buckets is 0 for a
+// table that bucketlake did not create.
+func (t *Table) Layout() Layout { return t.layout.clone() }
+
+// Settings returns the settings, with their defaults filled in.
+func (t *Table) Settings() Settings { return t.settings }
+
+// FirstSchema returns the schema that the table was created with. Commits carry
+// the current one, which readers and writers report.
+func (t *Table) FirstSchema() (*record.Schema, error) {
+	if t.props[propSchema] == "" {
+		return nil, fault.Unsupported("%s has no schema: no commit has one, nor do its properties", t.URL())
+	}
+	s, err := schema.ParseAvro(t.props[propSchema])
+	if errors.Is(err, ErrBadInput) {
+		return nil, damaged(t.backend, err)
+	}
+	return (*record.Schema)(s), err
+}
+
+// Writable returns an [ErrUnsupported] that names the cause if the table can
+// only be read.
+func (t *Table) Writable() error {
+	if err := t.props.checkWritable(); err != nil {
+		return fmt.Errorf("%s cannot be written: %w", t.URL(), err)
+	}
+	return nil
+}

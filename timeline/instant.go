@@ -1,0 +1,94 @@
+package timeline
+
+import (
+	"regexp"
+	"time"
+)
+
+const folder = ".hoodie"
+
+// Action is what an instant does. Other tools leave more kinds than are named here.
+type Action string
+
+// The actions that write data.
+const (
+	Commit Action = "commit"
+	// ReplaceCommit is a commit that also retires file groups, as an overwrite does.
+	ReplaceCommit Action = "replacecommit"
+)
+
+// State is how far an instant has come.
+type State uint8
+
+// The states, in the order that an instant passes through them.
+const (
+	Requested State = iota
+	Inflight
+	Completed
+)
+
+func (s State) String() string { return [...]string{"requested", "inflight", "completed"}[s] }
+
+// Instant is one action on the timeline.
+type Instant struct {
+	// Time is yyyyMMddHHmmssSSS. It names the instant, and orders it as a string.
+	Time   string
+	Action Action
+	State  State
+}
+
+// Writes reports whether the instant is of an action that writes data.
+func (in Instant) Writes() bool { return in.Action == Commit || in.Action == ReplaceCommit }
+
+// In returns the instant in another state.
+func (in Instant) In(state State) Instant {
+	in.State = state
+	return in
+}
+
+// Path returns the file, relative to the table, that marks the instant's state.
+func (in Instant) Path() string {
+	name := folder + "/" + in.Time
+	if in.Action != Commit || in.State != Inflight { // a commit's inflight file names no action
+		name += "." + string(in.Action)
+	}
+	if in.State != Completed {
+		name += "." + in.State.String()
+	}
+	return name
+}
+
+var instantFile = regexp.MustCompile(`^(\d{14,17})(?:\.([a-z]+))??(?:\.(requested|inflight))?$`)
+
+func parseInstant(name string) (Instant, bool) {
+	m := instantFile.FindStringSubmatch(name)
+	if m == nil || (m[2] == "" && m[3] == "") {
+		return Instant{}, false
+	}
+	in := Instant{Time: m[1], Action: Action(m[2]), State: Completed}
+	if in.Action == "" {
+		in.Action = Commit
+	}
+	for _, state := range []State{Requested, Inflight} {
+		if m[3] == state.String() {
+			in.State = state
+		}
+	}
+	return in, true
+}
+
+const timeLayout = "20060102150405.000"
+
+// FormatTime spells t as an instant's time, in UTC.
+func FormatTime(t time.Time) string {
+	text := t.UTC().Format(timeLayout)
+	return text[:14] + text[15:]
+}
+
+// ParseTime reads an instant's time as UTC. Old ones lack the milliseconds.
+func ParseTime(text string) (time.Time, error) {
+	if len(text) == 17 {
+		return time.Parse(timeLayout, text[:14]+"."+text[14:])
+	}
+	return time.Parse(timeLayout[:14], text)
+}

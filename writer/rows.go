@@ -1,0 +1,54 @@
+package writer
+
+import (
+	"context"
+	"errors"
+
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/record"
+)
+
+// Upsert adds rows or replaces the stored ones, in one commit.
+func Upsert[T any](ctx context.Context, w *Writer, rows []T) (Result, error) {
+	return commitRows(ctx, w, OpUpsert, rows)
+}
+
+// Insert adds the rows whose keys have none, in one commit.
+func Insert[T any](ctx context.Context, w *Writer, rows []T) (Result, error) {
+	return commitRows(ctx, w, OpInsert, rows)
+}
+
+// Delete removes rows in one commit. T needs only the key and partition columns.
+// If it has the ordering column, a stored row with a greater value stays: to
+// delete whatever is there, leave that field out or make it a nil pointer.
+func Delete[T any](ctx context.Context, w *Writer, rows []T) (Result, error) {
+	return commitRows(ctx, w, OpDelete, rows)
+}
+
+// Overwrite replaces the partitions that rows are in, in one commit.
+func Overwrite[T any](ctx context.Context, w *Writer, rows []T) (Result, error) {
+	return commitRows(ctx, w, OpOverwrite, rows)
+}
+
+func commitRows[T any](ctx context.Context, w *Writer, op Op, rows []T) (Result, error) {
+	tx := w.Begin()
+	defer tx.Abort()
+	// Rows go in a little at a time, so that their columns stay within the budget.
+	for first, step := 0, 64; first < len(rows); {
+		part := rows[first:min(first+step, len(rows))]
+		batch, err := record.NewBatch(w.schema, part)
+		if err == nil {
+			err = tx.Write(ctx, op, batch)
+		}
+		if bad, ok := errors.AsType[*fault.RowError](err); ok {
+			bad.Row += first
+		}
+		if err != nil {
+			return Result{}, err
+		}
+		const batchBytes = 1 << 20
+		first, step = first+len(part), max(1, len(part)*batchBytes/(*column.Batch)(batch).Size())
+	}
+	return tx.Commit(ctx)
+}

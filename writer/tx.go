@@ -1,0 +1,155 @@
+package writer
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/pipeline"
+	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/record"
+)
+
+// Op is what to do with the rows of a batch. Under any of them, a row whose
+// _hoodie_is_deleted is true is a delete.
+type Op int
+
+const (
+	// OpUpsert adds a row, or replaces the stored one. Columns that the batch
+	// lacks become null.
+	OpUpsert Op = iota
+	// OpInsert adds a row only if its key has none.
+	OpInsert
+	// OpDelete removes a row. The batch needs only the key and partition columns
+	// and, to spare a newer row, the ordering column.
+	OpDelete
+	// OpOverwrite replaces the partitions that the transaction has rows for.
+	OpOverwrite
+	// OpOverwriteTable replaces the whole table.
+	OpOverwriteTable
+)
+
+var operations = map[Op]pipeline.Operation{
+	OpUpsert: pipeline.Upsert, OpInsert: pipeline.Insert, OpDelete: pipeline.Delete,
+	OpOverwrite: pipeline.Overwrite, OpOverwriteTable: pipeline.OverwriteTable,
+}
+
+// ErrTxDone is returned by a transaction that was committed or aborted.
+var ErrTxDone = errors.New("the transaction has ended")
+
+// Result is what a commit did. Each key counts once, by its net change.
+type Result struct {
+	// Instant names the commit on the timeline.
+	Instant                    string
+	Inserted, Updated, Deleted int64
+	// Stale counts the rows that had no effect: those that lost to another row
+	// of their key, inserts of keys that exist, and deletes of keys that do not.
+	Stale int64
+	// FileGroups and BytesWritten count the data files that were written.
+	FileGroups   int
+	BytesWritten int64
+}
+
+// Tx gathers batches for one commit. The table does not change, and is not
+// read, before Commit. A Tx is safe for concurrent use, but its calls take
+// turns, and that order settles ties. It must end with Commit or Abort.
+type Tx struct {
+	writer *Writer
+
+	mu        sync.Mutex
+	stage     *pipeline.Stage
+	router    *pipeline.Router
+	operation pipeline.Operation
+	rows      uint64
+	err       error // set once the transaction cannot go on
+}
+
+// Begin starts a transaction.
+func (w *Writer) Begin() *Tx {
+	tx := &Tx{writer: w}
+	if tx.stage, tx.err = pipeline.NewStage(w.table, (*schema.Schema)(w.schema), w.opts); tx.err == nil {
+		tx.router = tx.stage.NewRouter()
+	}
+	return tx
+}
+
+// Write copies a batch into the transaction. An overwrite cannot share one with
+// another Op. After [table.ErrBadInput] the transaction is as it was, without
+// any of the batch; after any other error it has ended.
+func (tx *Tx) Write(ctx context.Context, op Op, batch *record.Batch) error {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	if tx.err != nil {
+		return tx.err
+	}
+	operation, known := operations[op]
+	if !known || batch == nil {
+		return fault.BadInput("Write needs one of the Op constants and a batch")
+	}
+	combined := operation
+	if tx.operation != "" && tx.operation != operation {
+		if operation.Replaces() || tx.operation.Replaces() {
+			return fault.BadInput("an overwrite cannot share a transaction with another operation")
+		}
+		combined = pipeline.Upsert
+	}
+	err := ctx.Err()
+	if err == nil {
+		err = tx.router.Add(ctx, (*column.Batch)(batch), operation.RowOp(), tx.rows)
+	}
+	if err == nil {
+		tx.operation, tx.rows = combined, tx.rows+uint64(batch.Len())
+	} else if !errors.Is(err, fault.ErrBadInput) {
+		tx.end(err)
+	}
+	return err
+}
+
+// Commit applies the batches in the order they were written, all or nothing,
+// and returns once that is durable. The transaction ends either way.
+func (tx *Tx) Commit(ctx context.Context) (Result, error) {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	if tx.err != nil {
+		return Result{}, tx.err
+	}
+	defer tx.end(ErrTxDone)
+	w := tx.writer
+	select {
+	case w.turn <- struct{}{}:
+		defer func() { <-w.turn }()
+	case <-ctx.Done():
+		return Result{}, ctx.Err()
+	}
+	if tx.operation == "" {
+		tx.operation = pipeline.Upsert
+	}
+	res, err := tx.stage.Commit(ctx, w.table, tx.operation)
+	if err != nil {
+		return Result{}, err
+	}
+	if res.Separators {
+		w.warn.Do(func() { w.opts.Logger.Warn(pipeline.SeparatorWarning, "table", w.table.URL()) })
+	}
+	return Result{
+		Instant: res.Instant, Inserted: res.Inserted, Updated: res.Updated, Deleted: res.Deleted, Stale: res.Stale,
+		FileGroups: res.FileGroups, BytesWritten: res.BytesWritten,
+	}, nil
+}
+
+// Abort discards the batches. It does nothing if the transaction has ended, so
+// it can be deferred.
+func (tx *Tx) Abort() {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	if tx.err == nil {
+		tx.end(ErrTxDone)
+	}
+}
+
+func (tx *Tx) end(cause error) {
+	tx.stage.Close()
+	tx.stage, tx.router, tx.err = nil, nil, cause
+}

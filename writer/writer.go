@@ -1,0 +1,112 @@
+// Package writer creates tables, and changes their rows in atomic commits.
+//
+// A row is identified by its partition and its key. Between rows of one key the
+// greater ordering value wins; on a tie, or if the table has no ordering column,
+// the later row wins. Deletes obey the same rule, except that one with no
+// ordering value always wins.
+//
+// [Upsert], [Insert], [Delete] and [Overwrite] make one commit from a slice of
+// structs, mapped as package record describes. A [Tx] makes one commit from any
+// number of batches. Errors are of the kinds in package table.
+package writer
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/pipeline"
+	"github.com/bucketlake/bucketlake/record"
+	"github.com/bucketlake/bucketlake/table"
+)
+
+// Options are a writer's means. The zero value and nil are valid.
+type Options struct {
+	// Storage says how to reach S3.
+	Storage table.Options
+	// Settings are stored in a table that Create makes. Open ignores them.
+	Settings table.Settings
+	// Memory is the bytes that each transaction may hold; 1 GiB by default, and
+	// at least 16 MiB. Rows past it are spilled. Go's collector adds its own
+	// headroom unless GOMEMLIMIT is set.
+	Memory int64
+	// Parallel is how many file groups are merged at once; GOMAXPROCS by default.
+	Parallel int
+	// SpillDir takes the rows that pass Memory; os.TempDir by default.
+	SpillDir string
+	// Logger takes warnings; slog.Default by default.
+	Logger *slog.Logger
+}
+
+func (o *Options) complete() (*Options, pipeline.Options, error) {
+	if o == nil {
+		o = &Options{}
+	}
+	means, err := pipeline.Options{Memory: o.Memory, Parallel: o.Parallel, SpillDir: o.SpillDir, Logger: o.Logger}.Complete()
+	return o, means, err
+}
+
+// Writer changes one table. It is safe for concurrent use, and holds nothing
+// that needs closing. Its commits take turns; those of other writers, in this
+// process or another, are merged with.
+type Writer struct {
+	table  *table.Table
+	schema *record.Schema
+	opts   pipeline.Options
+	// turn is held by the transaction that is committing.
+	turn chan struct{}
+	warn sync.Once
+}
+
+// Create makes an empty table. If there is one at location, the error is
+// [table.ErrExists].
+func Create(ctx context.Context, location string, schema *record.Schema, layout table.Layout, opts *Options) (*Writer, error) {
+	opts, means, err := opts.complete()
+	if err != nil {
+		return nil, err
+	}
+	tbl, err := table.Define(ctx, location, schema, layout, opts.Settings, &opts.Storage)
+	if err != nil {
+		return nil, err
+	}
+	if err := tbl.Create(ctx); err != nil {
+		return nil, err
+	}
+	if err := commit.Initialize(ctx, tbl); err != nil {
+		return nil, err
+	}
+	return newWriter(ctx, tbl, means)
+}
+
+// Open returns a writer for the table at location. If there is none, the error
+// is [table.ErrNotFound]. To assert its layout, call Table().Require.
+func Open(ctx context.Context, location string, opts *Options) (*Writer, error) {
+	opts, means, err := opts.complete()
+	if err != nil {
+		return nil, err
+	}
+	tbl, err := table.Open(ctx, location, &opts.Storage)
+	if err != nil {
+		return nil, err
+	}
+	if err := tbl.Writable(); err != nil {
+		return nil, err
+	}
+	return newWriter(ctx, tbl, means)
+}
+
+func newWriter(ctx context.Context, tbl *table.Table, opts pipeline.Options) (*Writer, error) {
+	snapshot, err := filegroup.Latest(ctx, tbl)
+	if err != nil {
+		return nil, err
+	}
+	return &Writer{table: tbl, schema: snapshot.Schema(), opts: opts, turn: make(chan struct{}, 1)}, nil
+}
+
+// Table returns the table as it was when the writer was opened.
+func (w *Writer) Table() *table.Table { return w.table }
+
+// Schema returns the table's columns, derived ones included, for [record.NewBatch].
+func (w *Writer) Schema() *record.Schema { return w.schema }
