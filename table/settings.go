@@ -2,6 +2,7 @@ package table
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/bucketlake/bucketlake/internal/fault"
@@ -43,4 +44,9 @@ func (s Settings) complete() (Settings, error) {
 		return s, fault.BadInput("deletes cannot be kept for %s", s.KeepDeletes)
 	}
 	return s, nil
+}
+
+// String spells the settings as the command line takes them.
+func (s Settings) String() string {
+	return fmt.Sprintf("--compression %s --keep-deletes %s --single-writer=%t", s.Compression, max(s.KeepDeletes, 0), s.SingleWriter)
 }

@@ -37,6 +37,18 @@ type WriteStat struct {
 	Size         int64 `json:"fileSizeInBytes"`
 }
 
+// Total returns the sums of the counts and sizes of the written files, and their number.
+func (m *Metadata) Total() (sum WriteStat, files int) {
+	for _, written := range m.Written {
+		for _, f := range written {
+			sum.Rows, sum.Size, sum.BytesWritten = sum.Rows+f.Rows, sum.Size+f.Size, sum.BytesWritten+f.BytesWritten
+			sum.Inserted, sum.Updated, sum.Deleted = sum.Inserted+f.Inserted, sum.Updated+f.Updated, sum.Deleted+f.Deleted
+		}
+		files += len(written)
+	}
+	return sum, files
+}
+
 // Metadata reads what a completed write recorded.
 func (t *Timeline) Metadata(ctx context.Context, in Instant) (*Metadata, error) {
 	data, _, err := t.store.Get(ctx, in.Path())

@@ -134,11 +134,8 @@ func (s *Stage) scope(op Operation) commit.Scope {
 }
 
 func (r *Result) count(instant string, m *timeline.Metadata) {
-	for _, files := range m.Written {
-		for _, f := range files {
-			r.Inserted, r.Updated, r.Deleted = r.Inserted+f.Inserted, r.Updated+f.Updated, r.Deleted+f.Deleted
-			r.FileGroups, r.BytesWritten = r.FileGroups+1, r.BytesWritten+f.Size
-		}
-	}
+	total, files := m.Total()
+	r.Inserted, r.Updated, r.Deleted = total.Inserted, total.Updated, total.Deleted
+	r.FileGroups, r.BytesWritten = files, total.BytesWritten
 	r.Instant, r.Stale = instant, r.Rows-r.Inserted-r.Updated-r.Deleted
 }

@@ -80,6 +80,22 @@ func (r *Router) Add(ctx context.Context, b *column.Batch, op change.Op, arrival
 	return r.stage.sorter.Add(ctx, &r.scatter, r.vectors, r.groups)
 }
 
+// Measure adds the bytes of a batch to its partitions' sums, and stages nothing.
+func (r *Router) Measure(b *column.Batch, bytesByPartition map[string]int64) error {
+	if err := r.conform(r.vectors, b, change.Delete); err != nil {
+		return err
+	}
+	rowBytes := int64(b.Size() / b.Rows())
+	for row := range b.Rows() {
+		route, err := r.partitionOf(row)
+		if err != nil {
+			return err
+		}
+		bytesByPartition[route.path] += rowBytes
+	}
+	return nil
+}
+
 // numberGroups turns each row's bucket into its group's number.
 func (r *Router) numberGroups() error {
 	var route *partitionRoute

@@ -1,0 +1,90 @@
+// Package cli is the command line: flags and output, with a file per command.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketlake/bucketlake/internal/output"
+	"github.com/bucketlake/bucketlake/table"
+)
+
+// Exit codes.
+const (
+	exitFailed   = 1
+	exitUsage    = 2
+	exitConflict = 3
+)
+
+// usageError is a command line that makes no sense whatever the table holds.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// Main runs the process's command line, and returns its exit code.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	root := &cobra.Command{
+		Use:           "bucketlake",
+		Short:         "Keep keyed Apache Hudi tables up to date, on S3 or local disk",
+		Long:          "Keep keyed Apache Hudi tables up to date, on S3 or local disk.\n\nTABLE is a path or s3://bucket/prefix.",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(demoCommand(), createCommand(), alterCommand(), loadCommand(), scanCommand(), getCommand(),
+		locateCommand(), describeCommand(), timelineCommand(), filesCommand())
+	// Whatever fails before a command starts is cobra's complaint about its usage.
+	started := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := cmd.ValidateRequiredFlags()
+		started = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) && !errors.Is(err, table.ErrUnknownOutcome) {
+		err = errors.New("interrupted; nothing was committed")
+	}
+	_, misused := errors.AsType[usageError](err)
+	message := output.Escape(err.Error())
+	if !started { // cobra's suggestions take several lines
+		message = output.Escape(strings.Join(strings.Fields(err.Error()), " "))
+	}
+	fmt.Fprintln(os.Stderr, "bucketlake:", message)
+	switch {
+	case misused || !started:
+		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+		return exitUsage
+	case errors.Is(err, table.ErrConflict):
+		return exitConflict
+	default:
+		return exitFailed
+	}
+}
+
+// needs accepts the named arguments. The last may end in "..." or be in brackets.
+func needs(names ...string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		last := names[len(names)-1]
+		switch {
+		case len(args) < len(names) && !strings.HasPrefix(names[len(args)], "["):
+			return fmt.Errorf("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
+		case len(args) > len(names) && !strings.HasSuffix(last, "..."):
+			return fmt.Errorf("unexpected argument %q", args[len(names)])
+		default:
+			return nil
+		}
+	}
+}

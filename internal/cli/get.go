@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/bucketlake/bucketlake/reader"
+)
+
+func getCommand() *cobra.Command {
+	var flags rowFlags
+	cmd := &cobra.Command{
+		Use:   "get TABLE column=value...",
+		Short: "Print a key's row, reading one bucket",
+		Long: `Print a key's row. It exits with 1 if there is none.
+
+With the partition columns too it reads one file; without them, the key's bucket
+in each partition. Write a null as 'column is null'.`,
+		Example: "  bucketlake get orders id=1042 region=eu",
+		Args:    needs("TABLE", "column=value..."),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			plan, err := planLookup(cmd.Context(), args, flags.query, func(r *reader.Reader) []string { return r.Table().Layout().Key })
+			if err != nil {
+				return err
+			}
+			rows, err := flags.print(cmd, plan)
+			if err == nil && rows == 0 {
+				return reader.ErrNoRow
+			}
+			return err
+		},
+	}
+	flags.register(cmd)
+	return cmd
+}

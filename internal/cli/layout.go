@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"cmp"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/load"
+	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/table"
+)
+
+// designFlags are the layout and settings of the commands that create a table.
+type designFlags struct {
+	layout   table.Layout
+	schema   string
+	settings settingsFlags
+	// fixed holds the choices of which only the default is supported.
+	fixed map[string]*choice
+}
+
+func (d *designFlags) register(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.Var((*names)(&d.layout.Key), "key", "the columns that identify a row")
+	flags.Var((*names)(&d.layout.Partition), "partition", "the columns that name a row's folders; name=day(column) derives one, as do hour, month and year")
+	flags.StringVar(&d.layout.Ordering, "ordering", "", "the `column` whose greater value wins between rows of one key")
+	flags.Var((*count)(&d.layout.Buckets), "buckets", "file groups per partition (default 4, or more for a large first input)")
+	flags.Var((*names)(&d.layout.BucketBy), "bucket-by", "the key columns to hash (default all)")
+	flags.StringVar(&d.schema, "schema", "", "the `columns`, as in 'id BIGINT, amount DECIMAL(12,2)', or an .avsc file")
+	d.fixed = map[string]*choice{
+		"hash":          newChoice("hudi", "hudi", "hive1", "hive2", "murmur3", "spark"),
+		"index":         newChoice("bucket", "bucket", "bloom", "simple"),
+		"type":          newChoice("cow", "cow", "mor"),
+		"table-version": newChoice("6", "6", "9"),
+	}
+	for name, c := range d.fixed {
+		flags.VarPF(c, name, "", "").Hidden = true
+	}
+	d.settings.register(flags)
+}
+
+func (d *designFlags) design() (load.Design, error) {
+	design := load.Design{Layout: d.layout, Settings: d.settings.apply}
+	for name, c := range d.fixed {
+		if c.value != c.allowed[0] {
+			return design, fault.Unsupported("--%s %s is not supported; only %s is", name, c.value, c.allowed[0])
+		}
+	}
+	var err error
+	if strings.HasSuffix(strings.ToLower(d.schema), ".avsc") {
+		var text []byte
+		if text, err = os.ReadFile(d.schema); err == nil {
+			design.Schema, err = schema.ParseAvro(string(text))
+		}
+	} else if d.schema != "" {
+		design.Schema, err = schema.ParseSQL(d.schema)
+	}
+	return design, err
+}
+
+// settingsFlags are the settings that a table stores and alter changes.
+type settingsFlags struct {
+	flags        *pflag.FlagSet
+	compression  *choice
+	keepDeletes  period
+	singleWriter bool
+}
+
+func (s *settingsFlags) register(flags *pflag.FlagSet) {
+	s.flags, s.compression, s.keepDeletes = flags, newChoice("snappy", "snappy", "zstd", "gzip"), period(7*24*time.Hour)
+	flags.Var(s.compression, "compression", "the codec of new data files")
+	flags.Var(&s.keepDeletes, "keep-deletes", "how long a delete keeps out older rows that come late")
+	flags.BoolVar(&s.singleWriter, "single-writer", false, "for a store without conditional writes: you promise to run one writer at a time")
+}
+
+// apply changes the settings whose flags were given.
+func (s *settingsFlags) apply(settings *table.Settings) {
+	if s.flags.Changed("compression") {
+		settings.Compression = table.Compression(s.compression.value)
+	}
+	if s.flags.Changed("keep-deletes") {
+		settings.KeepDeletes = cmp.Or(time.Duration(s.keepDeletes), table.KeepNothing)
+	}
+	if s.flags.Changed("single-writer") {
+		settings.SingleWriter = s.singleWriter
+	}
+}

@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/reader"
+)
+
+func locateCommand() *cobra.Command {
+	return reporting(&cobra.Command{
+		Use:     "locate TABLE column=value...",
+		Short:   "Show the bucket and files that a key maps to",
+		Long:    "Show the bucket and files that a key maps to, without opening them. It needs the\nbucket columns; partition columns narrow the files down.",
+		Example: "  bucketlake locate orders id=1042",
+		Args:    needs("TABLE", "column=value..."),
+	}, func(cmd *cobra.Command, args []string) (*location, error) {
+		plan, err := planLookup(cmd.Context(), args, reader.Query{}, func(r *reader.Reader) []string { return r.Table().Layout().BucketBy })
+		if err != nil {
+			return nil, err
+		}
+		bucket, ok := plan.Bucket()
+		if !ok {
+			return nil, fault.Unsupported("%s has no bucket index that bucketlake knows", args[0])
+		}
+		slices, err := plan.Slices(cmd.Context())
+		return &location{bucket, newFileList(slices)}, err
+	})
+}
+
+type location struct {
+	Bucket int `json:"bucket"`
+	fileList
+}
+
+func (l *location) text(w io.Writer) error {
+	if len(l.Files) == 0 {
+		return printLine(w, "bucket %d, which has no file yet", l.Bucket)
+	}
+	if err := printLine(w, "bucket %d", l.Bucket); err != nil {
+		return err
+	}
+	return l.fileList.text(w)
+}

@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"io"
+	"sync"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+)
+
+// progress shows one stage after another as a bar, on a terminal only. It is
+// safe for concurrent use.
+type progress struct {
+	out io.Writer
+	mu  sync.Mutex
+	bar *progressbar.ProgressBar
+	// stage is the bar's description.
+	stage string
+}
+
+func (p *progress) start(stage string, total int64, bytes bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if stage == p.stage || total <= 0 || !isTerminal(p.out) {
+		return
+	}
+	p.clear()
+	p.stage, p.bar = stage, progressbar.NewOptions64(total,
+		progressbar.OptionSetWriter(p.out), progressbar.OptionSetDescription(stage),
+		progressbar.OptionShowBytes(bytes), progressbar.OptionUseIECUnits(true), progressbar.OptionShowCount(),
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetWidth(20), progressbar.OptionClearOnFinish())
+}
+
+func (p *progress) add(n int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.bar != nil {
+		_ = p.bar.Add64(n)
+	}
+}
+
+// clear takes the bar away. Nothing may report progress during or after it.
+func (p *progress) clear() {
+	if p.bar != nil {
+		_ = p.bar.Finish()
+	}
+}

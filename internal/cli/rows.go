@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/output"
+	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/reader"
+)
+
+// rowFlags are the flags of the commands that print rows.
+type rowFlags struct {
+	query   reader.Query
+	format  *choice
+	file    string
+	options output.Options
+}
+
+func (f *rowFlags) register(cmd *cobra.Command) {
+	f.format = newChoice("", output.Formats...)
+	flags := cmd.Flags()
+	flags.Var((*names)(&f.query.Columns), "columns", "the columns to print (default all)")
+	flags.BoolVar(&f.query.Meta, "meta", false, "print Hudi's meta columns too")
+	flags.Var(f.format, "format", "default by the extension of --output; table on a terminal; else jsonl")
+	flags.StringVarP(&f.file, "output", "o", "", "write to this `file`")
+	flags.BoolVar(&f.options.Spreadsheet, "spreadsheet", false, "in CSV, guard the cells that a spreadsheet would run as formulas")
+}
+
+// print writes the plan's rows where the flags say, and returns their number.
+func (f *rowFlags) print(cmd *cobra.Command, plan *reader.Plan) (rows int, err error) {
+	out, format := cmd.OutOrStdout(), f.format.value
+	if f.file != "" && f.file != "-" {
+		if ext := strings.ToLower(strings.TrimPrefix(filepath.Ext(f.file), ".")); format == "" && slices.Contains(output.Formats, ext) {
+			format = ext
+		}
+		file, createErr := os.Create(f.file)
+		if createErr != nil {
+			return 0, createErr
+		}
+		defer func() { err = errors.Join(err, file.Close()) }()
+		out = file
+	}
+	switch terminal := isTerminal(out); {
+	case format == "parquet" && terminal:
+		return 0, usagef("Parquet is not for a terminal; name a file with --output")
+	case format == "" && terminal:
+		format = "table"
+	case format == "":
+		format = "jsonl"
+	}
+	return printRows(cmd.Context(), out, plan, format, f.options)
+}
+
+func printRows(ctx context.Context, out io.Writer, plan *reader.Plan, format string, opts output.Options) (rows int, err error) {
+	w, err := output.New(out, (*schema.Schema)(plan.Schema()), format, opts)
+	if err != nil {
+		return 0, err
+	}
+	for batch, err := range plan.Batches(ctx) {
+		if err == nil {
+			err = w.Write((*column.Batch)(batch))
+		}
+		if err != nil {
+			return 0, err
+		}
+		rows += batch.Len()
+	}
+	return rows, w.Close()
+}
+
+var (
+	comparison = regexp.MustCompile(`(?s)^\s*([^\s<>=!]+)(\s*)(<=|>=|=|<|>)(.*)$`)
+	nullTest   = regexp.MustCompile(`(?i)^\s*(\S+)\s+is\s+null\s*$`)
+)
+
+// parseConditions reads conditions such as amount>=10. The value is taken as it
+// stands, but for one space after a comparison that has one before it.
+func parseConditions(texts []string) ([]reader.Condition, error) {
+	conditions := make([]reader.Condition, len(texts))
+	for i, text := range texts {
+		if m := comparison.FindStringSubmatch(text); m != nil {
+			conditions[i] = reader.Condition{Column: m[1], Is: reader.Comparison(m[3]), Value: strings.TrimPrefix(m[4], m[2])}
+		} else if m := nullTest.FindStringSubmatch(text); m != nil {
+			conditions[i] = reader.Condition{Column: m[1], Is: reader.IsNull}
+		} else {
+			return nil, usagef("%q is not a condition such as id=7, 'amount>=10' or 'note is null'", text)
+		}
+	}
+	return conditions, nil
+}
+
+// planLookup plans a query for the rows that column=value arguments name. They
+// must give each column that needed returns for the table.
+func planLookup(ctx context.Context, args []string, q reader.Query, needed func(*reader.Reader) []string) (*reader.Plan, error) {
+	var err error
+	if q.Where, err = parseConditions(args[1:]); err != nil {
+		return nil, err
+	}
+	r, err := reader.Open(ctx, args[0], nil)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := r.Plan(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range needed(r) {
+		if !slices.ContainsFunc(q.Where, func(c reader.Condition) bool {
+			return c.Column == name && (c.Is == reader.Equal || c.Is == reader.IsNull)
+		}) {
+			return nil, usagef("%s=VALUE is missing; this table needs a value for %s", name, strings.Join(needed(r), " and "))
+		}
+	}
+	return plan, nil
+}

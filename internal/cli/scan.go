@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/bucketlake/bucketlake/reader"
+)
+
+func scanCommand() *cobra.Command {
+	var flags rowFlags
+	var where []string
+	cmd := &cobra.Command{
+		Use:     "scan TABLE",
+		Short:   "Print a table's rows",
+		Example: "  bucketlake scan orders --columns id,amount --where 'amount>=100' --limit 20\n  bucketlake scan orders --output orders.parquet",
+		Args:    needs("TABLE"),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if flags.query.Where, err = parseConditions(where); err != nil {
+				return err
+			}
+			r, err := reader.Open(cmd.Context(), args[0], nil)
+			if err != nil {
+				return err
+			}
+			plan, err := r.Plan(cmd.Context(), flags.query)
+			if err != nil {
+				return err
+			}
+			_, err = flags.print(cmd, plan)
+			return err
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().StringArrayVar(&where, "where", nil, "a `condition` with =, <, <=, >, >= or 'is null'; repeat it for several")
+	cmd.Flags().Var((*count)(&flags.query.Limit), "limit", "print at most this many rows")
+	return cmd
+}
