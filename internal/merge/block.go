@@ -24,18 +24,28 @@ type Format struct {
 // Block is some rows in a Format.
 type Block struct {
 	Vectors []column.Vector
-	// Buffer is memory that a Run may make the vectors refer to.
+	// Buffer is memory that a Run may make the vectors of Borrow refer to.
 	Buffer []byte
+	// Vectors is one of these. They are kept apart because filling a vector that
+	// once referred to Buffer would overwrite its neighbours.
+	owned, borrowed []column.Vector
 }
 
 var blockPool = sync.Pool{New: func() any { return new(Block) }}
 
 // Reset empties the block and gives it a format, keeping its memory.
 func (b *Block) Reset(f *Format) {
-	b.Vectors = column.Resize(b.Vectors, len(f.Shapes))
+	b.owned = column.Resize(b.owned, len(f.Shapes))
 	for i, shape := range f.Shapes {
-		b.Vectors[i].Reset(shape)
+		b.owned[i].Reset(shape)
 	}
+	b.Vectors = b.owned
+}
+
+// Borrow gives the block vectors that the caller sets, and nobody then changes.
+func (b *Block) Borrow(f *Format) {
+	b.borrowed = column.Resize(b.borrowed, len(f.Shapes))
+	b.Vectors = b.borrowed
 }
 
 // Rows returns the number of rows.

@@ -99,7 +99,7 @@ func pointInto(b *merge.Block, f *merge.Format, body []byte) {
 		body = body[n+(-n&7):]
 		return data
 	}
-	b.Vectors = column.Resize(b.Vectors, len(f.Shapes))
+	b.Borrow(f)
 	for i, shape := range f.Shapes {
 		b.Vectors[i] = column.Vector{Shape: shape, Len: number(), Data: part(), Def: part(), Rep: part(),
 			Offsets: unsafecast.Slice[uint32](part()), Starts: unsafecast.Slice[uint32](part())}

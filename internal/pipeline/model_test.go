@@ -1,0 +1,249 @@
+package pipeline_test
+
+import (
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bucketlake/bucketlake/index"
+	"github.com/bucketlake/bucketlake/internal/change"
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/pipeline"
+	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/internal/tabletest"
+	"github.com/bucketlake/bucketlake/reader"
+	"github.com/bucketlake/bucketlake/record"
+	"github.com/bucketlake/bucketlake/table"
+)
+
+const modelColumns = "name STRING, id BIGINT, part STRING, version INT, note STRING, fixed INT, tags ARRAY<STRING>"
+
+type row struct {
+	Name    string
+	ID      int64
+	Part    string
+	Version *int32
+	Note    *string
+	Fixed   int32 // never changes for a key, so its chunks can be copied
+	Tags    []*string
+}
+
+type storedRow struct {
+	row
+	CommitTime string `bucketlake:"_hoodie_commit_time"`
+	Seqno      string `bucketlake:"_hoodie_commit_seqno"`
+	RecordKey  string `bucketlake:"_hoodie_record_key"`
+	Path       string `bucketlake:"_hoodie_partition_path"`
+	File       string `bucketlake:"_hoodie_file_name"`
+}
+
+type identity struct {
+	part string
+	id   int64
+}
+
+type entry struct {
+	live    bool
+	version *int32 // of the row, or of its remembered delete
+	row     row
+	commit  int
+}
+
+// model is the table as a map, changed one row at a time.
+type model struct {
+	ordered bool
+	entries map[identity]entry
+}
+
+func (m *model) apply(op change.Op, r row, commit int) {
+	id := identity{r.Part, r.ID}
+	old := m.entries[id]
+	if (op == change.Insert && old.live) || (m.ordered && r.Version != nil && old.version != nil && *r.Version < *old.version) {
+		return
+	}
+	if r.Version == nil {
+		r.Version = old.version
+	}
+	m.entries[id] = entry{op != change.Delete, r.Version, r, commit}
+}
+
+type batch struct {
+	op   change.Op
+	rows []row
+}
+
+// randomCommit draws from few versions, so that many rows tie or come late. Some
+// commits only update, some only touch a range of keys, and some have a hot key.
+func randomCommit(rng *rand.Rand, m *model, keys int64, commit int) (batches []batch) {
+	style, low := rng.IntN(6), rng.Int64N(keys)
+	for range 1 + rng.IntN(8) {
+		b := batch{op: []change.Op{change.Upsert, change.Upsert, change.Insert, change.Delete}[rng.IntN(4)]}
+		if style == 0 {
+			b.op = change.Upsert
+		} else if style == 1 {
+			b.op = change.Delete
+		}
+		for range rng.IntN(1 << rng.IntN(10)) {
+			id := rng.Int64N(keys)
+			if style == 2 || style == 1 {
+				id = low + rng.Int64N(keys/4)
+			} else if style == 3 && rng.IntN(4) > 0 {
+				id = low
+			}
+			id -= keys / 3
+			r := row{Name: fmt.Sprint("key-with-a-long-prefix-", id), ID: id, Part: "ab"[id&1:][:1], Fixed: int32(id), Version: new(int32(commit/2 + rng.IntN(3)))}
+			if style == 0 && !m.entries[identity{r.Part, id}].live {
+				continue
+			}
+			if b.op == change.Delete && rng.IntN(2) == 0 {
+				r.Version = nil
+			}
+			if rng.IntN(4) > 0 {
+				r.Note = new(strings.Repeat("x", rng.IntN(60)) + fmt.Sprint(rng.Int()))
+				r.Tags = []*string{r.Note, nil, new("")}[:rng.IntN(4)]
+			}
+			b.rows = append(b.rows, r)
+		}
+		batches = append(batches, b)
+	}
+	return batches
+}
+
+// commitBatches cuts the batches anew, and stages the pieces out of order.
+func commitBatches(t *testing.T, rng *rand.Rand, tbl *table.Table, batches []batch) pipeline.Result {
+	columns, spillDir := tabletest.Schema(t, modelColumns), t.TempDir()
+	opts := pipeline.Options{
+		Memory: 32 << 10 << rng.IntN(8), Parallel: 1 + rng.IntN(4), SpillDir: spillDir,
+		Logger: slog.New(slog.DiscardHandler), Merged: func(int, int) {},
+	}
+	stage, err := pipeline.NewStage(tbl, (*schema.Schema)(columns), opts)
+	tabletest.Check(t, err)
+	type piece struct {
+		batch
+		arrival uint64
+	}
+	var pieces []piece
+	for split, b := range batches {
+		for first := 0; first < len(b.rows); {
+			end := min(len(b.rows), first+1+rng.IntN(100))
+			pieces, first = append(pieces, piece{batch{b.op, b.rows[first:end]}, pipeline.Arrival(split, first)}), end
+		}
+	}
+	rng.Shuffle(len(pieces), func(i, j int) { pieces[i], pieces[j] = pieces[j], pieces[i] })
+	var g errgroup.Group
+	for worker := range opts.Parallel {
+		g.Go(func() error {
+			router := stage.NewRouter()
+			for i := worker; i < len(pieces); i += opts.Parallel {
+				b, err := record.NewBatch(columns, pieces[i].rows)
+				if err == nil {
+					err = router.Add(t.Context(), (*column.Batch)(b), pieces[i].op, pieces[i].arrival)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	tabletest.Check(t, g.Wait())
+	res, err := stage.Commit(t.Context(), tbl, pipeline.Upsert)
+	tabletest.Check(t, err)
+	stage.Close()
+	if left, _ := os.ReadDir(spillDir); len(left) > 0 {
+		t.Errorf("spills are left: %v", left)
+	}
+	return res
+}
+
+var modelKeys = []struct {
+	key, bucketBy []string
+	recordKey     func(row) string
+	hashed        func(row) string
+}{
+	{[]string{"name"}, nil, func(r row) string { return r.Name }, func(r row) string { return r.Name }},
+	{[]string{"id"}, nil, func(r row) string { return fmt.Sprint(r.ID) }, func(r row) string { return fmt.Sprint(r.ID) }},
+	{[]string{"name", "id"}, []string{"id"}, func(r row) string { return fmt.Sprintf("name:%s,id:%d", r.Name, r.ID) }, func(r row) string { return fmt.Sprint(r.ID) }},
+}
+
+func TestTableAgreesWithAMapAtAnyThreadCountSplitAndBudget(t *testing.T) {
+	for seed := range uint64(24) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			rng, keys := rand.New(rand.NewPCG(seed, 1)), modelKeys[seed%3]
+			m := &model{ordered: seed%4 != 0, entries: make(map[identity]entry)}
+			layout := table.Layout{Key: keys.key, BucketBy: keys.bucketBy, Partition: []string{"part"}, Buckets: 1 + rng.IntN(3)}
+			if m.ordered {
+				layout.Ordering = "version"
+			}
+			store := storage.NewMemory()
+			tbl, err := table.Define(t.Context(), "", tabletest.Schema(t, modelColumns), layout, table.Settings{}, tabletest.In(store))
+			tabletest.Check(t, err)
+			tabletest.Check(t, tbl.Create(t.Context()))
+			var instants []string
+			keyCount := int64(40) << rng.IntN(6)
+			for commit := range 14 {
+				if rng.IntN(5) == 0 {
+					_, err := tbl.Alter(t.Context(), func(s *table.Settings) { s.Compression = []table.Compression{table.Snappy, table.Zstd}[rng.IntN(2)] })
+					tabletest.Check(t, err)
+				}
+				batches := randomCommit(rng, m, keyCount, commit)
+				want := m.commit(batches, commit)
+				res := commitBatches(t, rng, tbl, batches)
+				instants = append(instants, res.Instant)
+				if got := [4]int64{res.Inserted, res.Updated, res.Deleted, res.Stale}; got != want {
+					t.Fatalf("commit %d: inserted, updated, deleted and stale are %v, want %v", commit, got, want)
+				}
+				seen := make(map[string]bool)
+				for _, got := range tabletest.Rows[storedRow](t, store, reader.Query{}) {
+					want := m.entries[identity{got.Part, got.ID}]
+					if !want.live || seen[got.RecordKey] || seen[got.Seqno] || !reflect.DeepEqual(got.row, want.row) {
+						t.Fatalf("commit %d: got %+v, want once %+v", commit, got, want)
+					}
+					seen[got.RecordKey], seen[got.Seqno] = true, true
+					if got.CommitTime != instants[want.commit] || !strings.HasPrefix(got.Seqno, got.CommitTime+"_") ||
+						got.RecordKey != keys.recordKey(got.row) || got.Path != "part="+got.Part ||
+						!strings.HasPrefix(got.File, fmt.Sprintf("%08d-", index.Bucket(layout.Buckets, keys.hashed(got.row)))) {
+						t.Fatalf("commit %d: wrong meta columns in %+v, last written by %s", commit, got, instants[want.commit])
+					}
+				}
+				for _, e := range m.entries {
+					if e.live && !seen[keys.recordKey(e.row)] {
+						t.Fatalf("commit %d: lost %+v", commit, e.row)
+					}
+				}
+			}
+		})
+	}
+}
+
+// commit applies the batches, and returns the net inserts, updates and deletes,
+// and the rows that are left over.
+func (m *model) commit(batches []batch, commit int) (counts [4]int64) {
+	wasLive := make(map[identity]bool)
+	for id, e := range m.entries {
+		wasLive[id] = e.live
+	}
+	for _, b := range batches {
+		for _, r := range b.rows {
+			m.apply(b.op, r, commit)
+			counts[3]++
+		}
+	}
+	for id, e := range m.entries {
+		for i, did := range []bool{e.live && !wasLive[id], e.live && wasLive[id], !e.live && wasLive[id]} {
+			if did && e.commit == commit {
+				counts[i]++
+				counts[3]--
+			}
+		}
+	}
+	return counts
+}
