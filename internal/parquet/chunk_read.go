@@ -162,6 +162,10 @@ func (c *chunkReader) nextPage() error {
 		}
 		c.dict.Reset(c.shape)
 		c.dict.Len = int(h.DictionaryPageHeader.V.NumValues)
+		if c.leaf.physical == format.Boolean {
+			c.plainBuf = unpackBooleans(c.plainBuf, c.pages.body.data, max(c.dict.Len, 0))
+			c.pages.body.setBytes(c.plainBuf)
+		}
 		return appendPlain(&c.dict, &c.pages.body, c.dict.Len)
 	case h.Type == format.DataPage && h.DataPageHeader.Valid:
 		return c.startPageV1(&h.DataPageHeader.V)

@@ -137,11 +137,7 @@ func toPlain(dst []byte, leaf *storedLeaf, encoding format.Encoding, src []byte,
 	dst = dst[:0]
 	switch boolean := leaf.physical == format.Boolean; {
 	case boolean && encoding == format.Plain:
-		dst = column.Resize(dst, min(n, 8*len(src)))
-		for i := range dst {
-			dst[i] = src[i/8] >> (i % 8) & 1
-		}
-		return dst, nil
+		return unpackBooleans(dst, src, n), nil
 	case encoding == format.ByteStreamSplit && leaf.width > 0:
 		count := len(src) / leaf.width
 		for i := range count {
@@ -155,6 +151,15 @@ func toPlain(dst []byte, leaf *storedLeaf, encoding format.Encoding, src []byte,
 	default:
 		return dst, fmt.Errorf("%s values cannot have the encoding %s", leaf.physical, encoding)
 	}
+}
+
+// unpackBooleans replaces dst with a byte for each of up to n bits.
+func unpackBooleans(dst, src []byte, n int) []byte {
+	dst = column.Resize(dst, min(n, 8*len(src)))
+	for i := range dst {
+		dst[i] = src[i/8] >> (i % 8) & 1
+	}
+	return dst
 }
 
 func deltaToPlain(dst []byte, leaf *storedLeaf, encoding format.Encoding, src []byte, n int) (_ []byte, err error) {
