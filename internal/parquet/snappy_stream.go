@@ -46,7 +46,9 @@ func (s *snappyStream) refill() error {
 	kept := copy(s.inBuf[:], s.in)
 	n, err := io.ReadFull(s.src, s.inBuf[kept:])
 	s.in = s.inBuf[:kept+n]
-	if s.srcDone = errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF); s.srcDone {
+	// A download that breaks off wraps the same errors as the end of the page.
+	if _, failed := errors.AsType[ioError](err); !failed && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)) {
+		s.srcDone = true
 		return nil
 	}
 	return err
