@@ -84,6 +84,14 @@ func (c *chunkReader) read(v *column.Vector, rows int) error {
 	return nil
 }
 
+// checkSpent follows the last row, so that a wrong count drops no rows unseen.
+func (c *chunkReader) checkSpent() error {
+	if c.left > 0 || c.unread > 0 {
+		return errors.New("it has more rows than its row group")
+	}
+	return nil
+}
+
 // takeReps moves repetition levels to v, stopping before a row too many.
 func (c *chunkReader) takeReps(v *column.Vector, rows int) int {
 	n := 0

@@ -52,7 +52,9 @@ func Open(src io.ReaderAt, size int64, name string) (*File, error) {
 		return nil, err
 	}
 	var err error
-	if f.schema, f.leaves, err = readSchema(f.footer.Schema); err != nil {
+	if f.schema, f.leaves, err = readSchema(f.footer.Schema); errors.Is(err, fault.ErrBadInput) {
+		return nil, f.corrupt("%v", err) // no caller chose this schema
+	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	for g := range f.footer.RowGroups {
@@ -101,7 +103,9 @@ func (f *File) checkRowGroup(g *format.RowGroup) error {
 	for i := range g.Columns {
 		m := &g.Columns[i].MetaData
 		start := chunkStart(m)
-		if start < 0 || m.TotalCompressedSize < 0 || m.TotalCompressedSize > f.size-start || m.Type != f.leaves[i].physical {
+		// A row has one entry, or in a list one or more.
+		counted := m.NumValues == g.NumRows || (f.schema.Leaves()[i].Rep > 0 && g.NumRows > 0 && m.NumValues > g.NumRows)
+		if !counted || start < 0 || m.TotalCompressedSize < 0 || m.TotalCompressedSize > f.size-start || m.Type != f.leaves[i].physical {
 			return f.corrupt("the footer's entry for column %s is wrong", f.schema.Leaves()[i].Path)
 		}
 	}

@@ -68,7 +68,11 @@ func (r *LeafReader) read(v *column.Vector, rows int) error {
 	if convert != nil {
 		physical = &r.buffers.physical
 	}
-	if err := r.buffers.chunk.read(physical, rows); err != nil {
+	err := r.buffers.chunk.read(physical, rows)
+	if err == nil && r.row+rows == r.file.Rows(r.group) {
+		err = r.buffers.chunk.checkSpent()
+	}
+	if err != nil {
 		if failed, ok := errors.AsType[ioError](err); ok {
 			return failed.error
 		}
