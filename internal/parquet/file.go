@@ -57,10 +57,15 @@ func Open(src io.ReaderAt, size int64, name string) (*File, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
+	var rows int64
 	for g := range f.footer.RowGroups {
 		if err := f.checkRowGroup(&f.footer.RowGroups[g]); err != nil {
 			return nil, err
 		}
+		rows += f.footer.RowGroups[g].NumRows
+	}
+	if rows < f.footer.NumRows { // some writers leave the total at zero
+		return nil, f.corrupt("its row groups hold %d of its %d rows", rows, f.footer.NumRows)
 	}
 	return f, nil
 }
@@ -184,6 +189,9 @@ func (f *File) RowGroups() int { return len(f.footer.RowGroups) }
 
 // Rows returns the number of rows in a row group.
 func (f *File) Rows(group int) int { return int(f.footer.RowGroups[group].NumRows) }
+
+// TotalRows returns the number of rows in the file.
+func (f *File) TotalRows() int64 { return f.footer.NumRows }
 
 // StoredSize returns the bytes that a row group takes in the file.
 func (f *File) StoredSize(group int) (size int64) {
