@@ -141,6 +141,11 @@ func (r *Reader) Next() (*column.Batch, error) {
 			return nil, err
 		}
 	}
+	for _, c := range r.batch.Schema().Columns() {
+		if !levelsAgree(r.batch, c, nil) {
+			return nil, r.leaves[0].file.corrupt("column %s: its parts disagree on its nulls or lengths", c.Name)
+		}
+	}
 	r.left -= rows
 	r.step = max(1, min(32*rows, rows*r.batchBytes/r.batch.Size()))
 	return r.batch, nil
