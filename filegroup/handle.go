@@ -89,6 +89,15 @@ func (h *handle) compute(ctx context.Context, tbl *table.Table, slice Slice) (er
 		}
 		defer h.graves.close()
 	}
+	if summary := h.work.Summary; summary != nil {
+		var old change.StoredKeys
+		if h.base != nil {
+			old = keyFile{h.base.File, h.work.Format, h.work.Memory / 4}
+		}
+		if err := summary.Start(ctx, old); err != nil {
+			return err
+		}
+	}
 	h.plan.refs, h.out.base, h.out.outputBuffers = buffers.refs, h.base, &buffers.out
 	if err := h.run(ctx); err != nil || !h.changed {
 		return err
@@ -194,6 +203,8 @@ func (h *handle) decide(ctx context.Context, key []byte, stored bool) (err error
 	}
 	if stored {
 		h.next++
+	} else if !buried && h.work.Summary != nil {
+		h.work.Summary.Add(h.work.Rows.Value(winner, h.work.Format.RecordKey))
 	}
 	if state.Live {
 		h.plan.addStaged(winner, stored)

@@ -3,7 +3,9 @@ package filegroup
 import (
 	"bytes"
 	"context"
+	"maps"
 	"path"
+	"slices"
 
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/column"
@@ -156,6 +158,12 @@ func (o *output) finish(ctx context.Context, graves *tombstones) error {
 		}
 		if o.w.Size() > start {
 			o.note.Tombstones = byteRange{start, o.w.Size() - start}
+		}
+	}
+	if o.work.Summary != nil {
+		footer := o.work.Summary.Footer()
+		for _, name := range slices.Sorted(maps.Keys(footer)) {
+			o.w.SetMetadata(name, footer[name])
 		}
 	}
 	if err := o.note.writeTo(o.w); err != nil {

@@ -20,17 +20,24 @@ type Slice struct {
 	Size          int64
 }
 
+// NoBucket is the bucket of a file group in a table with another index.
+const NoBucket = -1
+
 // NewSlice starts a file group for a bucket. Its id ends in a random part, as
 // the id of a group that was once replaced stays hidden.
 func NewSlice(partition string, bucket int) Slice {
-	return Slice{Partition: partition, FileID: fmt.Sprintf("%08d%s-0", bucket, uuid.NewString()[8:])}
+	id := uuid.NewString()
+	if bucket == NoBucket {
+		return Slice{Partition: partition, FileID: "f" + id[1:] + "-0"} // so that it starts with no number
+	}
+	return Slice{Partition: partition, FileID: fmt.Sprintf("%08d%s-0", bucket, id[8:])}
 }
 
-// Bucket returns the number that starts the file id, or -1 if there is none.
+// Bucket returns the number that starts the file id, or NoBucket.
 func (s Slice) Bucket() int {
 	n, err := strconv.ParseUint(s.FileID[:min(8, len(s.FileID))], 10, 31)
 	if err != nil {
-		return -1
+		return NoBucket
 	}
 	return int(n)
 }

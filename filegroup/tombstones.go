@@ -41,14 +41,28 @@ type tombstones struct {
 	overflowName   string
 }
 
-func newTombstones(ctx context.Context, work *change.Work, base *baseFile, keep time.Duration) (*tombstones, error) {
+func tombstoneSchema(format *change.Format) (*schema.Schema, error) {
 	var fields []schema.Field
-	for i, c := range work.Format.Key.Columns {
+	for i, c := range format.Key.Columns {
 		fields = append(fields, schema.Field{Name: "key" + strconv.Itoa(i), Type: c.Type})
 	}
-	s, err := schema.New(append(fields,
-		schema.Field{Name: "ordering", Type: work.Format.Ordering.Type},
-		schema.Field{Name: "deleted_at", Type: schema.Type{Kind: schema.Timestamp}})...)
+	if format.Ordering != nil {
+		fields = append(fields, schema.Field{Name: "ordering", Type: format.Ordering.Type})
+	}
+	return schema.New(append(fields, schema.Field{Name: "deleted_at", Type: schema.Type{Kind: schema.Timestamp}})...)
+}
+
+// keyParts returns the key's columns in a batch of tombstones.
+func keyParts(format *change.Format, b *column.Batch) []*column.Vector {
+	parts := make([]*column.Vector, len(format.Key.Columns))
+	for i := range parts {
+		parts[i] = &b.Vectors()[i]
+	}
+	return parts
+}
+
+func newTombstones(ctx context.Context, work *change.Work, base *baseFile, keep time.Duration) (*tombstones, error) {
+	s, err := tombstoneSchema(work.Format)
 	if err != nil {
 		return nil, err
 	}
@@ -56,8 +70,7 @@ func newTombstones(ctx context.Context, work *change.Work, base *baseFile, keep 
 	if base == nil || base.note.Tombstones.Length == 0 {
 		return t, nil
 	}
-	place := base.note.Tombstones
-	file, err := parquet.Open(io.NewSectionReader(base, place.Offset, place.Length), place.Length, base.Name()+" (its tombstones)")
+	file, err := openTombstones(base.File, base.note)
 	if err != nil {
 		return nil, err
 	}
@@ -79,12 +92,8 @@ func (t *tombstones) load() (err error) {
 	if t.old, err, _ = t.next(); t.old == nil {
 		return err
 	}
-	parts := make([]*column.Vector, len(t.work.Format.Key.Columns))
-	for i := range parts {
-		parts[i] = &t.old.Vectors()[i]
-	}
 	t.at = 0
-	t.oldKeys, err = t.work.Format.Key.SortKeys(&t.keyBuf, parts)
+	t.oldKeys, err = t.work.Format.Key.SortKeys(&t.keyBuf, keyParts(t.work.Format, t.old))
 	return err
 }
 

@@ -3,6 +3,11 @@
 // The bucket index needs no lookup: a key's bucket is Hudi's hash of the text of
 // its bucket columns, modulo the table's count, and a bucket has one file group
 // in each partition.
+//
+// The bloom and simple indexes let a key live in any group of its partition, so
+// each write must find it. The simple index reads the keys of every file. The
+// bloom index reads only those of files whose footer, by its key range and its
+// bloom filter, may have one of the write's keys.
 package index
 
 import (

@@ -22,7 +22,7 @@ type placement struct {
 
 func locate(layout table.Layout, columns *record.Schema, q *boundQuery) (placement, error) {
 	place := placement{bucket: -1, buckets: layout.Buckets}
-	if layout.Buckets == 0 { // another tool's table: neither its paths nor its index are known
+	if layout.Index == "" { // another tool's table: neither its paths nor its index are known
 		return place, nil
 	}
 	format, err := change.NewFormat((*schema.Schema)(columns), layout)
@@ -39,6 +39,9 @@ func locate(layout table.Layout, columns *record.Schema, q *boundQuery) (placeme
 			folder, _ = key.Folder(format.PartitionColumns[i], value) // no row has a value that makes no folder
 		}
 		place.folders = append(place.folders, folder)
+	}
+	if layout.Index != table.BucketIndex {
+		return place, nil
 	}
 	var texts []string
 	for _, i := range format.Key.Hashed {

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,18 @@ const (
 	maxBuckets     = 100_000
 )
 
+// Index is how a write finds the file group of a key.
+type Index string
+
+// The indexes, which package index describes.
+const (
+	BucketIndex Index = "bucket"
+	BloomIndex  Index = "bloom"
+	SimpleIndex Index = "simple"
+)
+
+func (i Index) known() bool { return i == BucketIndex || i == BloomIndex || i == SimpleIndex }
+
 // Layout decides where a row lives and which of two rows wins. It is stored in
 // the table at its creation. Only Key is required.
 type Layout struct {
@@ -27,7 +40,10 @@ type Layout struct {
 	// Ordering is the column whose greater value wins between rows of one key.
 	// On a tie, or without one, the later row wins.
 	Ordering string
-	// Buckets is the number of file groups in each partition; 4 by default.
+	// Index is BucketIndex by default.
+	Index Index
+	// Buckets is the number of file groups in each partition; 4 by default. With
+	// another index than BucketIndex, it is the number that a partition starts with.
 	Buckets int
 	// BucketBy lists the key columns that are hashed; all of them by default.
 	BucketBy []string
@@ -57,7 +73,12 @@ func (l Layout) canonical(keyOrder []string) (Layout, []key.Partition, error) {
 // complete checks a new table's layout and fills in its defaults. It returns the
 // schema with the derived columns.
 func (l Layout) complete(s *schema.Schema) (Layout, *schema.Schema, error) {
-	if len(l.BucketBy) == 0 {
+	switch l.Index = cmp.Or(l.Index, BucketIndex); {
+	case !l.Index.known():
+		return l, nil, fault.BadInput("the index is %q, and must be bucket, bloom or simple", l.Index)
+	case l.Index != BucketIndex && len(l.BucketBy) > 0:
+		return l, nil, fault.BadInput("the %s index has no bucket columns", l.Index)
+	case l.Index == BucketIndex && len(l.BucketBy) == 0:
 		l.BucketBy = l.Key
 	}
 	if l.Buckets == 0 {
@@ -130,6 +151,7 @@ func (t *Table) Require(want Layout) error {
 		{"key", join(have.Key), join(want.Key)},
 		{"partition", join(have.Partition), join(want.Partition)},
 		{"ordering column", have.Ordering, want.Ordering},
+		{"index", string(have.Index), string(want.Index)},
 		{"bucket count", count(have.Buckets), count(want.Buckets)},
 		{"bucket columns", join(have.BucketBy), join(want.BucketBy)},
 	} {

@@ -35,6 +35,8 @@ const (
 	propMetaFields   = "hoodie.populate.meta.fields"
 	propBaseFormat   = "hoodie.table.base.file.format"
 	propDropColumns  = "hoodie.datasource.write.drop.partition.columns"
+	propIndex        = "hoodie.index.type"
+	propFirstGroups  = "bucketlake.first.file.groups"
 	propBuckets      = "hoodie.bucket.index.num.buckets"
 	propBucketBy     = "hoodie.bucket.index.hash.field"
 	propFormat       = "bucketlake.format.version"
@@ -77,12 +79,23 @@ func newProperties(name string, s *schema.Schema, l Layout) properties {
 		"hoodie.datasource.write.partitionpath.urlencode": "true",
 
 		// Write options, which Spark takes from here unless its user sets them.
-		propBuckets: strconv.Itoa(l.Buckets), propBucketBy: strings.Join(l.BucketBy, ","),
-		"hoodie.index.type":          "BUCKET",
-		"hoodie.index.bucket.engine": "SIMPLE",
+		propIndex: strings.ToUpper(string(l.Index)), l.Index.countProperty(): strconv.Itoa(l.Buckets), propBucketBy: strings.Join(l.BucketBy, ","),
+
 		"hoodie.metadata.enable":     "false",
 		"hoodie.write.table.version": "6",
 		"hoodie.write.auto.upgrade":  "false",
+
+		// Without these, Hudi's insert and SQL's INSERT INTO store a key twice.
+		"hoodie.merge.allow.duplicate.on.inserts": "false",
+		"hoodie.combine.before.insert":            "true",
+	}
+	if l.Ordering == "" && len(l.Key) == 1 {
+		// Hudi 0.x demands a column that is never null to choose between a batch's
+		// rows of one key. By the key itself they always tie.
+		p["hoodie.datasource.write.precombine.field"] = l.Key[0]
+	}
+	if l.Index == BucketIndex {
+		p["hoodie.index.bucket.engine"] = "SIMPLE"
 	}
 	if generator == "Complex" && len(l.Key) == 1 { // the key is its bare value, not id:value
 		p["hoodie.write.complex.keygen.new.encoding"] = "true"
@@ -91,6 +104,13 @@ func newProperties(name string, s *schema.Schema, l Layout) properties {
 	p[propChecksum] = p.checksum()
 	maps.DeleteFunc(p, func(_, value string) bool { return value == "" })
 	return p
+}
+
+func (i Index) countProperty() string {
+	if i == BucketIndex {
+		return propBuckets
+	}
+	return propFirstGroups
 }
 
 func parseProperties(data []byte) (properties, error) {
@@ -147,11 +167,15 @@ func (p properties) layout() (Layout, error) {
 		return l, nil
 	}
 	l.Partition, l.BucketBy = p.list(propDerived), p.list(propBucketBy)
-	var err error
-	if l.Buckets, err = strconv.Atoi(p[propBuckets]); err != nil || l.Buckets < 1 || l.Buckets > maxBuckets {
-		return l, fmt.Errorf("%s is %q", propBuckets, p[propBuckets])
+	if l.Index = Index(strings.ToLower(p[propIndex])); !l.Index.known() {
+		return l, fmt.Errorf("%s is %q", propIndex, p[propIndex])
 	}
-	if len(l.Key) == 0 || len(l.BucketBy) == 0 || len(l.Partition) != len(p.list(propPartition)) {
+	var err error
+	count := l.Index.countProperty()
+	if l.Buckets, err = strconv.Atoi(p[count]); err != nil || l.Buckets < 1 || l.Buckets > maxBuckets {
+		return l, fmt.Errorf("%s is %q", count, p[count])
+	}
+	if len(l.Key) == 0 || (l.Index == BucketIndex && len(l.BucketBy) == 0) || len(l.Partition) != len(p.list(propPartition)) {
 		return l, fmt.Errorf("one of %s, %s and %s is missing", propKey, propBucketBy, propDerived)
 	}
 	return l, nil
@@ -213,7 +237,7 @@ func (p properties) checkWritable() error {
 	case p["hoodie.table.cdc.enabled"] == "true":
 		return fault.Unsupported("it keeps Hudi's change logs (hoodie.table.cdc.enabled)")
 	case p[propFormat] == "":
-		return fault.Unsupported("bucketlake did not create it, so its index and bucket count are not known")
+		return fault.Unsupported("its index and bucket count are not known: bucketlake did not create it, or Spark's CREATE TABLE, before Hudi 1.1, dropped them from %s", propertiesFile)
 	default:
 		return nil
 	}

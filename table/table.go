@@ -211,8 +211,8 @@ func (t *Table) URL() string { return t.backend.URL() }
 // Name returns the table's name in Hudi, which is made from its folder's.
 func (t *Table) Name() string { return t.props[propName] }
 
-// Layout returns the layout, with its defaults filled in. Buckets is 0 for a
-// table that bucketlake did not create.
+// Layout returns the layout, with its defaults filled in. Index is "" and
+// Buckets 0 for a table that bucketlake did not create.
 func (t *Table) Layout() Layout { return t.layout.clone() }
 
 // Settings returns the settings, with their defaults filled in.

@@ -1,8 +1,10 @@
 package change
 
 import (
+	"context"
 	"time"
 
+	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/merge"
 	"github.com/bucketlake/bucketlake/internal/spill"
 )
@@ -19,6 +21,29 @@ type Work struct {
 	// Memory is the bytes that the work may hold, and Scratch takes the rest.
 	Memory  int64
 	Scratch *spill.Dir
+	// Summary is nil unless the index keeps one in the footer.
+	Summary KeySummary
 	// Computed is called once only waiting for the storage is left.
 	Computed func()
+}
+
+// StoredKeys is the keys of a base file.
+type StoredKeys interface {
+	// Name and Metadata return the file's name and a value from its footer.
+	Name() string
+	Metadata(key string) string
+	// TotalRows does not count tombstones.
+	TotalRows() int64
+	// Each passes the record keys of the rows, which are live, and then of the tombstones.
+	Each(ctx context.Context, visit func(recordKeys *column.Vector, live bool)) error
+}
+
+// KeySummary is what an index keeps of a file's keys in its footer.
+type KeySummary interface {
+	// Start begins with the keys of the old file, which is nil for a new group.
+	Start(ctx context.Context, old StoredKeys) error
+	// Add takes the record key of a row or tombstone that the old file lacks.
+	Add(recordKey []byte)
+	// Footer returns the entries for the new file.
+	Footer() map[string]string
 }

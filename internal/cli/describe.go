@@ -67,8 +67,8 @@ func describe(ctx context.Context, tbl *table.Table) (*description, error) {
 		Compression: string(settings.Compression), KeepDeletes: formatPeriod(settings.KeepDeletes), SingleWriter: settings.SingleWriter,
 		Instant: snapshot.Instant(), Schema: snapshot.Schema().String(),
 	}
-	if layout.Buckets > 0 {
-		d.Index, d.Hash = "bucket", "hudi"
+	if d.Index = string(layout.Index); layout.Index == table.BucketIndex {
+		d.Hash = "hudi"
 	}
 	for _, c := range snapshot.Schema().Columns() {
 		d.Columns = append(d.Columns, columnReport(c))
@@ -79,8 +79,10 @@ func describe(ctx context.Context, tbl *table.Table) (*description, error) {
 func (d *description) text(w io.Writer) error {
 	list := func(names []string) string { return cmp.Or(strings.Join(names, ", "), "none") }
 	index := "not known, as bucketlake did not create the table"
-	if d.Index != "" {
+	if d.Hash != "" {
 		index = fmt.Sprintf("%s per partition, by the %s hash of %s", counted(d.Buckets, "bucket"), d.Hash, list(d.BucketBy))
+	} else if d.Index != "" {
+		index = fmt.Sprintf("%s; a partition starts with %s", d.Index, counted(d.Buckets, "file group"))
 	}
 	for _, line := range [][2]string{
 		{"location", d.Location},

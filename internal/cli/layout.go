@@ -18,6 +18,7 @@ import (
 type designFlags struct {
 	layout   table.Layout
 	schema   string
+	index    *choice
 	settings settingsFlags
 	// fixed holds the choices of which only the default is supported.
 	fixed map[string]*choice
@@ -30,10 +31,11 @@ func (d *designFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&d.layout.Ordering, "ordering", "", "the `column` whose greater value wins between rows of one key")
 	flags.Var((*count)(&d.layout.Buckets), "buckets", "file groups per partition (default 4, or more for a large first input)")
 	flags.Var((*names)(&d.layout.BucketBy), "bucket-by", "the key columns to hash (default all)")
+	d.index = newChoice("", "bucket", "bloom", "simple")
+	flags.Var(d.index, "index", "how a write finds a key's file group (default bucket)")
 	flags.StringVar(&d.schema, "schema", "", "the `columns`, as in 'id BIGINT, amount DECIMAL(12,2)', or an .avsc file")
 	d.fixed = map[string]*choice{
 		"hash":          newChoice("hudi", "hudi", "hive1", "hive2", "murmur3", "spark"),
-		"index":         newChoice("bucket", "bucket", "bloom", "simple"),
 		"type":          newChoice("cow", "cow", "mor"),
 		"table-version": newChoice("6", "6", "9"),
 	}
@@ -44,6 +46,7 @@ func (d *designFlags) register(flags *pflag.FlagSet) {
 }
 
 func (d *designFlags) design() (load.Design, error) {
+	d.layout.Index = table.Index(d.index.value)
 	design := load.Design{Layout: d.layout, Settings: d.settings.apply}
 	for name, c := range d.fixed {
 		if c.value != c.allowed[0] {

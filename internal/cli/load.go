@@ -97,7 +97,7 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) (*loadReport, error) 
 	return &loadReport{
 		Instant: res.Instant, RowsRead: res.Rows, Inserted: res.Inserted, Updated: res.Updated, Deleted: res.Deleted, Stale: res.Stale,
 		FileGroups: res.FileGroups, BytesWritten: res.BytesWritten, Requests: meter.Requests(),
-		Seconds: loadSeconds{res.Staging.Seconds(), res.Merging.Seconds(), res.Committing.Seconds(), time.Since(start).Seconds()},
+		Seconds: loadSeconds{res.Staging.Seconds(), res.Lookup.Seconds(), res.Merging.Seconds(), res.Committing.Seconds(), time.Since(start).Seconds()},
 	}, nil
 }
 
@@ -125,6 +125,7 @@ type loadReport struct {
 
 type loadSeconds struct {
 	Stage  float64 `json:"stage"`
+	Lookup float64 `json:"lookup,omitzero"`
 	Merge  float64 `json:"merge"`
 	Commit float64 `json:"commit"`
 	Total  float64 `json:"total"`

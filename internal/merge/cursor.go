@@ -84,6 +84,15 @@ func (c *Cursor) Release(keep ...column.Ref) {
 	})
 }
 
+// Rest returns the rows to come of a cursor that Sort or Subset made.
+func (c *Cursor) Rest() []column.Ref { return c.order[c.at:] }
+
+// Subset returns a cursor over some of c's rows, which must be in order. It is
+// valid for as long as they are.
+func (c *Cursor) Subset(rows []column.Ref) *Cursor {
+	return &Cursor{format: c.format, blocks: c.blocks, rowBytes: c.rowBytes, order: rows}
+}
+
 // Blocks returns the cursor's remaining rows as a run of blocks of about size bytes.
 func (c *Cursor) Blocks(size int) Run {
 	var refs []column.Ref

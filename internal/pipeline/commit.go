@@ -10,6 +10,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/table"
 	"github.com/bucketlake/bucketlake/timeline"
 )
@@ -52,8 +53,9 @@ type Result struct {
 	BytesWritten                            int64
 	// Separators is whether any key holds a ':' or a ','.
 	Separators bool
-	// Merging is the time spent on file groups, and Committing the rest.
-	Merging, Committing time.Duration
+	// Lookup is the time spent finding keys, which the bucket index does not do,
+	// Merging that spent on file groups, and Committing the rest.
+	Lookup, Merging, Committing time.Duration
 }
 
 const maxAttempts = 10
@@ -68,7 +70,7 @@ func (s *Stage) Commit(ctx context.Context, tbl *table.Table, op Operation) (Res
 		began := time.Now()
 		err := s.attempt(ctx, tbl, op, memory, &res)
 		if !errors.Is(err, fault.ErrConflict) || attempt == maxAttempts {
-			res.Committing = time.Since(start) - res.Merging
+			res.Committing = time.Since(start) - res.Lookup - res.Merging
 			return res, err
 		}
 		s.opts.Logger.Info("merging again after a conflict", "error", err)
@@ -97,9 +99,20 @@ func (s *Stage) attempt(ctx context.Context, tbl *table.Table, op Operation, mem
 	if current := (*schema.Schema)(w.Snapshot.Schema()); !current.Equal(s.format.Schema) {
 		return fault.Errorf(fault.ErrLayoutMismatch, "another writer changed the schema of %s from (%s) to (%s); open the table again", tbl.URL(), s.format.Schema, current)
 	}
-	start := time.Now()
 	m := &timeline.Metadata{Operation: string(op), Written: make(map[string][]timeline.WriteStat)}
-	tasks, err := s.plan(ctx, w, op, m)
+	staged := s.stagedGroups()
+	stored, err := s.storedSlices(ctx, w.Snapshot, staged, op, m)
+	if err != nil {
+		return err
+	}
+	var tasks []*task
+	start := time.Now()
+	if s.layout.Index == table.BucketIndex {
+		tasks, err = s.bucketTasks(staged, stored)
+	} else {
+		tasks, err = s.lookUp(ctx, w.Snapshot, staged, stored, memory, storage.Of(tbl).Remote())
+		res.Lookup, start = res.Lookup+time.Since(start), time.Now()
+	}
 	if err != nil {
 		return err
 	}
@@ -123,7 +136,11 @@ func (s *Stage) attempt(ctx context.Context, tbl *table.Table, op Operation, mem
 }
 
 func (s *Stage) scope(op Operation) commit.Scope {
-	scope := commit.Scope{Buckets: make(map[string]map[int]bool), WholePartitions: op == Overwrite, WholeTable: op == OverwriteTable}
+	scope := commit.Scope{
+		Buckets: make(map[string]map[int]bool), WholeTable: op == OverwriteTable,
+		// A lookup reads every file of its partition.
+		WholePartitions: op == Overwrite || s.layout.Index != table.BucketIndex,
+	}
 	for _, g := range s.groups {
 		if scope.Buckets[g.partition] == nil {
 			scope.Buckets[g.partition] = make(map[int]bool)

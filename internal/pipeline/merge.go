@@ -44,14 +44,15 @@ func (s *Stage) mergeAll(ctx context.Context, w *commit.Write, tasks []*task, me
 			if err := groupCtx.Err(); err != nil {
 				return err
 			}
-			rows, err := s.sorter.Cursor(groupCtx, t.number, each/4)
+			rows, err := t.rows(groupCtx, each/4)
 			if err != nil {
 				return err
 			}
 			t.written, err = w.Snapshot.Merge(groupCtx, t.slice, &change.Work{
 				Format: s.format, Rows: rows, Instant: w.Instant.Time, Task: i, Now: now,
-				Memory: each, Scratch: s.scratch, Computed: computed,
+				Memory: each, Scratch: s.scratch, Summary: t.summary, Computed: computed,
 			})
+			t.summary = nil // it can be large
 			s.opts.Merged(int(done.Add(1)), len(tasks))
 			return err
 		})
@@ -68,9 +69,9 @@ func startPartitions(ctx context.Context, w *commit.Write, tasks []*task) error 
 	g.SetLimit(parallelRequests)
 	started := make(map[string]bool)
 	for _, t := range tasks {
-		if t.first && t.written != nil && !started[t.partition] {
-			started[t.partition] = true
-			g.Go(func() error { return w.Snapshot.StartPartition(ctx, t.partition, w.Instant.Time) })
+		if t.first && t.written != nil && !started[t.slice.Partition] {
+			started[t.slice.Partition] = true
+			g.Go(func() error { return w.Snapshot.StartPartition(ctx, t.slice.Partition, w.Instant.Time) })
 		}
 	}
 	return g.Wait()

@@ -183,6 +183,9 @@ func TestTableAgreesWithAMapAtAnyThreadCountSplitAndBudget(t *testing.T) {
 			if m.ordered {
 				layout.Ordering = "version"
 			}
+			if seed >= 16 {
+				layout.Index, layout.BucketBy = []table.Index{table.BloomIndex, table.BloomIndex, table.SimpleIndex}[rng.IntN(3)], nil
+			}
 			store := storage.NewMemory()
 			tbl, err := table.Define(t.Context(), "", tabletest.Schema(t, modelColumns), layout, table.Settings{}, tabletest.In(store))
 			tabletest.Check(t, err)
@@ -210,7 +213,7 @@ func TestTableAgreesWithAMapAtAnyThreadCountSplitAndBudget(t *testing.T) {
 					seen[got.RecordKey], seen[got.Seqno] = true, true
 					if got.CommitTime != instants[want.commit] || !strings.HasPrefix(got.Seqno, got.CommitTime+"_") ||
 						got.RecordKey != keys.recordKey(got.row) || got.Path != "part="+got.Part ||
-						!strings.HasPrefix(got.File, fmt.Sprintf("%08d-", index.Bucket(layout.Buckets, keys.hashed(got.row)))) {
+						(layout.Index == "" && !strings.HasPrefix(got.File, fmt.Sprintf("%08d-", index.Bucket(layout.Buckets, keys.hashed(got.row))))) {
 						t.Fatalf("commit %d: wrong meta columns in %+v, last written by %s", commit, got, instants[want.commit])
 					}
 				}

@@ -10,7 +10,8 @@ import (
 
 	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/index"
-	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/change"
+	"github.com/bucketlake/bucketlake/internal/spill"
 	"github.com/bucketlake/bucketlake/timeline"
 )
 
@@ -19,62 +20,49 @@ const parallelRequests = 16
 
 // task is the merge of one file group.
 type task struct {
-	group
-	number int32 // the sorter's
-	slice  filegroup.Slice
+	slice   filegroup.Slice
+	rows    spill.Rows
+	summary change.KeySummary
 	// first is whether the partition had no file, and so may have no marker.
 	first   bool
 	written *timeline.WriteStat
 }
 
-// plan finds the slice of each group that has staged rows, listing only their
-// partitions. It notes in m the groups that op retires.
-func (s *Stage) plan(ctx context.Context, w *commit.Write, op Operation, m *timeline.Metadata) ([]*task, error) {
-	var tasks []*task
-	for _, number := range s.sorter.Groups() {
-		tasks = append(tasks, &task{group: s.groups[number], number: number})
-	}
-	slices.SortFunc(tasks, func(a, b *task) int {
-		return cmp.Or(strings.Compare(a.partition, b.partition), cmp.Compare(a.bucket, b.bucket))
+// stagedGroups returns the numbers of the groups that have rows, by partition and bucket.
+func (s *Stage) stagedGroups() []int32 {
+	numbers := s.sorter.Groups()
+	slices.SortFunc(numbers, func(a, b int32) int {
+		return cmp.Or(strings.Compare(s.groups[a].partition, s.groups[b].partition), cmp.Compare(s.groups[a].bucket, s.groups[b].bucket))
 	})
+	return numbers
+}
+
+// storedSlices returns what the staged rows are merged into, by partition. It
+// lists only their partitions, and notes in m the groups that op retires.
+func (s *Stage) storedSlices(ctx context.Context, snapshot *filegroup.Snapshot, staged []int32, op Operation, m *timeline.Metadata) (map[string][]filegroup.Slice, error) {
 	var partitions []string
-	for _, t := range tasks {
-		partitions = append(partitions, t.partition)
+	for _, number := range staged {
+		partitions = append(partitions, s.groups[number].partition)
 	}
 	partitions = slices.Compact(partitions)
 	listed := partitions
 	if op == OverwriteTable {
 		listed = []string{""}
 	}
-	stored, err := listSlices(ctx, w.Snapshot, listed)
-	if err != nil {
-		return nil, err
+	stored, err := listSlices(ctx, snapshot, listed)
+	if err != nil || !op.Replaces() {
+		return stored, err
 	}
-	if op.Replaces() {
-		m.Replaced = make(map[string][]string)
-		for _, partition := range partitions {
-			m.Replaced[partition] = []string{}
-		}
-		for partition, retired := range stored {
-			for _, slice := range retired {
-				m.Replaced[partition] = append(m.Replaced[partition], slice.FileID)
-			}
-		}
-		stored = nil
+	m.Replaced = make(map[string][]string)
+	for _, partition := range partitions {
+		m.Replaced[partition] = []string{}
 	}
-	var groups map[int]filegroup.Slice
-	for i, t := range tasks {
-		if i == 0 || t.partition != tasks[i-1].partition {
-			if groups, err = index.Groups(s.layout.Buckets, stored[t.partition]); err != nil {
-				return nil, err
-			}
-		}
-		var found bool
-		if t.slice, found = groups[t.bucket]; !found {
-			t.slice, t.first = filegroup.NewSlice(t.partition, t.bucket), len(groups) == 0
+	for partition, retired := range stored {
+		for _, slice := range retired {
+			m.Replaced[partition] = append(m.Replaced[partition], slice.FileID)
 		}
 	}
-	return tasks, nil
+	return nil, nil
 }
 
 // listSlices returns the slices under the given folders, by partition.
@@ -94,4 +82,25 @@ func listSlices(ctx context.Context, snapshot *filegroup.Snapshot, folders []str
 		byPartition[slice.Partition] = append(byPartition[slice.Partition], slice)
 	}
 	return byPartition, err
+}
+
+// bucketTasks pairs each staged bucket with its file group.
+func (s *Stage) bucketTasks(staged []int32, stored map[string][]filegroup.Slice) ([]*task, error) {
+	tasks := make([]*task, len(staged))
+	var groups map[int]filegroup.Slice
+	for i, number := range staged {
+		g := s.groups[number]
+		if i == 0 || g.partition != tasks[i-1].slice.Partition {
+			var err error
+			if groups, err = index.Groups(s.layout.Buckets, stored[g.partition]); err != nil {
+				return nil, err
+			}
+		}
+		slice, found := groups[g.bucket]
+		if !found {
+			slice = filegroup.NewSlice(g.partition, g.bucket)
+		}
+		tasks[i] = &task{slice: slice, rows: s.sorter.Rows(number), first: len(groups) == 0}
+	}
+	return tasks, nil
 }

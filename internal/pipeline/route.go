@@ -12,6 +12,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/key"
 	"github.com/bucketlake/bucketlake/internal/merge"
 	"github.com/bucketlake/bucketlake/internal/spill"
+	"github.com/bucketlake/bucketlake/table"
 )
 
 // Arrival is a row's place in the input. Between rows of one key that tie, the
@@ -64,7 +65,11 @@ func (r *Router) Add(ctx context.Context, b *column.Batch, op change.Op, arrival
 		return err
 	}
 	r.groups = column.Resize(r.groups, b.Rows())
-	index.Assign(r.groups, r.stage.layout.Buckets, format.Key, r.parts, r.vectors[format.RecordKey])
+	if layout := r.stage.layout; layout.Index == table.BucketIndex {
+		index.Assign(r.groups, layout.Buckets, format.Key, r.parts, r.vectors[format.RecordKey])
+	} else {
+		clear(r.groups) // a partition is one group until its keys are looked up
+	}
 	if err := r.numberGroups(); err != nil {
 		return err
 	}

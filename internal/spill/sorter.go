@@ -26,6 +26,7 @@ type Sorter struct {
 	used     int64 // by segments, those being filled or spilled too
 	segments []*segment
 	free     []*segment // spilled, so their memory can be used again
+	counts   map[int32]int
 	extents  map[int32][]extent
 	spans    map[int32][]merge.Span // set by Seal
 }
@@ -36,7 +37,7 @@ func NewSorter(f *merge.Format, dir *Dir, budget int64, parallel int) *Sorter {
 	s := &Sorter{
 		format: f, dir: dir, budget: budget, parallel: parallel,
 		blockBytes: int(min(max(budget/1024, 4<<10), 256<<10)),
-		extents:    make(map[int32][]extent),
+		extents:    make(map[int32][]extent), counts: make(map[int32]int),
 	}
 	s.roomMade.L = &s.mu
 	return s
@@ -73,6 +74,9 @@ func (s *Sorter) Add(ctx context.Context, scatter *Scatter, vectors []*column.Ve
 	defer s.mu.Unlock()
 	if s.used -= int64(estimate); err == nil {
 		s.used, s.segments = s.used+seg.cost, append(s.segments, seg)
+		for _, p := range places {
+			s.counts[p.group] += int(p.hi - p.lo)
+		}
 	}
 	s.roomMade.Broadcast()
 	return err
@@ -143,11 +147,10 @@ func (s *Sorter) Seal() int64 {
 }
 
 // Groups returns the groups that have rows, in order.
-func (s *Sorter) Groups() []int32 {
-	groups := slices.AppendSeq(slices.Collect(maps.Keys(s.spans)), maps.Keys(s.extents))
-	slices.Sort(groups)
-	return slices.Compact(groups)
-}
+func (s *Sorter) Groups() []int32 { return slices.Sorted(maps.Keys(s.counts)) }
+
+// Count returns the number of rows in a group.
+func (s *Sorter) Count(group int32) int { return s.counts[group] }
 
 // Cursor returns a group's rows. If it has more runs than memory has room for a
 // block of each, some are first merged into longer ones.

@@ -1,0 +1,69 @@
+package pipeline
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/index"
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/merge"
+)
+
+// lookUp is the stage that the bucket index does without. Each partition's rows
+// were staged as one group, and are now split by the file that has their key.
+func (s *Stage) lookUp(ctx context.Context, snapshot *filegroup.Snapshot, staged []int32, stored map[string][]filegroup.Slice, memory int64, remote bool) ([]*task, error) {
+	partitionsAtOnce := max(min(s.opts.Parallel, len(staged)), 1)
+	filesAtOnce := (s.opts.Parallel + partitionsAtOnce - 1) / partitionsAtOnce
+	if remote {
+		filesAtOnce = max(filesAtOnce, parallelRequests)
+	}
+	memory /= int64(partitionsAtOnce)
+	tasks := make([][]*task, len(staged))
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(partitionsAtOnce)
+	for i, number := range staged {
+		partition := s.groups[number].partition
+		lookup := &index.Lookup{
+			Snapshot: snapshot, Format: s.format, Layout: s.layout, Partition: partition, Stored: stored[partition],
+			Rows: s.sorter.Count(number), Parallel: filesAtOnce, Memory: memory / 4 / int64(filesAtOnce),
+		}
+		g.Go(func() error {
+			var keys column.Vector
+			parts, err := s.sorter.Split(ctx, number, memory/4, func(rows *merge.Cursor) ([]int32, error) {
+				if err := s.nextKeys(&keys, rows, int(memory/2)); err != nil {
+					return nil, err
+				}
+				return lookup.Assign(ctx, &keys)
+			})
+			for _, part := range slices.Sorted(maps.Keys(parts)) {
+				t := &task{rows: parts[part], first: len(lookup.Stored) == 0}
+				t.slice, t.summary = lookup.Group(part)
+				tasks[i] = append(tasks[i], t)
+			}
+			return err
+		})
+	}
+	err := g.Wait()
+	return slices.Concat(tasks...), err
+}
+
+// nextKeys passes as many rows as can be looked up in memory bytes, and puts
+// their record keys in keys.
+func (s *Stage) nextKeys(keys *column.Vector, rows *merge.Cursor, memory int) error {
+	const mapEntryBytes = 64
+	keys.Reset(column.Text)
+	for rows.Valid() && 2*len(keys.Data)+keys.Len*mapEntryBytes < memory {
+		keys.Append(rows.Value(rows.Ref(), s.format.RecordKey), 0)
+		if err := rows.Advance(); err != nil {
+			return err
+		}
+		if rows.Held() > 0 {
+			rows.Release()
+		}
+	}
+	return nil
+}
