@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"sync"
@@ -59,6 +60,38 @@ func checkCodec(name string, codec format.CompressionCodec) error {
 	}
 }
 
+const (
+	// trustedPageSize is what may be allocated on a page header's word alone.
+	trustedPageSize = 4 << 20
+	// maxZstdWindow is the reference decoder's limit.
+	maxZstdWindow = 128 << 20
+)
+
+// plausibleSize reports whether a page's stated size is small, or in proportion
+// to what is stored. No checksum covers it. Snappy and LZ4 cannot go beyond this.
+func plausibleSize(codec format.CompressionCodec, size, stored int) bool {
+	ratio := 32
+	if codec == format.Lz4Raw {
+		ratio = 256
+	}
+	return size <= trustedPageSize || size/ratio <= stored
+}
+
+// proveSize decompresses a page of implausible size to nowhere, to measure it.
+func proveSize(codec format.CompressionCodec, size int, stored io.Reader) error {
+	if codec == format.Snappy || codec == format.Lz4Raw {
+		return errPageSize
+	}
+	r, err := decompressStream(codec, stored)
+	if err != nil {
+		return err
+	}
+	if n, err := io.Copy(io.Discard, io.LimitReader(r, int64(size))); n < int64(size) {
+		return cmp.Or(errors.Join(err, r.Close()), errPageSize)
+	}
+	return r.Close()
+}
+
 // decompress fills page exactly, and never writes or allocates past it.
 func decompress(codec format.CompressionCodec, page, stored []byte) error {
 	if len(page) == 0 {
@@ -103,7 +136,7 @@ func decompressStream(codec format.CompressionCodec, stored io.Reader) (io.ReadC
 	case format.Brotli:
 		return io.NopCloser(brotli.NewReader(stored)), nil
 	case format.Zstd:
-		d, err := zstd.NewReader(stored, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true))
+		d, err := zstd.NewReader(stored, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if err != nil {
 			return nil, err
 		}

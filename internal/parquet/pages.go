@@ -1,6 +1,8 @@
 package parquet
 
 import (
+	"bufio"
+	"bytes"
 	"errors"
 	"hash"
 	"hash/crc32"
@@ -139,8 +141,13 @@ func (p *pageReader) readBody(raw int) error {
 		return nil
 	}
 	size := int(p.header.UncompressedPageSize)
-	if raw < 0 || raw > min(len(stored), size) || (p.codec == format.Snappy && size/32 > len(stored)) {
+	if raw < 0 || raw > min(len(stored), size) {
 		return errPageSize
+	}
+	if !plausibleSize(p.codec, size-raw, len(stored)-raw) {
+		if err := proveSize(p.codec, size-raw, bytes.NewReader(stored[raw:])); err != nil {
+			return err
+		}
 	}
 	p.page = column.Resize(p.page, size)
 	copy(p.page, stored[:raw])
@@ -160,6 +167,11 @@ func (p *pageReader) streamBody() error {
 	end := start + int64(p.header.CompressedPageSize)
 	if end > p.chunk.end {
 		return errShort
+	}
+	if size := int(p.header.UncompressedPageSize); !plausibleSize(p.codec, size, int(end-start)) {
+		if err := proveSize(p.codec, size, bufio.NewReaderSize(&fileRange{p.chunk.file, start, end}, snappyHistory)); err != nil {
+			return err
+		}
 	}
 	s := &pageStream{pages: p, whole: fileRange{p.chunk.file, start, end}, sum: crc32.NewIEEE()}
 	s.rest = s.whole

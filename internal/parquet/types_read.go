@@ -16,6 +16,9 @@ import (
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
+// maxFixedWidth bounds the room that a null takes while it is being decoded.
+const maxFixedWidth = 64 << 10
+
 // converter appends a physical value in package scalar's form.
 type converter func(dst, value []byte) ([]byte, error)
 
@@ -37,6 +40,9 @@ func scalarType(e element) (schema.Type, storedLeaf, error) {
 	}
 	if !known || !e.Type.Valid || (fixed && leaf.width <= 0) {
 		return t, leaf, fault.Corrupt("column %s has no valid type", e.Name)
+	}
+	if leaf.width > maxFixedWidth {
+		return t, leaf, fault.Unsupported("column %s has fixed values of %d bytes, and the limit is %d", e.Name, leaf.width, maxFixedWidth)
 	}
 	note := annotation(e)
 	ok := true

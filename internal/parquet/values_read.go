@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/parquet-go/bitpack/unsafecast"
-	"github.com/parquet-go/parquet-go/encoding/delta"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/bucketlake/bucketlake/internal/column"
@@ -146,8 +145,11 @@ func toPlain(dst []byte, leaf *storedLeaf, encoding format.Encoding, src []byte,
 			}
 		}
 		return dst, nil
-	case encoding == format.DeltaBinaryPacked || encoding == format.DeltaLengthByteArray || encoding == format.DeltaByteArray:
-		return deltaToPlain(dst, leaf, encoding, src, n)
+	case encoding == format.DeltaBinaryPacked && (leaf.physical == format.Int32 || leaf.physical == format.Int64):
+		return appendDeltaIntegers(dst, src, leaf.width, n)
+	case encoding == format.DeltaLengthByteArray && leaf.physical == format.ByteArray,
+		encoding == format.DeltaByteArray && (leaf.physical == format.ByteArray || leaf.physical == format.FixedLenByteArray):
+		return appendDeltaBytes(dst, src, leaf.width, n, encoding == format.DeltaByteArray)
 	default:
 		return dst, fmt.Errorf("%s values cannot have the encoding %s", leaf.physical, encoding)
 	}
@@ -160,43 +162,4 @@ func unpackBooleans(dst, src []byte, n int) []byte {
 		dst[i] = src[i/8] >> (i % 8) & 1
 	}
 	return dst
-}
-
-func deltaToPlain(dst []byte, leaf *storedLeaf, encoding format.Encoding, src []byte, n int) (_ []byte, err error) {
-	defer func() { // parquet-go's decoders trust their input
-		if r := recover(); r != nil {
-			err = fmt.Errorf("a page is not valid %s", encoding)
-		}
-	}()
-	// The third number of the header is the count, which they allocate for.
-	header := src
-	for i := range 3 {
-		number, size := binary.Uvarint(header)
-		if header = header[max(size, 0):]; i == 2 && number > uint64(n) {
-			return dst, errShort
-		}
-	}
-	var data []byte
-	var offsets []uint32
-	switch {
-	case encoding == format.DeltaBinaryPacked && leaf.physical == format.Int32:
-		values, err := new(delta.BinaryPackedEncoding).DecodeInt32(nil, src)
-		return unsafecast.Slice[byte](values), err
-	case encoding == format.DeltaBinaryPacked && leaf.physical == format.Int64:
-		values, err := new(delta.BinaryPackedEncoding).DecodeInt64(nil, src)
-		return unsafecast.Slice[byte](values), err
-	case encoding == format.DeltaByteArray && leaf.physical == format.FixedLenByteArray:
-		return new(delta.ByteArrayEncoding).DecodeFixedLenByteArray(dst, src, leaf.width)
-	case encoding == format.DeltaByteArray && leaf.physical == format.ByteArray:
-		data, offsets, err = new(delta.ByteArrayEncoding).DecodeByteArray(nil, src, nil)
-	case encoding == format.DeltaLengthByteArray && leaf.physical == format.ByteArray:
-		data, offsets, err = new(delta.LengthByteArrayEncoding).DecodeByteArray(nil, src, nil)
-	default:
-		err = fmt.Errorf("%s values cannot have the encoding %s", leaf.physical, encoding)
-	}
-	for i := 1; err == nil && i < len(offsets); i++ {
-		value := data[offsets[i-1]:offsets[i]]
-		dst = append(binary.LittleEndian.AppendUint32(dst, uint32(len(value))), value...)
-	}
-	return dst, err
 }
