@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"hash/crc32"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	javaprops "github.com/magiconair/properties"
 
@@ -114,8 +116,8 @@ func (i Index) countProperty() string {
 }
 
 func parseProperties(data []byte) (properties, error) {
-	loader := javaprops.Loader{Encoding: javaprops.ISO_8859_1, DisableExpansion: true}
-	loaded, err := loader.LoadBytes(data)
+	loader := javaprops.Loader{Encoding: javaprops.UTF8, DisableExpansion: true}
+	loaded, err := loader.LoadBytes(propertiesToUTF8(data))
 	if err != nil {
 		return nil, err
 	}
@@ -129,6 +131,25 @@ func parseProperties(data []byte) (properties, error) {
 		return nil, fmt.Errorf("its checksum is %s, and should be %s", sum, p.checksum())
 	}
 	return p, nil
+}
+
+// pairOrBackslash finds escaped surrogate pairs, and the escaped backslashes that start none.
+var pairOrBackslash = regexp.MustCompile(`\\\\|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`)
+
+// propertiesToUTF8 decodes Latin-1 and surrogate pairs, as the parser would turn
+// each half of a pair into U+FFFD.
+func propertiesToUTF8(data []byte) []byte {
+	var text []byte
+	for _, b := range data {
+		text = utf8.AppendRune(text, rune(b))
+	}
+	return pairOrBackslash.ReplaceAllFunc(text, func(escape []byte) []byte {
+		var high, low rune
+		if _, err := fmt.Sscanf(string(escape), `\u%x\u%x`, &high, &low); err != nil {
+			return escape
+		}
+		return utf8.AppendRune(nil, utf16.DecodeRune(high, low))
+	})
 }
 
 func (p properties) checksum() string {

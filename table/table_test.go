@@ -1,0 +1,186 @@
+package table
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/bucketlake/bucketlake/record"
+)
+
+const columns = "id BIGINT, name STRING, region STRING, at TIMESTAMP, score DOUBLE, blob BINARY, tags ARRAY<STRING>"
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t *testing.T, err, kind error, part string) {
+	t.Helper()
+	if !errors.Is(err, kind) || !strings.Contains(err.Error(), part) {
+		t.Errorf("got %v\nwant %v with %q", err, kind, part)
+	}
+}
+
+func define(t *testing.T, dir, sql string, layout Layout) (*Table, error) {
+	t.Helper()
+	s, err := record.ParseSchema(sql)
+	must(t, err)
+	return Define(t.Context(), dir, s, layout, Settings{}, nil)
+}
+
+// create stores a table in a new folder, and opens it again.
+func create(t *testing.T, layout Layout) (*Table, string) {
+	t.Helper()
+	dir := filepath.Join(t.TempDir(), "orders")
+	tbl, err := define(t, dir, columns, layout)
+	must(t, err)
+	must(t, tbl.Create(t.Context()))
+	tbl, err = Open(t.Context(), dir, nil)
+	must(t, err)
+	return tbl, dir
+}
+
+// list spells the lists of a layout briefly.
+var list = strings.Fields
+
+func TestLayoutIsStoredWithItsDefaults(t *testing.T) {
+	id := list("id")
+	for _, c := range []struct {
+		given, want Layout
+		generator   string
+	}{
+		{Layout{Key: id}, Layout{Key: id, Partition: []string{}, Index: BucketIndex, Buckets: 4, BucketBy: id}, "Nonpartitioned"},
+		{
+			Layout{Key: id, Partition: list("region"), Index: BloomIndex, Buckets: 1},
+			Layout{Key: id, Partition: list("region"), Index: BloomIndex, Buckets: 1, BucketBy: []string{}}, "Simple",
+		},
+		{
+			Layout{Key: list("name id region"), Partition: []string{"d = DAY(at)"}, Ordering: "score", Buckets: maxBuckets, BucketBy: list("region name")},
+			Layout{Key: list("name id region"), Partition: list("d=day(at)"), Ordering: "score", Index: BucketIndex, Buckets: maxBuckets, BucketBy: list("name region")},
+			"Complex",
+		},
+	} {
+		tbl, _ := create(t, c.given)
+		if got := tbl.Layout(); !reflect.DeepEqual(got, c.want) {
+			t.Errorf("got %+v, want %+v", got, c.want)
+		}
+		if got := tbl.props["hoodie.table.keygenerator.class"]; got != "org.apache.hudi.keygen."+c.generator+"KeyGenerator" {
+			t.Errorf("%+v has the generator %s", c.given, got)
+		}
+		must(t, errors.Join(tbl.Require(c.given), tbl.Require(Layout{}), tbl.Writable()))
+	}
+}
+
+func TestDerivedColumnsJoinTheSchema(t *testing.T) {
+	tbl, _ := create(t, Layout{Key: list("id"), Partition: list("y=year(at) m=month(at) d=day(at) h=hour(at)")})
+	s, err := tbl.FirstSchema()
+	must(t, err)
+	if want := columns + ", y INT, m STRING, d DATE, h STRING"; s.String() != want {
+		t.Errorf("got %s", s)
+	}
+}
+
+func TestBadDesignsAreRefusedByName(t *testing.T) {
+	id := list("id")
+	for want, layout := range map[string]Layout{
+		"needs a key":                            {},
+		`key: there is no column "nope"`:         {Key: list("nope")},
+		"key: column score is DOUBLE":            {Key: list("score")},
+		"key: column blob is BINARY":             {Key: list("blob")},
+		"key: column tags is ARRAY":              {Key: list("tags")},
+		`"id" is listed twice`:                   {Key: list("id id")},
+		"count is -1":                            {Key: id, Buckets: -1},
+		"count is 100001":                        {Key: id, Buckets: maxBuckets + 1},
+		"use --key region,id":                    {Key: id, BucketBy: list("region")},
+		`bucket columns: there is no column "x"`: {Key: id, BucketBy: list("x")},
+		`partition: there is no column "x"`:      {Key: id, Partition: list("x")},
+		"'at_day=day(at)'":                       {Key: id, Partition: list("at")},
+		"score is DOUBLE, which cannot name":     {Key: id, Partition: list("score")},
+		"column name is STRING, not a DATE":      {Key: id, Partition: list("d=day(name)")},
+		"needs a name of its own":                {Key: id, Partition: list("at=day(at)")},
+		"but the schema has name STRING":         {Key: id, Partition: list("name=day(at)")},
+		`"d" is listed twice`:                    {Key: id, Partition: list("d=day(at) d")},
+		`ordering: there is no column "x"`:       {Key: id, Ordering: "x"},
+		"ordering: column tags is ARRAY":         {Key: id, Ordering: "tags"},
+	} {
+		_, err := define(t, t.TempDir(), columns, layout)
+		wantError(t, err, ErrBadInput, want)
+	}
+	for want, sql := range map[string]string{"_hoodie_record_key": "id INT, _hoodie_record_key STRING", "a,b": "id INT, `a,b` INT"} {
+		_, err := define(t, t.TempDir(), sql, Layout{Key: id})
+		wantError(t, err, ErrBadInput, want)
+	}
+}
+
+func TestAnotherLayoutIsRefusedWithBothValues(t *testing.T) {
+	tbl, _ := create(t, Layout{Key: list("id name")})
+	for want, layout := range map[string]Layout{
+		"key id,name, not name,id":                             {Key: list("name id")},
+		"partition none, not d=day(at)":                        {Partition: list("d=day(at)")},
+		"bucket columns id,name, not id":                       {BucketBy: list("id")},
+		"ordering column none, not at; bucket count 4, not 60": {Ordering: "at", Buckets: 60},
+	} {
+		wantError(t, tbl.Require(layout), ErrLayoutMismatch, want)
+	}
+}
+
+func TestCreateNeedsAnEmptyFolder(t *testing.T) {
+	tbl, dir := create(t, Layout{Key: list("id")})
+	wantError(t, tbl.Create(t.Context()), ErrExists, dir)
+	must(t, os.WriteFile(filepath.Join(dir, "data.parquet"), nil, 0o666))
+	wantError(t, tbl.Create(t.Context()), ErrExists, dir)
+	must(t, os.RemoveAll(filepath.Join(dir, ".hoodie")))
+	wantError(t, tbl.Create(t.Context()), ErrBadInput, "data.parquet")
+	_, err := Open(t.Context(), dir, nil)
+	wantError(t, err, ErrNotFound, dir)
+}
+
+func TestNameIsOneThatAvroTakes(t *testing.T) {
+	for folder, want := range map[string]string{"orders": "orders", "2024-é.x": "_2024___x"} {
+		tbl, err := define(t, filepath.Join(t.TempDir(), folder), columns, Layout{Key: list("id")})
+		if must(t, err); tbl.Name() != want {
+			t.Errorf("%s is named %s, want %s", folder, tbl.Name(), want)
+		}
+	}
+}
+
+func TestAlterChangesOnlyWhatItIsTold(t *testing.T) {
+	tbl, _ := create(t, Layout{Key: list("id")})
+	for _, c := range []struct {
+		change func(*Settings)
+		want   Settings
+	}{
+		{func(s *Settings) { s.Compression = Zstd }, Settings{Zstd, 7 * 24 * time.Hour, false}},
+		{func(s *Settings) { s.KeepDeletes = KeepNothing }, Settings{Zstd, KeepNothing, false}},
+		{func(s *Settings) { s.SingleWriter = true }, Settings{Zstd, KeepNothing, true}},
+		{func(s *Settings) { *s = Settings{KeepDeletes: time.Second} }, Settings{Snappy, time.Second, false}},
+	} {
+		altered, err := tbl.Alter(t.Context(), c.change) // tbl itself is out of date
+		must(t, err)
+		stored, err := tbl.Reload(t.Context())
+		if must(t, err); altered.Settings() != c.want || stored.Settings() != c.want {
+			t.Errorf("got %v, and stored %v; want %v", altered.Settings(), stored.Settings(), c.want)
+		}
+	}
+	_, err := tbl.Alter(t.Context(), func(s *Settings) { s.Compression = "lzo" })
+	wantError(t, err, ErrBadInput, "lzo")
+}
+
+func TestRacingAltersKeepBothChanges(t *testing.T) {
+	tbl, _ := create(t, Layout{Key: list("id")})
+	altered, err := tbl.Alter(t.Context(), func(s *Settings) {
+		_, err := tbl.Alter(t.Context(), func(s *Settings) { s.Compression = Gzip })
+		must(t, err)
+		s.KeepDeletes = time.Hour
+	})
+	if must(t, err); altered.Settings() != (Settings{Gzip, time.Hour, false}) {
+		t.Errorf("got %v", altered.Settings())
+	}
+}
