@@ -178,6 +178,9 @@ func (p properties) encode() []byte {
 	return out
 }
 
+// is compares a flag as Java does, whatever its case.
+func (p properties) is(name, value string) bool { return strings.EqualFold(p[name], value) }
+
 func (p properties) list(name string) []string {
 	return strings.FieldsFunc(p[name], func(r rune) bool { return r == ',' })
 }
@@ -199,11 +202,20 @@ func (p properties) layout() (Layout, error) {
 	if len(l.Key) == 0 || (l.Index == BucketIndex && len(l.BucketBy) == 0) || len(l.Partition) != len(p.list(propPartition)) {
 		return l, fmt.Errorf("one of %s, %s and %s is missing", propKey, propBucketBy, propDerived)
 	}
+	// Going on with lists that disagree would put keys where Hudi does not look.
+	if slices.ContainsFunc(l.BucketBy, func(name string) bool { return !slices.Contains(l.Key, name) }) {
+		return l, fmt.Errorf("%s is %q, which is not part of the key", propBucketBy, p[propBucketBy])
+	}
+	for i, name := range p.list(propPartition) {
+		if partition, err := key.ParsePartition(l.Partition[i]); err != nil || partition.Name != name {
+			return l, fmt.Errorf("%s is %q, and %s is %q", propDerived, p[propDerived], propPartition, p[propPartition])
+		}
+	}
 	return l, nil
 }
 
 func (p properties) settings() (Settings, error) {
-	s := Settings{Compression: Compression(p[propCompression]), SingleWriter: p[propSingleWriter] == "true"}
+	s := Settings{Compression: Compression(p[propCompression]), SingleWriter: p.is(propSingleWriter, "true")}
 	var err error
 	if s.KeepDeletes, err = p.duration(propKeepDeletes); err != nil {
 		return s, err
@@ -239,7 +251,7 @@ func (p properties) checkReadable() error {
 		return fault.Unsupported("it is %s, and only COPY_ON_WRITE is supported", p[propType])
 	case p[propBaseFormat] != "" && p[propBaseFormat] != "PARQUET":
 		return fault.Unsupported("its files are %s, and only PARQUET is supported", p[propBaseFormat])
-	case p[propDropColumns] == "true":
+	case p.is(propDropColumns, "true"):
 		return fault.Unsupported("its files lack the partition columns (%s)", propDropColumns)
 	case p["hoodie.bootstrap.base.path"] != "":
 		return fault.Unsupported("it is bootstrapped from files elsewhere (hoodie.bootstrap.base.path)")
@@ -251,11 +263,11 @@ func (p properties) checkReadable() error {
 // checkWritable names the first feature that makes a write unsafe.
 func (p properties) checkWritable() error {
 	switch {
-	case p[propMetaFields] == "false":
+	case p.is(propMetaFields, "false"):
 		return fault.Unsupported("it has no meta columns (%s=false)", propMetaFields)
 	case p["hoodie.table.metadata.partitions"] != "" || p["hoodie.table.metadata.partitions.inflight"] != "":
 		return fault.Unsupported("it has a Hudi metadata table, which would hide new files from Hudi; one Hudi write with hoodie.metadata.enable=false removes it")
-	case p["hoodie.table.cdc.enabled"] == "true":
+	case p.is("hoodie.table.cdc.enabled", "true"):
 		return fault.Unsupported("it keeps Hudi's change logs (hoodie.table.cdc.enabled)")
 	case p[propFormat] == "":
 		return fault.Unsupported("its index and bucket count are not known: bucketlake did not create it, or Spark's CREATE TABLE, before Hudi 1.1, dropped them from %s", propertiesFile)

@@ -70,6 +70,7 @@ func TestDamagedPropertiesAreNamed(t *testing.T) {
 	for _, line := range []string{
 		propName + "=", propVersion + "=", propName + "=other", `x=\u12`, propBuckets + "=0", propBuckets + "=four", propBuckets + "=100001",
 		propKey + "=", propBucketBy + "=", propDerived + "=", propCompression + "=lzo", propKeepDeletes + "=soon", propKeepDeletes + "=-1h",
+		propBucketBy + "=name", propDerived + "=name", propDerived + "=region=week(at)",
 	} {
 		t.Run(line, func(t *testing.T) {
 			_, err := Open(t.Context(), withLines(t, line), nil)
@@ -85,14 +86,14 @@ func TestDamagedPropertiesAreNamed(t *testing.T) {
 func TestFeaturesThatWeLackAreRefusedByName(t *testing.T) {
 	for line, want := range map[string]string{
 		propFormat + "=2": "format version 2", propVersion + "=10": "table version 10", propType + "=MERGE_ON_READ": "MERGE_ON_READ",
-		propBaseFormat + "=ORC": "ORC", propDropColumns + "=true": propDropColumns, "hoodie.bootstrap.base.path=/x": "bootstrapped",
+		propBaseFormat + "=ORC": "ORC", propDropColumns + "=TRUE": propDropColumns, "hoodie.bootstrap.base.path=/x": "bootstrapped",
 	} {
 		_, err := Open(t.Context(), withLines(t, line), nil)
 		wantError(t, err, ErrUnsupported, want)
 	}
 	for line, want := range map[string]string{
-		propMetaFields + "=false": "no meta columns", "hoodie.table.metadata.partitions=files": "metadata table",
-		"hoodie.table.metadata.partitions.inflight=files": "metadata table", "hoodie.table.cdc.enabled=true": "change logs", propFormat + "=": "did not create",
+		propMetaFields + "=False": "no meta columns", "hoodie.table.metadata.partitions=files": "metadata table",
+		"hoodie.table.metadata.partitions.inflight=files": "metadata table", "hoodie.table.cdc.enabled=True": "change logs", propFormat + "=": "did not create",
 	} {
 		tbl, err := Open(t.Context(), withLines(t, line), nil)
 		must(t, err)
