@@ -1,0 +1,107 @@
+package bucketlake_test
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/bucketlake/bucketlake"
+
+// layers lists the packages from the bottom up. One may import only those on
+// earlier lines. An entry that ends in "/..." stands for the packages below it.
+var layers = [][]string{
+	{"internal/fault", "internal/testenv"},
+	{"internal/schema"},
+	{"internal/scalar"},
+	{"internal/storage"},
+	{"internal/column", "internal/storage/storagetest"},
+	{"record", "internal/column/columntest"},
+	{"internal/parquet", "internal/bloom"},
+	{"internal/key"},
+	{"table"},
+	{"internal/merge"},
+	{"internal/spill"},
+	{"internal/change"},
+	{"timeline"},
+	{"filegroup"},
+	{"index"},
+	{"internal/commit"},
+	{"internal/pipeline"},
+	{"reader"},
+	{"writer", "internal/tabletest"},
+	{"internal/input/csvscan", "internal/input/jsonscan", "internal/input/literal"},
+	{"internal/input/decode", "internal/input/infer"},
+	{"internal/input", "internal/output"},
+	{"internal/load"},
+	{"internal/bench"},
+	{"internal/cli"},
+	{"cmd/...", "bench/..."},
+	{"integration"},
+}
+
+func layerOf(name string) int {
+	return slices.IndexFunc(layers, func(layer []string) bool {
+		return slices.ContainsFunc(layer, func(entry string) bool {
+			parent, wild := strings.CutSuffix(entry, "...")
+			return name == entry || (wild && strings.HasPrefix(name, parent))
+		})
+	})
+}
+
+func goList(t *testing.T, args ...string) []string {
+	t.Helper()
+	// The test cache sees only what the test itself opens, and not what go list reads.
+	if err := fs.WalkDir(os.DirFS("."), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && path != "." && strings.HasPrefix(entry.Name(), ".") {
+			return fs.SkipDir
+		}
+		return err
+	}); err != nil {
+		t.Fatal(err)
+	}
+	var stderr strings.Builder
+	cmd := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...)
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("go list: %v\n%s", err, &stderr)
+	}
+	return strings.Split(strings.TrimSpace(string(out)), "\n")
+}
+
+func TestImportsPointOnlyToEarlierLayers(t *testing.T) {
+	for _, line := range goList(t, "-tags", "integration", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...") {
+		paths := strings.Fields(line)
+		name, inside := strings.CutPrefix(paths[0], module+"/")
+		if !inside { // the root, which has only this test
+			continue
+		}
+		if layerOf(name) < 0 {
+			t.Errorf("%s is in no layer: give it its place in the list", name)
+			continue
+		}
+		for _, path := range paths[1:] {
+			if imported, ours := strings.CutPrefix(path, module+"/"); ours && layerOf(imported) >= layerOf(name) {
+				t.Errorf("%s imports %s, which is not in an earlier layer", name, imported)
+			}
+		}
+	}
+}
+
+func TestWriterLinksNoCommandLineOrInputCode(t *testing.T) {
+	linked := goList(t, "-deps", "./writer")
+	if !slices.Contains(linked, module+"/table") {
+		t.Fatalf("the list of dependencies lacks package table: %q", linked)
+	}
+	for _, path := range linked {
+		for _, unwanted := range []string{"github.com/spf13/cobra", module + "/internal/input", module + "/internal/cli"} {
+			if strings.HasPrefix(path+"/", unwanted+"/") {
+				t.Errorf("writer links %s", path)
+			}
+		}
+	}
+}
