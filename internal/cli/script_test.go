@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"archive/zip"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/bucketlake/bucketlake/internal/testenv"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"bucketlake": func() { os.Exit(Main()) }})
+}
+
+func TestScripts(t *testing.T) { runScripts(t, "testdata", "") }
+
+func TestScriptsOnHudisOwnTables(t *testing.T) {
+	runScripts(t, filepath.Join("testdata", "hudi"), testenv.Shared(t, "fixtures", "hudi"))
+}
+
+func runScripts(t *testing.T, dir, fixtures string) {
+	testscript.Run(t, testscript.Params{
+		Dir:                dir,
+		RequireUniqueNames: true,
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			env.Setenv("FIXTURES", fixtures)
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": exits, "holds": holds, "masked": masked, "fingerprint": fingerprint, "unzip": unzip, "damage": damage,
+		},
+	})
+}
+
+// exits CODE ARGS... runs bucketlake, which must exit with that code.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	code, err := 0, ts.Exec("bucketlake", args[1:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		code, err = exit.ExitCode(), nil
+	}
+	if ts.Check(err); strconv.Itoa(code) != args[0] {
+		ts.Fatalf("the exit code is %d, want %s", code, args[0])
+	}
+}
+
+// holds TABLE ROW... checks all of a table's rows, as CSV in any order.
+func holds(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(ts.Exec("bucketlake", "scan", args[0], "--format", "csv"))
+	lines := strings.Split(ts.ReadFile("stdout"), "\n")
+	got, want := slices.Sorted(slices.Values(lines[1:len(lines)-1])), slices.Sorted(slices.Values(args[1:]))
+	if !slices.Equal(got, want) {
+		ts.Fatalf("the rows are %q, want %q", got, want)
+	}
+}
+
+var instant = regexp.MustCompile(`\b\d{17}\b`)
+
+// masked FILE compares standard output, with INSTANT for each instant, to a file.
+func masked(ts *testscript.TestScript, _ bool, args []string) {
+	if got, want := instant.ReplaceAllString(ts.ReadFile("stdout"), "INSTANT"), ts.ReadFile(args[0]); got != want {
+		ts.Fatalf("got:\n%s\nwant:\n%s", got, want)
+	}
+}
+
+// fingerprint DIR FILE lists all that is in a folder, with a hash of each file.
+func fingerprint(ts *testscript.TestScript, _ bool, args []string) {
+	var list []byte
+	ts.Check(filepath.WalkDir(ts.MkAbs(args[0]), func(path string, entry fs.DirEntry, err error) error {
+		var data []byte
+		if err == nil && !entry.IsDir() {
+			data, err = os.ReadFile(path)
+		}
+		list = fmt.Appendf(list, "%x %s\n", sha256.Sum256(data), path)
+		return err
+	}))
+	ts.Check(os.WriteFile(ts.MkAbs(args[1]), list, 0o666))
+}
+
+// unzip NAME DIR unpacks a table that Hudi wrote. Its folder lacks the name's cow_ or mor_.
+func unzip(ts *testscript.TestScript, _ bool, args []string) {
+	archive, err := zip.OpenReader(filepath.Join(ts.Getenv("FIXTURES"), args[0]+".zip"))
+	ts.Check(err)
+	defer archive.Close()
+	files, err := fs.Sub(archive, args[0][len("cow_"):])
+	ts.Check(err)
+	ts.Check(os.CopyFS(ts.MkAbs(args[1]), files))
+}
+
+// damage GLOB cuts the matching files in half.
+func damage(ts *testscript.TestScript, _ bool, args []string) {
+	paths, err := filepath.Glob(ts.MkAbs(args[0]))
+	if ts.Check(err); len(paths) == 0 {
+		ts.Fatalf("nothing matches %s", args[0])
+	}
+	for _, path := range paths {
+		ts.Check(os.Truncate(path, int64(len(ts.ReadFile(path))/2)))
+	}
+}
