@@ -112,7 +112,7 @@ func (d Design) withDerivedTypes(fields []schema.Field) []schema.Field {
 // largestPartition reads the whole input, as a sample of a file that is sorted
 // by partition would mislead.
 func (j Job) largestPartition(ctx context.Context, in *input.Input, tbl *table.Table, s *schema.Schema) (int64, error) {
-	target, rules, err := j.inputColumns(s)
+	target, rules, err := j.inputColumns(ctx, in, s)
 	if err != nil {
 		return 0, err
 	}

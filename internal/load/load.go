@@ -109,7 +109,7 @@ func (j Job) existing(ctx context.Context) (*table.Table, *schema.Schema, error)
 }
 
 func (j Job) stage(ctx context.Context, in *input.Input, s *schema.Schema, stage *pipeline.Stage) error {
-	target, rules, err := j.inputColumns(s)
+	target, rules, err := j.inputColumns(ctx, in, s)
 	if err != nil {
 		return err
 	}
@@ -125,13 +125,20 @@ func (j Job) stage(ctx context.Context, in *input.Input, s *schema.Schema, stage
 }
 
 // inputColumns returns the table's columns and those that only mark deletes.
-func (j Job) inputColumns(s *schema.Schema) (*schema.Schema, []pipeline.DeleteWhen, error) {
+func (j Job) inputColumns(ctx context.Context, in *input.Input, s *schema.Schema) (*schema.Schema, []pipeline.DeleteWhen, error) {
 	fields := s.Fields()
 	if s.Column(schema.DeleteFlag) == nil {
 		fields = append(fields, schema.Field{Name: schema.DeleteFlag, Type: schema.Type{Kind: schema.Boolean}})
 	}
 	if j.DeleteColumn != "" && j.DeleteColumn != schema.DeleteFlag && s.Column(j.DeleteColumn) == nil {
-		fields = append(fields, schema.Field{Name: j.DeleteColumn, Type: schema.Type{Kind: schema.String}})
+		// Any text can be read as a string, but Parquet's values have a type.
+		mark := schema.Field{Name: j.DeleteColumn, Type: schema.Type{Kind: schema.String}}
+		if declared, err := in.Declared(ctx, j.DeleteColumn); err != nil {
+			return nil, nil, err
+		} else if declared != nil {
+			mark = declared.Field
+		}
+		fields = append(fields, mark)
 	}
 	target, err := schema.New(fields...)
 	if err != nil || j.DeleteColumn == "" {
