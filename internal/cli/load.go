@@ -91,6 +91,9 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) (*loadReport, error) 
 	if res.Created != nil {
 		notify(cmd, "created %s with %s per partition and the schema: %s", res.Table.URL(), counted(res.Table.Layout().Buckets, "bucket"), res.Created)
 	}
+	if res.NoMarks {
+		notify(cmd, "warning: no row has a value for %q, so --delete-when matched none", job.DeleteColumn)
+	}
 	if res.Separators {
 		notify(cmd, "warning: %s", pipeline.SeparatorWarning)
 	}

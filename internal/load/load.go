@@ -4,6 +4,8 @@ package load
 import (
 	"context"
 	"errors"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/bucketlake/bucketlake/filegroup"
@@ -38,6 +40,9 @@ type Result struct {
 	Table *table.Table
 	// Created is the schema of the table, if the load created it.
 	Created *schema.Schema
+	// NoMarks is whether DeleteColumn is not the table's and was null in all
+	// rows. For JSON Lines that is the only sign of a misspelt name.
+	NoMarks bool
 	// Staging is the time spent reading, routing and spilling.
 	Staging time.Duration
 }
@@ -70,7 +75,7 @@ func (j Job) Run(ctx context.Context) (res Result, err error) {
 		return res, err
 	}
 	defer stage.Close()
-	if err := j.stage(ctx, in, s, stage); err != nil {
+	if res.NoMarks, err = j.stage(ctx, in, s, stage); err != nil {
 		return res, err
 	}
 	res.Table, res.Staging = tbl, time.Since(start)
@@ -108,20 +113,36 @@ func (j Job) existing(ctx context.Context) (*table.Table, *schema.Schema, error)
 	return tbl, s, j.Design.Check(tbl, s)
 }
 
-func (j Job) stage(ctx context.Context, in *input.Input, s *schema.Schema, stage *pipeline.Stage) error {
+func (j Job) stage(ctx context.Context, in *input.Input, s *schema.Schema, stage *pipeline.Stage) (noMarks bool, err error) {
 	target, rules, err := j.inputColumns(ctx, in, s)
 	if err != nil {
-		return err
+		return false, err
 	}
 	if j.Reading != nil {
 		j.Reading(in.Size())
 	}
-	return in.Read(ctx, target, func() input.Sink {
+	var anyRows, anyColumn, anyMark atomic.Bool
+	err = in.Read(ctx, target, func() input.Sink {
 		router := stage.NewRouter(rules...)
 		return func(b *column.Batch, split, firstRow int) error {
+			anyRows.Store(true)
+			if n := b.Schema().Column(j.DeleteColumn); n != nil {
+				anyColumn.Store(true)
+				if v := b.Leaf(n); len(v.Def) == 0 || slices.Contains(v.Def, v.MaxDef) {
+					anyMark.Store(true)
+				}
+			}
 			return router.Add(ctx, b, j.Operation.RowOp(), pipeline.Arrival(split, firstRow))
 		}
 	})
+	switch {
+	case err != nil || j.DeleteColumn == "" || !anyRows.Load():
+		return false, err
+	case !anyColumn.Load(): // rows that were meant as deletes would be stored
+		return false, fault.BadInput("--delete-when: the input has no column %q", j.DeleteColumn)
+	default:
+		return !anyMark.Load() && s.Column(j.DeleteColumn) == nil, nil
+	}
 }
 
 // inputColumns returns the table's columns and those that only mark deletes.
