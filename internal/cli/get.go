@@ -22,11 +22,7 @@ in each partition. Write a null as 'column is null'.`,
 			if err != nil {
 				return err
 			}
-			rows, err := flags.print(cmd, plan)
-			if err == nil && rows == 0 {
-				return reader.ErrNoRow
-			}
-			return err
+			return flags.print(cmd, plan, reader.ErrNoRow)
 		},
 	}
 	flags.register(cmd)

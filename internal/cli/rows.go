@@ -2,9 +2,7 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"io"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -36,29 +34,36 @@ func (f *rowFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.options.Spreadsheet, "spreadsheet", false, "in CSV, guard the cells that a spreadsheet would run as formulas")
 }
 
-// print writes the plan's rows where the flags say, and returns their number.
-func (f *rowFlags) print(cmd *cobra.Command, plan *reader.Plan) (rows int, err error) {
-	out, format := cmd.OutOrStdout(), f.format.value
-	if f.file != "" && f.file != "-" {
-		if ext := strings.ToLower(strings.TrimPrefix(filepath.Ext(f.file), ".")); format == "" && slices.Contains(output.Formats, ext) {
-			format = ext
+// print writes the plan's rows where the flags say. If there are none, it
+// returns ifNone, which may be nil.
+func (f *rowFlags) print(cmd *cobra.Command, plan *reader.Plan, ifNone error) error {
+	format := f.format.value
+	write := func(out io.Writer) error {
+		switch terminal := isTerminal(out); {
+		case format == "parquet" && terminal:
+			return usagef("Parquet is not for a terminal; name a file with --output")
+		case format == "" && terminal:
+			format = "table"
+		case format == "":
+			format = "jsonl"
 		}
-		file, createErr := os.Create(f.file)
-		if createErr != nil {
-			return 0, createErr
+		rows, err := printRows(cmd.Context(), out, plan, format, f.options)
+		if err == nil && rows == 0 {
+			return ifNone
 		}
-		defer func() { err = errors.Join(err, file.Close()) }()
-		out = file
+		return err
 	}
-	switch terminal := isTerminal(out); {
-	case format == "parquet" && terminal:
-		return 0, usagef("Parquet is not for a terminal; name a file with --output")
-	case format == "" && terminal:
-		format = "table"
-	case format == "":
-		format = "jsonl"
+	if f.file == "" || f.file == "-" {
+		return write(cmd.OutOrStdout())
 	}
-	return printRows(cmd.Context(), out, plan, format, f.options)
+	switch ext := strings.ToLower(strings.TrimPrefix(filepath.Ext(f.file), ".")); {
+	case format != "":
+	case slices.Contains(output.Formats, ext):
+		format = ext
+	case ext == "tsv": // load would take the file at its word
+		return usagef("TSV cannot be written; name the file .csv, .jsonl or .parquet, or give --format")
+	}
+	return writeFile(f.file, write)
 }
 
 func printRows(ctx context.Context, out io.Writer, plan *reader.Plan, format string, opts output.Options) (rows int, err error) {

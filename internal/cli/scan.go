@@ -26,12 +26,11 @@ func scanCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			_, err = flags.print(cmd, plan)
-			return err
+			return flags.print(cmd, plan, nil)
 		},
 	}
 	flags.register(cmd)
-	cmd.Flags().StringArrayVar(&where, "where", nil, "a `condition` with =, <, <=, >, >= or 'is null'; repeat it for several")
+	cmd.Flags().StringArrayVar(&where, "where", nil, "a `condition` with =, <, <=, >, >= or 'is null', its value unquoted; repeat it for several")
 	cmd.Flags().Var((*count)(&flags.query.Limit), "limit", "print at most this many rows")
 	return cmd
 }
