@@ -22,7 +22,7 @@ type snappyStream struct {
 	inBuf   [32 << 10]byte
 	in      []byte // read and not yet decoded
 	srcDone bool
-	out     [2*snappyHistory + 64]byte
+	out     [2*snappyHistory + 128]byte
 	// out[:end] is decoded, and out[given:end] is not yet handed out.
 	given, end int
 	literal    int // bytes left of a literal that has begun
@@ -88,6 +88,9 @@ func (s *snappyStream) decode() error {
 			in, end, s.literal = in[n:], end+n, s.literal-n
 			continue
 		}
+		if in, end = s.decodeShort(in, end); end >= 2*snappyHistory {
+			break
+		}
 		var tag [maxSnappyTag]byte
 		if len(in) >= maxSnappyTag {
 			tag = [maxSnappyTag]byte(in)
@@ -127,4 +130,35 @@ func (s *snappyStream) decode() error {
 	}
 	s.in, s.end = in, end
 	return nil
+}
+
+// decodeShort decodes short literals and copies, which are nearly all, until it
+// meets another. Moving a fixed number of bytes, too many, saves a call for each.
+func (s *snappyStream) decodeShort(in []byte, end int) ([]byte, int) {
+	out := &s.out
+	for len(in) > 128 && uint(end) < 2*snappyHistory {
+		next := (*[128]byte)(in)
+		tag := int(next[0])
+		if tag&3 == 0 {
+			length := tag>>2 + 1
+			if length > 60 {
+				break
+			}
+			*(*[32]byte)(out[end:]) = [32]byte(next[1:])
+			*(*[32]byte)(out[end+32:]) = [32]byte(next[33:])
+			in, end = in[1+length:], end+length
+			continue
+		}
+		size, length, offset := 3, tag>>2+1, int(next[1])|int(next[2])<<8
+		if tag&3 == 1 {
+			size, length, offset = 2, tag>>2&7+4, tag>>5<<8|int(next[1])
+		}
+		if tag&3 == 3 || length > 16 || offset < length || offset > end {
+			break
+		}
+		moved := [16]byte(out[end-offset:])
+		*(*[16]byte)(out[end:]) = moved
+		in, end = in[size:], end+length
+	}
+	return in, end
 }

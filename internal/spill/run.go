@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"hash/crc32"
 
-	"github.com/parquet-go/bitpack/unsafecast"
-
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/merge"
@@ -15,8 +13,8 @@ import (
 )
 
 // A spill is one object of blocks. A block is its length and checksum, then for
-// each vector its Len and its five slices. Each number is 8 bytes and each
-// slice is padded to 8, so that vectors can refer to a block as it was read.
+// each vector its Len, the sizes of its parts and the parts. Each number is 8 bytes
+// and each part is padded to 8, so that vectors can refer to a block as it was read.
 const blockHeaderLen = 16
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -76,8 +74,12 @@ func appendBlock(dst []byte, b *merge.Block) []byte {
 	for i := range b.Vectors {
 		v := &b.Vectors[i]
 		dst = le.AppendUint64(dst, uint64(v.Len))
-		for _, part := range [...][]byte{v.Data, v.Def, v.Rep, unsafecast.Slice[byte](v.Offsets), unsafecast.Slice[byte](v.Starts)} {
-			dst = append(append(le.AppendUint64(dst, uint64(len(part))), part...), make([]byte, -len(part)&7)...)
+		parts := partsOf(v)
+		for _, part := range parts {
+			dst = le.AppendUint64(dst, uint64(len(part)))
+		}
+		for _, part := range parts {
+			dst = append(append(dst, part...), make([]byte, padded(len(part))-len(part))...)
 		}
 	}
 	body := dst[start+blockHeaderLen:]
@@ -93,16 +95,10 @@ func pointInto(b *merge.Block, f *merge.Format, body []byte) {
 		body = body[8:]
 		return int(n)
 	}
-	part := func() []byte {
-		n := number()
-		data := body[:n:n]
-		body = body[n+(-n&7):]
-		return data
-	}
 	b.Borrow(f)
 	for i, shape := range f.Shapes {
-		b.Vectors[i] = column.Vector{Shape: shape, Len: number(), Data: part(), Def: part(), Rep: part(),
-			Offsets: unsafecast.Slice[uint32](part()), Starts: unsafecast.Slice[uint32](part())}
+		entries, sizes := number(), [5]int{number(), number(), number(), number(), number()}
+		b.Vectors[i], body = lay(shape, entries, sizes, body)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 type segment struct {
 	block  merge.Block
 	groups []groupRows
+	slab   *slab
 	cost   int64 // what it holds of the budget
 }
 

@@ -25,7 +25,7 @@ type Sorter struct {
 	roomMade sync.Cond
 	used     int64 // by segments, those being filled or spilled too
 	segments []*segment
-	free     []*segment // spilled, so their memory can be used again
+	arena    arena
 	counts   map[int32]int
 	extents  map[int32][]extent
 	spans    map[int32][]merge.Span // set by Seal
@@ -36,6 +36,7 @@ type Sorter struct {
 func NewSorter(f *merge.Format, dir *Dir, budget int64, parallel int) *Sorter {
 	s := &Sorter{
 		format: f, dir: dir, budget: budget, parallel: parallel,
+		arena:      arena{maxSlab: int(min(budget/24, 32<<20))},
 		blockBytes: int(min(max(budget/1024, 4<<10), 256<<10)),
 		extents:    make(map[int32][]extent), counts: make(map[int32]int),
 	}
@@ -50,57 +51,62 @@ func (s *Sorter) Add(ctx context.Context, scatter *Scatter, vectors []*column.Ve
 		return nil
 	}
 	places := scatter.arrange(groups)
-	const spanBytes = 48
-	overhead, largest := len(places)*spanBytes, 0
+	const spanBytes, vectorBytes = 48, 160
+	size, largest := 0, 0
+	for _, v := range vectors {
+		_, total := sizesOf(v)
+		size += total
+	}
 	for _, p := range places {
 		largest = max(largest, int(p.hi-p.lo))
 	}
-	overhead += min(len(groups), largest*s.parallel) * merge.SortBytesPerRow
-	estimate := overhead
-	for _, v := range vectors {
-		estimate += v.Size()
-	}
-	seg, err := s.reserve(ctx, int64(estimate))
+	sorting := min(len(groups), largest*s.parallel) * merge.SortBytesPerRow
+	seg := &segment{groups: places, cost: int64(size + sorting + len(places)*spanBytes + len(vectors)*vectorBytes)}
+	memory, err := s.reserve(ctx, seg, size)
 	if err != nil {
 		return err
 	}
-	seg.block.Reset(s.format)
-	seg.groups, seg.cost = places, int64(overhead)
+	seg.block.Vectors = make([]column.Vector, len(vectors))
 	for i := 0; i < len(vectors) && err == nil; i++ {
+		sizes, _ := sizesOf(vectors[i])
+		seg.block.Vectors[i], memory = lay(s.format.Shapes[i], 0, sizes, memory)
 		err = seg.block.Vectors[i].Gather(vectors[i:i+1], scatter.order)
-		seg.cost += int64(seg.block.Vectors[i].Footprint())
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.used -= int64(estimate); err == nil {
-		s.used, s.segments = s.used+seg.cost, append(s.segments, seg)
-		for _, p := range places {
-			s.counts[p.group] += int(p.hi - p.lo)
-		}
+	defer s.roomMade.Broadcast()
+	if err != nil {
+		s.release(seg)
+		return err
 	}
-	s.roomMade.Broadcast()
-	return err
+	s.segments = append(s.segments, seg)
+	for _, p := range places {
+		s.counts[p.group] += int(p.hi - p.lo)
+	}
+	return nil
 }
 
-// reserve makes room for size bytes, by spilling or by waiting for a goroutine
-// that does. A batch larger than the budget gets it all.
-func (s *Sorter) reserve(ctx context.Context, size int64) (*segment, error) {
+// reserve makes room for a segment, by spilling or by waiting for a goroutine
+// that does. One that is larger than the budget gets it all.
+func (s *Sorter) reserve(ctx context.Context, seg *segment, size int) ([]byte, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.used > 0 && s.used+size > s.budget {
+	for s.used > 0 && s.used+seg.cost > s.budget {
 		if len(s.segments) == 0 {
 			s.roomMade.Wait()
 		} else if err := s.spillShare(ctx); err != nil {
 			return nil, fmt.Errorf("spilling rows to %s: %w", s.dir.URL(), err)
 		}
 	}
-	s.used += size
-	if last := len(s.free) - 1; last >= 0 {
-		seg := s.free[last]
-		s.free = slices.Delete(s.free, last, last+1)
-		return seg, nil
-	}
-	return new(segment), nil
+	from, memory, wasted := s.arena.take(size)
+	seg.slab, seg.cost = from, seg.cost+int64(wasted)
+	s.used += seg.cost
+	return memory, nil
+}
+
+func (s *Sorter) release(seg *segment) {
+	s.arena.release(seg.slab)
+	s.used -= seg.cost
 }
 
 // spillShare spills part of the rows, leaving others for other goroutines to
@@ -119,7 +125,9 @@ func (s *Sorter) spillShare(ctx context.Context) error {
 	for group, e := range written {
 		s.extents[group] = append(s.extents[group], e)
 	}
-	s.used, s.free = s.used-cost, append(s.free, taken...)
+	for _, seg := range taken {
+		s.release(seg)
+	}
 	s.roomMade.Broadcast()
 	return err
 }
@@ -142,7 +150,7 @@ func (s *Sorter) write(ctx context.Context, segments []*segment) (map[int32]exte
 
 // Seal ends the adding, and returns the bytes that stay in memory.
 func (s *Sorter) Seal() int64 {
-	s.spans, s.free = spansByGroup(s.segments), nil
+	s.spans, s.arena.free = spansByGroup(s.segments), nil
 	return s.used
 }
 
