@@ -96,6 +96,11 @@ func (s *Stage) attempt(ctx context.Context, tbl *table.Table, op Operation, mem
 	if err := w.Table.Require(s.layout); err != nil {
 		return err
 	}
+	// Require passes over what the staged layout lacks, which matters as much.
+	if have := w.Table.Layout(); have.Ordering != s.layout.Ordering || len(have.Partition) != len(s.layout.Partition) {
+		return fault.Errorf(fault.ErrLayoutMismatch, "another writer created %s with the partition %q and the ordering column %q, not %q and %q",
+			tbl.URL(), have.Partition, have.Ordering, s.layout.Partition, s.layout.Ordering)
+	}
 	if current := (*schema.Schema)(w.Snapshot.Schema()); !current.Equal(s.format.Schema) {
 		return fault.Errorf(fault.ErrLayoutMismatch, "another writer changed the schema of %s from (%s) to (%s); open the table again", tbl.URL(), s.format.Schema, current)
 	}
