@@ -27,8 +27,8 @@ func (c *Codec) Check(parts []*column.Vector) (separators bool, err error) {
 	for i, part := range parts {
 		n := c.Columns[i]
 		// Length prefixes can hold these bytes too, which only costs the shortcut.
-		if n.Type.Kind != schema.String || !(bytes.IndexByte(part.Data, ':') >= 0 || bytes.IndexByte(part.Data, ',') >= 0 ||
-			(len(parts) > 1 && bytes.Contains(part.Data, []byte("__")))) {
+		if n.Type.Kind != schema.String || (bytes.IndexByte(part.Data, ':') < 0 && bytes.IndexByte(part.Data, ',') < 0 &&
+			(len(parts) == 1 || !bytes.Contains(part.Data, []byte("__")))) {
 			continue
 		}
 		for row := range part.Len {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/bits"
+	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -174,7 +175,9 @@ func (c *chunkReader) nextPage() error {
 			c.plainBuf = unpackBooleans(c.plainBuf, c.pages.body.data, max(c.dict.Len, 0))
 			c.pages.body.setBytes(c.plainBuf)
 		}
-		return appendPlain(&c.dict, &c.pages.body, c.dict.Len)
+		err := appendPlain(&c.dict, &c.pages.body, c.dict.Len)
+		c.dict.Data = slices.Grow(c.dict.Data, column.ShortValue) // so that any value can be moved as a short one
+		return err
 	case h.Type == format.DataPage && h.DataPageHeader.Valid:
 		return c.startPageV1(&h.DataPageHeader.V)
 	case h.Type == format.DataPageV2 && h.DataPageHeaderV2.Valid:
@@ -260,7 +263,7 @@ func (c *chunkReader) startValues(defs []byte, encoding format.Encoding) (err er
 	switch {
 	case encoding == format.Plain && !boolean:
 	case len(data) == 0: // only nulls
-	case encoding == format.RLEDictionary || encoding == format.PlainDictionary:
+	case encoding == format.RLEDictionary || encoding == format.PlainDictionary: //nolint:staticcheck // old files have it
 		c.source = &c.dict
 		c.indexes.reset(data[1:], int(data[0]))
 	case encoding == format.RLE && boolean:

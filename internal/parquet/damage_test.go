@@ -125,4 +125,3 @@ func TestUnsupportedFeaturesAreNamed(t *testing.T) {
 		}
 	}
 }
-

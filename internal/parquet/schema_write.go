@@ -1,6 +1,8 @@
 package parquet
 
 import (
+	"slices"
+
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -30,7 +32,7 @@ func flatten(s *schema.Schema) schemaWriter {
 }
 
 func (w *schemaWriter) add(f schema.Field, repetition format.FieldRepetitionType, parent []string) {
-	t, path := f.Type, append(parent[:len(parent):len(parent)], f.Name)
+	t, path := f.Type, slices.Concat(parent, []string{f.Name})
 	e := format.SchemaElement{Name: f.Name, RepetitionType: thrift.New(repetition)}
 	annotate(&e, t)
 	switch t.Kind {
