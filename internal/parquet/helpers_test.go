@@ -177,3 +177,12 @@ func fileOfPages(t testing.TB, model *column.Batch, codec format.CompressionCode
 	m.Codec, m.DictionaryPageOffset, m.DataPageOffset, m.TotalCompressedSize = codec, 0, int64(len(magic)), int64(len(body)-len(magic))
 	return appendFooter(t, body, &footer)
 }
+
+// sameEntries compares two vectors bit for bit.
+func sameEntries(a, b *column.Vector) bool {
+	same := a.Len == b.Len && bytes.Equal(a.Data, b.Data) && slices.Equal(a.Offsets, b.Offsets) && slices.Equal(a.Starts, b.Starts)
+	for e := 0; same && e < a.Len; e++ {
+		same = a.DefAt(e) == b.DefAt(e) && a.RepAt(e) == b.RepAt(e)
+	}
+	return same
+}

@@ -129,10 +129,10 @@ func wantBothToRead(t *testing.T, data []byte, batches ...*column.Batch) {
 			var ours column.Vector
 			r := f.Leaf(group, mapping.Leaves[i], ampleMemory)
 			must(t, r.Read(&ours, f.Rows(group)))
-			if !ours.Equal(want.Leaf(leaf)) {
+			if !sameEntries(&ours, want.Leaf(leaf)) {
 				t.Errorf("we read other values for %s in row group %d", leaf.Path, group)
 			}
-			if !theirs.Leaf(leaf).Equal(want.Leaf(leaf)) {
+			if !sameEntries(theirs.Leaf(leaf), want.Leaf(leaf)) {
 				t.Errorf("parquet-go reads other values for %s in row group %d", leaf.Path, group)
 			}
 		}

@@ -47,7 +47,7 @@ func TestPageThatCompressesVeryWellIsRead(t *testing.T) {
 		f := open(t, onePageFile(t, b, c.CompressionCodec()))
 		for _, memory := range []int{0, ampleMemory} {
 			r := f.Leaf(0, column.LeafMapping{From: f.Schema().Leaves()[0], To: f.Schema().Leaves()[0]}, memory)
-			if err := r.Read(&v, 1); err != nil || !v.Equal(&b.Vectors()[0]) {
+			if err := r.Read(&v, 1); err != nil || !sameEntries(&v, &b.Vectors()[0]) {
 				t.Errorf("%s: another value, or %v", c, err)
 			}
 		}
