@@ -1,0 +1,32 @@
+import os
+import uuid
+
+import duckdb
+import pytest
+
+from support.table import Table
+
+
+def pytest_configure():
+    if "BUCKETLAKE" not in os.environ:
+        raise pytest.UsageError("run these tests with 'make integration' or 'integration/run.sh pytest'")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Keeps the tests of a Hudi release together, so that its JVM starts once."""
+    items.sort(key=lambda item: item.callspec.params.get("version", "") if hasattr(item, "callspec") else "")
+
+
+@pytest.fixture
+def table(request, tmp_path):
+    """A place for a table: on disk, or on MinIO if it is parametrized with "s3"."""
+    if getattr(request, "param", "disk") == "s3":
+        return Table(f"s3://{os.environ['BUCKETLAKE_TEST_BUCKET']}/{uuid.uuid4().hex}/events", tmp_path)
+    return Table(str(tmp_path / "events"), tmp_path)
+
+
+@pytest.fixture
+def duck():
+    with duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}) as db:
+        yield db
