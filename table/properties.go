@@ -21,6 +21,9 @@ import (
 
 const (
 	propertiesFile = ".hoodie/hoodie.properties"
+	// hadoopChecksumFile is left on local disk when Hudi rewrites the properties.
+	// Hudi cannot open the table while it is stale, and does without it.
+	hadoopChecksumFile = ".hoodie/.hoodie.properties.crc"
 	// formatVersion numbers what is stored beyond Hudi's format.
 	formatVersion = "1"
 

@@ -195,6 +195,9 @@ func (t *Table) Alter(ctx context.Context, change func(*Settings)) (*Table, erro
 		if err != nil {
 			return nil, err
 		}
+		if err := t.backend.Delete(ctx, hadoopChecksumFile); err != nil {
+			return nil, err
+		}
 		err = storage.Of(altered).Put(ctx, propertiesFile, props.encode(), storage.Condition{Match: current.version})
 		if err == nil {
 			return altered, nil
