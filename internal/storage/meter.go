@@ -50,6 +50,7 @@ func meterOf(ctx context.Context) *Meter {
 }
 
 func count(ctx context.Context, kind requestKind) {
+	delay(ctx)
 	for m := meterOf(ctx); m != nil; m = m.outer {
 		m.counts[kind].Add(1)
 	}
