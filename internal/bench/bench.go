@@ -1,0 +1,110 @@
+// Package bench compares the indexes on one upsert into tables of made-up rows.
+//
+// Every index loads the same files through package load. Timed upserts take
+// turns, each from the state that the first load left, and a result counts only
+// if the table then holds the rows that the generator expects.
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/pipeline"
+	"github.com/bucketlake/bucketlake/table"
+)
+
+// Case is one experiment.
+type Case struct {
+	Dataset
+	Buckets int `json:"buckets"`
+	// Updates is the share of rows that the upsert changes, above 0 and up to 1.
+	Updates float64 `json:"updates"`
+}
+
+// Options say how to run cases.
+type Options struct {
+	Indexes []table.Index
+	Runs    int
+	// Location is a folder or an S3 prefix; by default the temporary folder.
+	Location string
+	// Delay is added to each request that a timed load makes of its table.
+	Delay time.Duration
+	Means pipeline.Options
+	// Progress, if set, is told as each load ends.
+	Progress func(done, total int)
+}
+
+// Conditions are what a report's figures were measured under.
+type Conditions struct {
+	Platform string  `json:"platform"`
+	Cores    int     `json:"cores"`
+	Parallel int     `json:"parallel"`
+	Memory   int64   `json:"memory_bytes"`
+	Location string  `json:"location,omitempty"`
+	Delay    float64 `json:"delay_seconds"`
+	Runs     int     `json:"runs"`
+}
+
+// Report is the outcome of [Run].
+type Report struct {
+	Conditions Conditions `json:"conditions"`
+	Comparison
+}
+
+// Run compares the indexes in one case.
+func Run(ctx context.Context, c Case, opts Options) (*Report, error) {
+	conditions, results, err := runCases(ctx, []Case{c}, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &Report{conditions, results[c]}, nil
+}
+
+// runCases runs each distinct case once. Cases that differ only in their updates
+// share their tables.
+func runCases(ctx context.Context, cases []Case, opts Options) (_ Conditions, _ map[Case]Comparison, err error) {
+	if opts.Means, err = opts.Means.Complete(); err != nil {
+		return Conditions{}, nil, err
+	}
+	if len(opts.Indexes) == 0 || opts.Runs < 1 {
+		return Conditions{}, nil, fault.BadInput("a benchmark needs an index and a run")
+	}
+	var groups [][]Case
+	upserts := 0
+	for _, c := range cases {
+		if c.Rows < 1 || !(c.Updates > 0 && c.Updates <= 1) {
+			return Conditions{}, nil, fault.BadInput("a benchmark needs rows, and a share of them to update")
+		}
+		i := slices.IndexFunc(groups, func(g []Case) bool { return g[0].Dataset == c.Dataset && g[0].Buckets == c.Buckets })
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		if !slices.Contains(groups[i], c) {
+			groups[i], upserts = append(groups[i], c), upserts+opts.Runs
+		}
+	}
+	space, err := newWorkspace(ctx, opts.Location)
+	if err != nil {
+		return Conditions{}, nil, err
+	}
+	defer func() {
+		if removeErr := space.remove(ctx); removeErr != nil {
+			err = errors.Join(err, fmt.Errorf("removing %s: %w", space.tables, removeErr))
+		}
+	}()
+	r := runner{Options: opts, space: space, total: (len(groups) + upserts) * len(opts.Indexes), results: make(map[Case]Comparison)}
+	for _, group := range groups {
+		if err := r.runGroup(ctx, group); err != nil {
+			return Conditions{}, nil, err
+		}
+	}
+	return Conditions{
+		Platform: runtime.GOOS + "/" + runtime.GOARCH, Cores: runtime.GOMAXPROCS(0), Parallel: opts.Means.Parallel,
+		Memory: opts.Means.Memory, Location: opts.Location, Delay: opts.Delay.Seconds(), Runs: opts.Runs,
+	}, r.results, nil
+}

@@ -1,0 +1,128 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/bucketlake/bucketlake/internal/load"
+	"github.com/bucketlake/bucketlake/internal/pipeline"
+	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/table"
+)
+
+// runner loads tables and times upserts into them.
+type runner struct {
+	Options
+	space       *workspace
+	done, total int // loads
+	results     map[Case]Comparison
+}
+
+// subject is one index's table.
+type subject struct {
+	layout table.Layout
+	store  storage.Store
+	first  Cost
+	loaded *state
+}
+
+// runGroup runs cases that have one dataset and one bucket count.
+func (r *runner) runGroup(ctx context.Context, cases []Case) error {
+	base, err := r.space.inputs.base(ctx, cases[0].Dataset)
+	if err != nil {
+		return err
+	}
+	subjects := make([]*subject, len(r.Indexes))
+	for i, index := range r.Indexes {
+		if subjects[i], err = r.newSubject(ctx, index, cases[0].Buckets, base); err != nil {
+			return fmt.Errorf("the first load with the %s index: %w", index, err)
+		}
+	}
+	for _, c := range cases {
+		if r.results[c], err = r.compare(ctx, c, base, subjects); err != nil {
+			return err
+		}
+	}
+	for _, s := range subjects {
+		if err := removeAll(ctx, s.store.URL()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *runner) newSubject(ctx context.Context, index table.Index, buckets int, base input) (_ *subject, err error) {
+	s := &subject{layout: table.Layout{Key: []string{"key"}, Partition: []string{"partition"}, Ordering: "ts", Buckets: buckets, Index: index}}
+	if s.store, err = storage.Open(ctx, fmt.Sprintf("%s/%s", r.space.tables, index), storage.Config{}); err != nil {
+		return nil, err
+	}
+	if s.first, err = r.measure(ctx, s, base); err != nil {
+		return nil, err
+	}
+	s.loaded, err = saveState(ctx, s.store)
+	return s, err
+}
+
+func (r *runner) compare(ctx context.Context, c Case, base input, subjects []*subject) (Comparison, error) {
+	updates, err := r.space.inputs.upsert(ctx, c.Dataset, c.Updates)
+	if err != nil {
+		return Comparison{}, err
+	}
+	want := base.added.minus(updates.replaced).plus(updates.added)
+	costs := make([][]Cost, len(subjects))
+	for run := range r.Runs {
+		for turn := range subjects {
+			i := (run + turn) % len(subjects) // no index always goes first
+			s := subjects[i]
+			cost, err := r.measure(ctx, s, updates)
+			if err == nil && run == r.Runs-1 {
+				err = verify(ctx, s.store.URL(), want)
+			}
+			if err == nil {
+				err = s.loaded.restore(ctx)
+			}
+			if err != nil {
+				return Comparison{}, fmt.Errorf("the upsert with the %s index: %w", s.layout.Index, err)
+			}
+			costs[i] = append(costs[i], cost)
+		}
+	}
+	result := Comparison{Case: c, UpdatedRows: updates.rows, BaseBytes: base.bytes}
+	for i, s := range subjects {
+		result.Results = append(result.Results, summarize(s.layout.Index, s.first, costs[i]))
+	}
+	result.rank()
+	return result, nil
+}
+
+// measure times one load, and checks what it says that it did.
+func (r *runner) measure(ctx context.Context, s *subject, in input) (Cost, error) {
+	job := load.Job{
+		Location: s.store.URL(), Design: load.Design{Layout: s.layout},
+		Inputs: []string{in.folder}, Operation: pipeline.Upsert, Means: r.Means,
+	}
+	if r.Delay > 0 && !s.store.Remote() {
+		job.Storage = &table.Options{}
+		storage.Hold(job.Storage, storage.AsRemote(storage.NewDisk(job.Location)))
+	}
+	ctx, meter := storage.WithMeter(storage.WithDelay(ctx, r.Delay))
+	peak := watchMemory()
+	start := time.Now()
+	res, err := job.Run(ctx)
+	total := time.Since(start)
+	cost := Cost{
+		Seconds:    Seconds{res.Staging.Seconds(), res.Lookup.Seconds(), res.Merging.Seconds(), res.Committing.Seconds(), total.Seconds()},
+		FileGroups: res.FileGroups, Requests: meter.Requests(), BytesWritten: res.BytesWritten, PeakMemory: peak(),
+	}
+	if err != nil {
+		return cost, err
+	}
+	if updated := int64(in.replaced.rows); res.Updated != updated || res.Inserted != int64(in.rows)-updated {
+		return cost, fmt.Errorf("%w: %d were inserted and %d updated, not %d and %d", ErrWrongRows, res.Inserted, res.Updated, int64(in.rows)-updated, updated)
+	}
+	if r.done++; r.Progress != nil {
+		r.Progress(r.done, r.total)
+	}
+	return cost, nil
+}
