@@ -41,7 +41,7 @@ type handle struct {
 }
 
 type handleBuffers struct {
-	refs []column.Ref
+	plan plan
 	base baseBuffers
 	out  outputBuffers
 }
@@ -52,6 +52,7 @@ var handleBufferPool = sync.Pool{New: func() any { return new(handleBuffers) }}
 // counts once its instant is committed. If nothing changes it writes nothing,
 // and returns nil. It is the step that package writer runs for each group.
 func (s *Snapshot) Merge(ctx context.Context, slice Slice, work *change.Work) (*timeline.WriteStat, error) {
+	work.Rows.Prefetch(work.Format.Deciding()...)
 	next := slice.At(work.Instant)
 	h := &handle{work: work, out: &output{table: s.table, slice: next, work: work}, target: int(min(work.Memory/5, rowGroupBytes))}
 	defer h.out.abort()
@@ -74,7 +75,7 @@ func (h *handle) compute(ctx context.Context, tbl *table.Table, slice Slice) (er
 	buffers := handleBufferPool.Get().(*handleBuffers)
 	defer func() {
 		clear(buffers.out.sources)
-		buffers.refs = h.plan.refs
+		buffers.plan = h.plan
 		handleBufferPool.Put(buffers)
 	}()
 	if slice.Path != "" {
@@ -98,7 +99,7 @@ func (h *handle) compute(ctx context.Context, tbl *table.Table, slice Slice) (er
 			return err
 		}
 	}
-	h.plan.refs, h.out.base, h.out.outputBuffers = buffers.refs, h.base, &buffers.out
+	h.plan, h.out.base, h.out.outputBuffers = buffers.plan, h.base, &buffers.out
 	if err := h.run(ctx); err != nil || !h.changed {
 		return err
 	}

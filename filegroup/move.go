@@ -4,8 +4,10 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/key"
 	"github.com/bucketlake/bucketlake/internal/parquet"
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
@@ -28,6 +30,8 @@ func (o *output) moveLeaf(p *plan, leaf int) error {
 	switch {
 	case copyable && isKey:
 		return o.copyChunk(leaf)
+	case staged >= 0 && !isKey && o.partitionText(staged) != nil:
+		return o.writeConstant(p, string(o.partitionText(staged)))
 	case leaf == schema.PartitionPathLeaf:
 		return o.writeConstant(p, o.slice.Partition)
 	case leaf == schema.FileNameLeaf:
@@ -58,18 +62,28 @@ func (o *output) moveLeaf(p *plan, leaf int) error {
 		return o.writeStamps(p, leaf, stored)
 	}
 	o.sources = o.work.Rows.AppendSources(append(o.sources[:0], stored), staged)
+	if copyable && stored.Matches(o.sources, p.refs, p.staged) {
+		return o.copyChunk(leaf)
+	}
 	o.moved.Reset(format.Shapes[staged])
 	if err := o.moved.Gather(o.sources, p.refs); err != nil {
 		return err
 	}
-	switch {
-	case isKey && format.Key.Plain():
+	if isKey && format.Key.Plain() {
 		return o.w.WriteAndKeep(&o.recordKeys, &o.moved)
-	case copyable && o.moved.Equal(stored):
-		return o.copyChunk(leaf)
-	default:
-		return o.w.WriteVector(&o.moved)
 	}
+	return o.w.WriteVector(&o.moved)
+}
+
+// partitionText returns the value that all rows have in a string partition
+// column, or nil for any other leaf.
+func (o *output) partitionText(leaf int) []byte {
+	for level, c := range o.work.Format.PartitionColumns {
+		if c.Leaf == leaf && c.Type.Kind == schema.String {
+			return key.FolderText(strings.Split(o.slice.Partition, "/")[level])
+		}
+	}
+	return nil
 }
 
 func (o *output) copyChunk(leaf int) error {
@@ -93,27 +107,36 @@ func (o *output) writeStamps(p *plan, leaf int, stored *column.Vector) error {
 	step := uint32(0)
 	if leaf == schema.CommitTimeLeaf {
 		o.stamps.Append([]byte(o.work.Instant), 0)
+		o.stamps.Data = append(o.stamps.Data, make([]byte, column.ShortValue)...) // so that it moves as a short value
 	} else {
 		step = 1
-		seqno := append(make([]byte, 0, 64), o.work.Instant+"_"+strconv.Itoa(o.work.Task)+"_"...)
-		for range p.staged {
-			o.stamps.Append(strconv.AppendInt(seqno, o.stamped, 10), 0)
-			o.stamped++
-		}
+		o.appendSeqnos(len(p.staged))
 	}
 	if !p.keepsStored() {
 		return o.w.WriteVector(&o.stamps)
 	}
 	o.stampRefs = append(o.stampRefs[:0], p.refs...)
-	next := uint32(0)
-	for i, ref := range o.stampRefs {
-		if ref.Source > 0 {
-			o.stampRefs[i], next = column.Ref{Source: 1, Row: next}, next+step
-		}
+	for n, place := range p.staged {
+		o.stampRefs[place] = column.Ref{Source: 1, Row: uint32(n) * step}
 	}
 	o.moved.Reset(column.Text)
 	if err := o.moved.Gather([]*column.Vector{stored, &o.stamps}, o.stampRefs); err != nil {
 		return err
 	}
 	return o.w.WriteVector(&o.moved)
+}
+
+// appendSeqnos numbers n more rows, formatting only every tenth number.
+func (o *output) appendSeqnos(n int) {
+	prefix := append(make([]byte, 0, 64), o.work.Instant+"_"+strconv.Itoa(o.work.Task)+"_"...)
+	var seqno []byte
+	for i := range n {
+		if i == 0 || o.stamped%10 == 0 {
+			seqno = strconv.AppendInt(prefix, o.stamped, 10)
+		} else {
+			seqno[len(seqno)-1]++
+		}
+		o.stamps.Append(seqno, 0)
+		o.stamped++
+	}
 }

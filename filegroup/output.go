@@ -51,6 +51,10 @@ func (o *output) start(ctx context.Context) (err error) {
 		sortedBy[i] = schema.MetaLeaves + format.Key.Columns[part].Leaf
 	}
 	o.w.SortedBy(sortedBy)
+	o.w.SetBounds(schema.CommitSeqnoLeaf, parquet.Unbounded)
+	if format.Key.Plain() {
+		o.w.SetBounds(schema.RecordKeyLeaf, parquet.Ascending)
+	}
 	o.w.SetMetadata("parquet.avro.schema", format.Stored.Avro(o.table.Name()))
 	o.w.SetMetadata("writer.model.name", "avro")
 	return nil

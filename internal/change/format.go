@@ -86,6 +86,14 @@ func (f *Format) add(shape column.Shape) int {
 	return len(f.Shapes) - 1
 }
 
+// Deciding returns the vectors that decide what a row does.
+func (f *Format) Deciding() []int {
+	if f.Ordering == nil {
+		return []int{f.SortKey, f.Op}
+	}
+	return []int{f.SortKey, f.Op, f.Ordering.Leaf}
+}
+
 // State is what is known of a key: whether it has a row, and the ordering value
 // of that row or of its remembered delete, which is nil if there is none.
 type State struct {

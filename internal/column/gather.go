@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+
+	"github.com/parquet-go/bitpack/unsafecast"
 )
 
 // MaxBytes is the most data that one vector holds.
@@ -70,47 +72,107 @@ func (v *Vector) gatherDef(sources []*Vector, refs []Ref) {
 
 func (v *Vector) gatherFixed(sources []*Vector, refs []Ref) {
 	v.Data = Resize(v.Data, len(refs)*v.Width)
-	out, le := v.Data, binary.LittleEndian
 	switch width := v.Width; width {
 	case 1:
-		for i, r := range refs {
-			out[i] = sources[r.Source].Data[r.Row]
-		}
+		gatherAs[uint8](v.Data, sources, refs)
 	case 4:
-		for i, r := range refs {
-			at := int(r.Row) * 4
-			le.PutUint32(out[i*4:i*4+4], le.Uint32(sources[r.Source].Data[at:at+4]))
-		}
+		gatherAs[uint32](v.Data, sources, refs)
 	case 8:
-		for i, r := range refs {
-			at := int(r.Row) * 8
-			le.PutUint64(out[i*8:i*8+8], le.Uint64(sources[r.Source].Data[at:at+8]))
-		}
+		gatherAs[uint64](v.Data, sources, refs)
 	default:
 		for i, r := range refs {
-			copy(out[i*width:(i+1)*width], sources[r.Source].Data[int(r.Row)*width:])
+			copy(v.Data[i*width:(i+1)*width], sources[r.Source].Data[int(r.Row)*width:])
 		}
 	}
+}
+
+func gatherAs[T uint8 | uint32 | uint64](dst []byte, sources []*Vector, refs []Ref) {
+	var few [256][]T
+	values := few[:0]
+	for _, s := range sources {
+		if values = append(values, nil); s != nil {
+			values[len(values)-1] = unsafecast.Slice[T](s.Data)
+		}
+	}
+	out := unsafecast.Slice[T](dst)[:len(refs)]
+	for i, r := range refs {
+		out[i] = values[r.Source][r.Row]
+	}
+}
+
+// ShortValue is the size up to which a value, with its prefix, is copied by
+// MoveShort. That is several times faster than a call that copies it exactly.
+const ShortValue = 48
+
+// MoveShort copies ShortValue bytes, in pieces that the compiler does inline.
+func MoveShort(dst, src *[ShortValue]byte) {
+	*(*[16]byte)(dst[:]) = *(*[16]byte)(src[:])
+	*(*[16]byte)(dst[16:]) = *(*[16]byte)(src[16:])
+	*(*[16]byte)(dst[32:]) = *(*[16]byte)(src[32:])
 }
 
 func (v *Vector) gatherVariable(sources []*Vector, refs []Ref) error {
 	v.Offsets = Resize(v.Offsets, len(refs)+1)
 	v.Offsets[0] = 0
-	ends, size := v.Offsets[1:], 0
-	for i, r := range refs {
-		from := sources[r.Source].Offsets[r.Row : r.Row+2]
-		size += int(from[1] - from[0])
-		ends[i] = uint32(size)
-	}
-	if size > MaxBytes {
-		return ErrTooLarge
-	}
-	v.Data = Resize(v.Data, size)
-	out, at := v.Data, uint32(0)
+	ends, out, at := v.Offsets[1:][:len(refs)], v.Data[:cap(v.Data)], 0
 	for i, r := range refs {
 		s := sources[r.Source]
-		copy(out[at:ends[i]], s.Data[s.Offsets[r.Row]:])
-		at = ends[i]
+		bounds := s.Offsets[r.Row : int(r.Row)+2]
+		from, size := int(bounds[0]), int(bounds[1]-bounds[0])
+		switch {
+		case size <= ShortValue && at+ShortValue <= len(out) && from+ShortValue <= len(s.Data):
+			MoveShort((*[ShortValue]byte)(out[at:]), (*[ShortValue]byte)(s.Data[from:]))
+		case at+size <= len(out):
+			copy(out[at:at+size], s.Data[from:])
+		default:
+			total := at + variableSize(sources, refs[i:])
+			if total > MaxBytes {
+				return ErrTooLarge
+			}
+			out = append(Resize([]byte(nil), total)[:0], out[:at]...)
+			out = out[:cap(out)]
+			copy(out[at:at+size], s.Data[from:])
+		}
+		at += size
+		ends[i] = uint32(at)
 	}
+	v.Data = out[:at]
 	return nil
+}
+
+func variableSize(sources []*Vector, refs []Ref) (size int) {
+	for _, r := range refs {
+		offsets := sources[r.Source].Offsets
+		size += int(offsets[r.Row+1] - offsets[r.Row])
+	}
+	return size
+}
+
+// Matches reports whether the given rows of v equal those that refs has in their
+// places. It stops at the first difference.
+func (v *Vector) Matches(sources []*Vector, refs []Ref, rows []uint32) bool {
+	for _, row := range rows {
+		r := refs[row]
+		s := sources[r.Source]
+		a, b, entries := int(row), int(r.Row), 1
+		if v.MaxRep > 0 {
+			a, b = v.Start(a), s.Start(b)
+			if entries = v.Start(int(row)+1) - a; string(v.Rep[a:a+entries]) != string(s.Rep[b:s.Start(int(r.Row)+1)]) {
+				return false
+			}
+		}
+		for ; entries > 0; a, b, entries = a+1, b+1, entries-1 {
+			if v.DefAt(a) != s.DefAt(b) {
+				return false
+			}
+			if v.Width == 8 { // the commonest, and a null is zeros
+				if binary.LittleEndian.Uint64(v.Data[a*8:]) != binary.LittleEndian.Uint64(s.Data[b*8:]) {
+					return false
+				}
+			} else if !v.IsNull(a) && string(v.Value(a)) != string(s.Value(b)) {
+				return false
+			}
+		}
+	}
+	return true
 }

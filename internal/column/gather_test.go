@@ -51,7 +51,7 @@ func TestPickKeepsTheVectorsOfItsColumns(t *testing.T) {
 	}
 	for _, c := range s.Columns() {
 		for i := range c.EndLeaf - c.Leaf {
-			if !picked.Vectors()[c.Leaf+i].Equal(&b.Vectors()[b.Schema().Column(c.Name).Leaf+i]) {
+			if !columntest.Same(&picked.Vectors()[c.Leaf+i], &b.Vectors()[b.Schema().Column(c.Name).Leaf+i]) {
 				t.Errorf("leaf %d of %s differs", i, c.Name)
 			}
 		}

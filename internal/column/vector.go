@@ -4,7 +4,6 @@ package column
 
 import (
 	"encoding/binary"
-	"slices"
 	"sort"
 
 	"github.com/bucketlake/bucketlake/internal/schema"
@@ -184,18 +183,6 @@ func (v *Vector) Size() int {
 func (v *Vector) Footprint() int {
 	const header = 144
 	return header + cap(v.Data) + cap(v.Def) + cap(v.Rep) + 4*(cap(v.Offsets)+cap(v.Starts))
-}
-
-// Equal reports whether two vectors of one shape have the same entries.
-func (v *Vector) Equal(o *Vector) bool {
-	if v.Len != o.Len || string(v.Data) != string(o.Data) || string(v.Rep) != string(o.Rep) {
-		return false
-	}
-	if len(v.Def) == len(o.Def) {
-		return string(v.Def) == string(o.Def)
-	}
-	isNull := func(def uint8) bool { return def < v.MaxDef }
-	return !slices.ContainsFunc(v.Def, isNull) && !slices.ContainsFunc(o.Def, isNull)
 }
 
 // Resize returns s with length n and undefined content. It grows with a little

@@ -80,14 +80,29 @@ func TestTextIsPlainEncodedAndEmptyIsNotNull(t *testing.T) {
 	}
 }
 
-func TestEqualMindsEntriesNotHowLevelsAreKept(t *testing.T) {
-	a := []byte("a")
-	spelled := textVector(a, a)
-	spelled.SpellOutDef()
-	if !spelled.Equal(textVector(a, a)) || !textVector(a, a).Equal(spelled) {
-		t.Error("spelling out levels made a difference")
+func TestMatchesTellsWhetherReplacingARowWouldChangeIt(t *testing.T) {
+	rng := rand.New(rand.NewPCG(3, 0))
+	b := columntest.Random(rng, columntest.AllTypes(), 60)
+	alike := 0
+	for leaf := range b.Vectors() {
+		v := &b.Vectors()[leaf]
+		sources := []*column.Vector{v}
+		for range 200 {
+			row, other := rng.Uint32N(60), rng.Uint32N(60)
+			was, would := column.Vector{Shape: v.Shape}, column.Vector{Shape: v.Shape}
+			refs := slices.Repeat([]column.Ref{{Row: other}}, 60)
+			if was.Gather(sources, []column.Ref{{Row: row}}) != nil || would.Gather(sources, refs[:1]) != nil {
+				t.Fatal("the rows are too large")
+			}
+			want := columntest.Same(&was, &would)
+			if got := v.Matches(sources, refs, []uint32{row}); got != want {
+				t.Fatalf("leaf %d, rows %d and %d: got %t", leaf, row, other, got)
+			} else if got && row != other {
+				alike++
+			}
+		}
 	}
-	if textVector(a, nil).Equal(textVector(nil, a)) || textVector(a).Equal(textVector([]byte("b"))) || spelled.Equal(textVector(a)) {
-		t.Error("different entries are equal")
+	if alike == 0 {
+		t.Error("no two rows were alike")
 	}
 }

@@ -2,6 +2,7 @@ package key
 
 import (
 	"fmt"
+	"net/url"
 	"strings"
 
 	"github.com/bucketlake/bucketlake/internal/fault"
@@ -54,4 +55,15 @@ func Folder(n *schema.Node, value []byte) (string, error) {
 		return "", fmt.Errorf("the partition value %s makes a folder name of %d bytes, and the limit is %d", scalar.Quote(text), len(folder), maxFolderLen)
 	}
 	return string(folder), nil
+}
+
+// FolderText returns the text that a Folder was made from, or nil for the one
+// that several values share.
+func FolderText(folder string) []byte {
+	_, escaped, _ := strings.Cut(folder, "=")
+	text, err := url.PathUnescape(escaped)
+	if err != nil || text == defaultPartition {
+		return nil
+	}
+	return []byte(text)
 }

@@ -19,6 +19,9 @@ type Cursor struct {
 	// passed holds the blocks that the cursor is done with, and held their size.
 	passed, free []int
 	held         int
+
+	prefetched []int
+	touched    byte // keeps the compiler from dropping the reads
 }
 
 func (c *Cursor) adopt(slot int, b *Block) {
@@ -50,10 +53,40 @@ func (c *Cursor) RowBytes(ref column.Ref) int { return c.rowBytes[ref.Source] }
 
 // Advance moves to the next row.
 func (c *Cursor) Advance() error {
-	if c.at++; c.at < len(c.order) || c.runs == nil {
+	if c.at++; c.runs == nil {
+		if c.at%prefetchRows == 0 {
+			c.touch()
+		}
+		return nil
+	}
+	if c.at < len(c.order) {
 		return nil
 	}
 	return c.refill()
+}
+
+const prefetchRows = 128
+
+// Prefetch names the top-level scalars that will be read for each row. Sorted
+// rows lie all over memory, and a loop that does nothing but touch the next ones
+// waits for many cache misses at once, where their reader would wait for each.
+func (c *Cursor) Prefetch(vectors ...int) { c.prefetched = vectors }
+
+func (c *Cursor) touch() {
+	var sum byte
+	for _, vector := range c.prefetched {
+		for _, r := range c.order[c.at:min(c.at+prefetchRows, len(c.order))] {
+			v := &c.blocks[r.Source].Vectors[vector]
+			first, end := int(r.Row)*v.Width, (int(r.Row)+1)*v.Width
+			if v.Width == 0 {
+				first, end = int(v.Offsets[r.Row]), int(v.Offsets[r.Row+1])
+			}
+			if first < end {
+				sum += v.Data[first] + v.Data[end-1]
+			}
+		}
+	}
+	c.touched = sum
 }
 
 // AppendSources appends one vector of each block, for use with Vector.Gather.

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/bits"
+	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -174,7 +175,9 @@ func (c *chunkReader) nextPage() error {
 			c.plainBuf = unpackBooleans(c.plainBuf, c.pages.body.data, max(c.dict.Len, 0))
 			c.pages.body.setBytes(c.plainBuf)
 		}
-		return appendPlain(&c.dict, &c.pages.body, c.dict.Len)
+		err := appendPlain(&c.dict, &c.pages.body, c.dict.Len)
+		c.dict.Data = slices.Grow(c.dict.Data, column.ShortValue) // so that any value can be moved as a short one
+		return err
 	case h.Type == format.DataPage && h.DataPageHeader.Valid:
 		return c.startPageV1(&h.DataPageHeader.V)
 	case h.Type == format.DataPageV2 && h.DataPageHeaderV2.Valid:

@@ -34,13 +34,13 @@ type encoder struct {
 }
 
 // encode replaces c with v's entries, whose values are of the given kind.
-func (e *encoder) encode(c *Chunk, codec Codec, kind schema.Kind, v *column.Vector) error {
+func (e *encoder) encode(c *Chunk, codec Codec, kind schema.Kind, bounds Bounds, v *column.Vector) error {
 	indexed := kind != schema.Boolean && e.dict.build(v)
 	distinct := v
 	if indexed {
 		distinct = &e.dict.values
 	}
-	c.start(codec, kind, distinct, v.Len, v.Len-countValues(v, 0, v.Len), len(v.Data))
+	c.start(codec, kind, bounds, distinct, v.Len, v.Len-countValues(v, 0, v.Len), len(v.Data))
 	encoding, indexes := format.Plain, e.dict.indexes
 	if indexed {
 		encoding = format.RLEDictionary
@@ -76,7 +76,7 @@ func (e *encoder) encodeConstant(c *Chunk, codec Codec, value string, rows int) 
 	one := &e.dict.values
 	one.Reset(column.Text)
 	one.Append([]byte(value), 0)
-	c.start(codec, schema.String, one, rows, 0, rows*len(one.Data))
+	c.start(codec, schema.String, Ascending, one, rows, 0, rows*len(one.Data))
 	if err := e.addDictionaryPage(c, one); err != nil {
 		return err
 	}
@@ -84,14 +84,14 @@ func (e *encoder) encodeConstant(c *Chunk, codec Codec, value string, rows int) 
 	return e.addDataPage(c, format.RLEDictionary, rows, 0)
 }
 
-func (c *Chunk) start(codec Codec, kind schema.Kind, distinct *column.Vector, entries, nulls, plainBytes int) {
+func (c *Chunk) start(codec Codec, kind schema.Kind, bounds Bounds, distinct *column.Vector, entries, nulls, plainBytes int) {
 	c.data = c.data[:0]
 	c.meta = format.ColumnMetaData{
 		Type: physicalOf[kind], Codec: format.CompressionCodec(codec), NumValues: int64(entries),
 		Encoding: []format.Encoding{format.Plain, format.RLE},
 	}
 	c.meta.Statistics.NullCount = int64(nulls)
-	c.meta.Statistics.MinValue, c.meta.Statistics.MaxValue = bounds(kind, distinct)
+	c.meta.Statistics.MinValue, c.meta.Statistics.MaxValue = bounds.find(kind, distinct)
 	if distinct.Width == 0 {
 		c.meta.SizeStatistics.UnencodedByteArrayDataBytes = int64(plainBytes - (entries-nulls)*column.PrefixLen)
 	}

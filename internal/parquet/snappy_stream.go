@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
+
+	"github.com/bucketlake/bucketlake/internal/column"
 )
 
 // snappyHistory is how far back the reference encoder's copies reach.
@@ -144,8 +146,8 @@ func (s *snappyStream) decodeShort(in []byte, end int) ([]byte, int) {
 			if length > 60 {
 				break
 			}
-			*(*[32]byte)(out[end:]) = [32]byte(next[1:])
-			*(*[32]byte)(out[end+32:]) = [32]byte(next[33:])
+			column.MoveShort((*[column.ShortValue]byte)(out[end:]), (*[column.ShortValue]byte)(next[1:]))
+			*(*[16]byte)(out[end+column.ShortValue:]) = *(*[16]byte)(next[1+column.ShortValue:])
 			in, end = in[1+length:], end+length
 			continue
 		}

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
 
 	"github.com/parquet-go/bitpack/unsafecast"
@@ -15,19 +16,36 @@ import (
 // as readers may take a shortened one for a real value.
 const maxBoundLen = 512
 
-// bounds returns v's least and greatest values, or nils if it has none that a
+// Bounds says how a leaf's least and greatest values are found.
+type Bounds uint8
+
+// By default every value is looked at.
+const (
+	// Ascending values, with no null among them, are bounded by the first and the last.
+	Ascending Bounds = iota + 1
+	// Unbounded is for values that nobody searches by.
+	Unbounded
+)
+
+// find returns v's least and greatest values, or nils if it has none that a
 // reader could rely on.
-func bounds(kind schema.Kind, v *column.Vector) (least, greatest []byte) {
+func (b Bounds) find(kind schema.Kind, v *column.Vector) (least, greatest []byte) {
 	var lo, hi int
-	switch kind {
-	case schema.Int, schema.Date:
+	switch {
+	case b == Unbounded:
+		return nil, nil
+	case b == Ascending:
+		lo, hi = 0, v.Len-1
+	case kind == schema.Int || kind == schema.Date:
 		lo, hi = numberBounds[int32](v)
-	case schema.BigInt, schema.Timestamp:
+	case kind == schema.BigInt || kind == schema.Timestamp:
 		lo, hi = numberBounds[int64](v)
-	case schema.Float:
+	case kind == schema.Float:
 		lo, hi = numberBounds[float32](v)
-	case schema.Double:
+	case kind == schema.Double:
 		lo, hi = numberBounds[float64](v)
+	case kind == schema.Boolean:
+		lo, hi = numberBounds[uint8](v)
 	default:
 		lo, hi = byteBounds(v, scalar.Comparer(kind))
 	}
@@ -48,7 +66,7 @@ func bounds(kind schema.Kind, v *column.Vector) (least, greatest []byte) {
 
 // numberBounds returns the entries of the least and greatest values, or -1 if
 // there is no value or a NaN, which engines order differently.
-func numberBounds[T int32 | int64 | float32 | float64](v *column.Vector) (lo, hi int) {
+func numberBounds[T uint8 | int32 | int64 | float32 | float64](v *column.Vector) (lo, hi int) {
 	lo, hi = -1, -1
 	var least, greatest T
 	for e, x := range unsafecast.Slice[T](v.Data) {
@@ -70,17 +88,26 @@ func numberBounds[T int32 | int64 | float32 | float64](v *column.Vector) (lo, hi
 func byteBounds(v *column.Vector, compare func(a, b []byte) int) (lo, hi int) {
 	lo, hi = -1, -1
 	var least, greatest []byte
+	// Text that starts between these is inside the bounds, as most is.
+	var above, below uint64
 	for e := range v.Len {
 		if v.IsNull(e) {
 			continue
 		}
 		switch value := v.Value(e); {
+		case len(value) >= 8 && binary.BigEndian.Uint64(value) > above && binary.BigEndian.Uint64(value) < below:
+			continue
 		case lo < 0:
 			lo, hi, least, greatest = e, e, value, value
 		case compare(value, greatest) > 0:
 			hi, greatest = e, value
 		case compare(value, least) < 0:
 			lo, least = e, value
+		default:
+			continue
+		}
+		if above, below = 0, 0; v.Width == 0 && len(least) >= 8 && len(greatest) >= 8 {
+			above, below = binary.BigEndian.Uint64(least), binary.BigEndian.Uint64(greatest)
 		}
 	}
 	return lo, hi

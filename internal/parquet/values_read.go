@@ -81,10 +81,16 @@ func appendIndexed(v, dict *column.Vector, indexes []int32) error {
 		return column.ErrTooLarge
 	}
 	v.Data = extend(v.Data, end-start)
-	out, at := v.Data, uint32(start)
+	const short = column.ShortValue
+	out, values, at := v.Data, dict.Data[:cap(dict.Data)], start
 	for n, i := range indexes {
-		copy(out[at:ends[n]], dict.Data[from[i]:])
-		at = ends[n]
+		value, next := values[from[i]:], int(ends[n])
+		if next-at <= short && at+short <= len(out) && len(value) >= short {
+			column.MoveShort((*[short]byte)(out[at:]), (*[short]byte)(value))
+		} else {
+			copy(out[at:next], value)
+		}
+		at = next
 	}
 	return nil
 }

@@ -24,6 +24,7 @@ type Writer struct {
 	schema *schema.Schema
 	codec  Codec
 	paths  [][]string
+	bounds []Bounds
 	footer format.FileMetaData
 	group  format.RowGroup
 	sorted []format.SortingColumn
@@ -40,7 +41,7 @@ var writeBufferPool = sync.Pool{New: func() any { return &writeBuffers{out: bufi
 // NewWriter starts a file.
 func NewWriter(out io.Writer, s *schema.Schema, codec Codec) *Writer {
 	flat := flatten(s)
-	w := &Writer{writeBuffers: writeBufferPool.Get().(*writeBuffers), schema: s, codec: codec, paths: flat.paths}
+	w := &Writer{writeBuffers: writeBufferPool.Get().(*writeBuffers), schema: s, codec: codec, paths: flat.paths, bounds: make([]Bounds, len(flat.paths))}
 	w.out.Reset(out)
 	w.footer = format.FileMetaData{Version: 1, Schema: flat.elements, CreatedBy: createdBy, RowGroups: []format.RowGroup{}}
 	for range s.Leaves() {
@@ -56,6 +57,9 @@ func (w *Writer) SortedBy(leaves []int) {
 		w.sorted = append(w.sorted, format.SortingColumn{ColumnIdx: int32(leaf), NullsFirst: true})
 	}
 }
+
+// SetBounds spares the search for a leaf's least and greatest values.
+func (w *Writer) SetBounds(leaf int, b Bounds) { w.bounds[leaf] = b }
 
 // SetMetadata adds a key and value to the footer.
 func (w *Writer) SetMetadata(key, value string) {
@@ -99,7 +103,8 @@ func (w *Writer) WriteVector(v *column.Vector) error { return w.WriteAndKeep(&w.
 
 // WriteAndKeep is WriteVector that leaves the chunk in c, for WriteChunk.
 func (w *Writer) WriteAndKeep(c *Chunk, v *column.Vector) error {
-	if err := w.encoder.encode(c, w.codec, w.schema.Leaves()[len(w.group.Columns)].Type.Kind, v); err != nil {
+	leaf := len(w.group.Columns)
+	if err := w.encoder.encode(c, w.codec, w.schema.Leaves()[leaf].Type.Kind, w.bounds[leaf], v); err != nil {
 		return err
 	}
 	return w.WriteChunk(c)
