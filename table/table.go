@@ -24,11 +24,11 @@ import (
 	"github.com/bucketlake/bucketlake/record"
 )
 
-type holder = storage.Holder
+type holder = storage.Holder //nolint:unused // storage.Of reaches it through an interface
 
 // Options says how to reach a table's storage. The zero value and nil are valid.
 type Options struct {
-	holder
+	holder //nolint:unused // as above
 	// S3 is the client for s3:// locations. By default one is made from the
 	// SDK's usual settings, with path-style addressing for a custom endpoint.
 	S3 *s3.Client
@@ -52,7 +52,7 @@ func (o *Options) store(ctx context.Context, location string) (storage.Store, er
 // Table is a table's properties as they were read. It is immutable, and so safe
 // for concurrent use.
 type Table struct {
-	holder
+	holder                 //nolint:unused // as above
 	backend  storage.Store // as opened; the held one also obeys SingleWriter
 	props    properties
 	version  storage.Version
