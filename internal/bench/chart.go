@@ -21,7 +21,9 @@ func (r *Report) SVG() []byte {
 		middle := y + thickness/2
 		c.text(left-10, middle+5, plainFont.at("end"), string(res.Index))
 		for stage, seconds := range []float64{cost.Seconds.Stage, cost.Seconds.Lookup, cost.Seconds.Merge, cost.Seconds.Commit} {
-			c.rect(x, y, seconds*scale, thickness, palette[stage])
+			if seconds > 0 {
+				c.rect(x, y, seconds*scale, thickness, palette[stage])
+			}
 			x += seconds * scale
 		}
 		fastest, slowest := left+slices.Min(res.Runs)*scale, left+slices.Max(res.Runs)*scale
@@ -52,8 +54,9 @@ func (r *SweepReport) SVG() []byte {
 		axis.draw(&c, float64(margin+i%columns*width), float64(top+i/columns*height), width-margin)
 	}
 	bottom := float64(top + (len(r.Axes)+columns-1)/columns*height)
-	c.text(margin, bottom, noteFont, "Shorter is better. Lines span the runs, and the winner is named below. "+unclearNote)
-	return c.document(bottom + 16)
+	c.text(margin, bottom, noteFont, "Shorter is better. Lines span the runs, and the winner is named below each point.")
+	c.text(margin, bottom+18, noteFont, unclearNote)
+	return c.document(bottom + 34)
 }
 
 func (a Axis) draw(c *canvas, x, y, width float64) {

@@ -27,7 +27,7 @@ type font struct {
 }
 
 var (
-	titleFont = font{16, ink, "start", true}
+	titleFont = font{15, ink, "start", true}
 	plainFont = font{13, ink, "start", false}
 	noteFont  = font{12, faint, "start", false}
 )
