@@ -112,12 +112,19 @@ func (b *baseFile) readKeys() (err error) {
 	return storedRowError(b.File, err)
 }
 
-// next returns a leaf's next rows, valid until the next call.
-func (b *baseFile) next(leaf, rows int) (*column.Vector, error) {
+// read returns some rows of a leaf, valid until the next call. They must not
+// come before those of the call before for that leaf.
+func (b *baseFile) read(leaf, first, rows int) (*column.Vector, error) {
 	if v := b.deciding[leaf]; v != nil && rows == v.Len {
 		return v, nil
 	}
-	return &b.part, storedRowError(b.File, b.readers[leaf].Read(&b.part, rows))
+	r := &b.readers[leaf]
+	if passed := first - r.Row(); passed > 0 {
+		if err := r.Read(&b.part, passed); err != nil {
+			return nil, storedRowError(b.File, err)
+		}
+	}
+	return &b.part, storedRowError(b.File, r.Read(&b.part, rows))
 }
 
 // rowBytes estimates the size of a row of this row group, meta columns aside.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/bucketlake/bucketlake/internal/change"
@@ -33,6 +34,9 @@ type handle struct {
 	// changed is whether the new file would differ from the old.
 	changed bool
 
+	// columns has, for partial rows, the row that each column of the current key comes from.
+	columns []column.Ref
+
 	plan plan
 	// weight is the plan's size, and target the weight of a full row group.
 	weight, target int
@@ -56,6 +60,9 @@ func (s *Snapshot) Merge(ctx context.Context, slice Slice, work *change.Work) (*
 	next := slice.At(work.Instant)
 	h := &handle{work: work, out: &output{table: s.table, slice: next, work: work}, target: int(min(work.Memory/5, rowGroupBytes))}
 	defer h.out.abort()
+	if work.Format.Partial() {
+		h.columns = make([]column.Ref, len(work.Format.Schema.Columns()))
+	}
 	if err := h.compute(ctx, s.table, slice); err != nil || !h.changed {
 		return nil, err
 	}
@@ -210,6 +217,10 @@ func (h *handle) decide(ctx context.Context, key []byte, stored bool) (err error
 	if state.Live {
 		h.plan.addStaged(winner, stored)
 		h.weight += max(h.work.Rows.RowBytes(winner), leastWeight)
+		if len(h.columns) > 0 {
+			h.plan.addColumns(h.columns, h.next-1)
+			h.weight += h.baseWeight
+		}
 		if stored {
 			h.stat.Updated++
 		} else {
@@ -234,21 +245,29 @@ func (h *handle) decide(ctx context.Context, key []byte, stored bool) (err error
 // applyChanges passes all the changes of a key, and returns the last that won.
 func (h *handle) applyChanges(ctx context.Context, key []byte, state *change.State) (winner column.Ref, won bool, err error) {
 	changes, format := h.work.Rows, h.work.Format
+	for i := range h.columns {
+		h.columns[i] = fromStored
+	}
 	for {
 		row := changes.Ref()
 		var ordering []byte
 		if format.Ordering != nil {
 			ordering = changes.Value(row, format.Ordering.Leaf)
 		}
-		if format.Apply(state, change.Op(changes.Value(row, format.Op)[0]), ordering) {
+		if wasLive := state.Live; format.Apply(state, change.Op(changes.Value(row, format.Op)[0]), ordering) {
 			winner, won = row, true
+			for i := range h.columns { // a row's absent columns are null, as a new row needs them
+				if !wasLive || change.ColumnSet(changes.Value(row, format.Present)).Has(i) {
+					h.columns[i] = row
+				}
+			}
 		}
 		if err := changes.Advance(); err != nil || !changes.Valid() || !bytes.Equal(changes.Key(), key) {
 			return winner, won, err
 		}
 		if changes.Held() > h.target { // one key can have more changes than fit in memory
 			key, state.Ordering = bytes.Clone(key), bytes.Clone(state.Ordering)
-			if err := h.cut(ctx, winner); err != nil {
+			if err := h.cut(ctx, append(slices.Clone(h.columns), winner)...); err != nil {
 				return winner, won, err
 			}
 		}

@@ -2,7 +2,6 @@ package filegroup
 
 import (
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -15,93 +14,108 @@ import (
 type outputBuffers struct {
 	moved, stamps column.Vector
 	sources       []*column.Vector
-	stampRefs     []column.Ref
-	// recordKeys is the encoded _hoodie_record_key. A plain key's own column
-	// has the same bytes.
-	recordKeys parquet.Chunk
+	refs          []column.Ref
+	recordKeys    parquet.Chunk
 }
 
-// moveLeaf writes one leaf of a plan's rows.
-func (o *output) moveLeaf(p *plan, leaf int) error {
-	format := o.work.Format
-	staged := leaf - schema.MetaLeaves
-	isKey := leaf == schema.RecordKeyLeaf || slices.ContainsFunc(format.Key.Columns, func(c *schema.Node) bool { return c.Leaf == staged })
-	copyable := p.inPlace() && o.canCopy(o.base.group, leaf)
-	switch {
-	case copyable && isKey:
-		return o.copyChunk(leaf)
-	case staged >= 0 && !isKey && o.partitionText(staged) != nil:
-		return o.writeConstant(p, string(o.partitionText(staged)))
-	case leaf == schema.PartitionPathLeaf:
-		return o.writeConstant(p, o.slice.Partition)
-	case leaf == schema.FileNameLeaf:
-		return o.writeConstant(p, path.Base(o.slice.Path))
-	case leaf == schema.RecordKeyLeaf && format.Key.Plain():
-		leaf, staged = schema.MetaLeaves+format.RecordKey, format.RecordKey
-	case leaf == schema.RecordKeyLeaf:
-		staged = format.RecordKey
-	case isKey && format.Key.Plain() && !(p.inPlace() && o.canCopy(o.base.group, schema.RecordKeyLeaf)):
-		if len(p.refs) == 0 {
-			return nil
-		}
-		return o.w.WriteChunk(&o.recordKeys)
-	}
+// role is how a leaf of a base file gets its values.
+type role struct {
+	// constant, if it is not nil, is the value in every row.
+	constant []byte
+	// staged is the vector of the changes that has the leaf, or -1 for the stamps.
+	staged int
+	// column is the table's column that decides which row the value comes from.
+	column int
+	// isKey is whether updates leave the leaf as it is.
+	isKey bool
+}
 
-	// Stored rows are read even if none is kept, unless nothing follows them.
-	var stored *column.Vector
-	if p.stored > 0 && (p.keepsStored() || copyable || !p.whole) {
+func (o *output) findRoles() []role {
+	format := o.work.Format
+	roles := make([]role, len(format.Stored.Leaves()))
+	roles[schema.CommitTimeLeaf].staged, roles[schema.CommitSeqnoLeaf].staged = -1, -1
+	roles[schema.RecordKeyLeaf] = role{staged: format.RecordKey, column: format.ColumnOf[format.Key.Columns[0].Leaf], isKey: true}
+	roles[schema.PartitionPathLeaf].constant = append([]byte{}, o.slice.Partition...)
+	roles[schema.FileNameLeaf].constant = []byte(path.Base(o.slice.Path))
+	own := roles[schema.MetaLeaves:]
+	for leaf := range own {
+		own[leaf] = role{staged: leaf, column: format.ColumnOf[leaf]}
+	}
+	for _, c := range format.Key.Columns {
+		own[c.Leaf].isKey = true
+	}
+	folders := strings.Split(o.slice.Partition, "/")
+	for level, c := range format.PartitionColumns {
+		if c.Type.Kind == schema.String && !own[c.Leaf].isKey {
+			own[c.Leaf].constant = key.FolderText(folders[level])
+		}
+	}
+	return roles
+}
+
+// moveColumns writes each leaf of a plan's rows, of which there are some.
+func (o *output) moveColumns(p *plan) error {
+	// A plain key's column has the bytes of _hoodie_record_key, so they are encoded once.
+	plainKey, encoded := schema.MetaLeaves+o.work.Format.RecordKey, false
+	for leaf, r := range o.roles {
 		var err error
-		if stored, err = o.base.next(leaf, p.stored); err != nil {
+		copyable := p.inPlace() && o.canCopy(o.base.group, leaf)
+		switch {
+		case r.constant != nil:
+			err = o.w.WriteConstant(string(r.constant), len(p.refs))
+		case r.staged < 0:
+			err = o.writeStamps(p, leaf)
+		case r.isKey && copyable:
+			err = o.copyChunk(leaf)
+		case leaf == schema.RecordKeyLeaf && o.work.Format.Key.Plain():
+			if _, err = o.gather(p, plainKey, false); err == nil {
+				encoded, err = true, o.w.WriteAndKeep(&o.recordKeys, &o.moved)
+			}
+		case leaf == plainKey && encoded:
+			err = o.w.WriteChunk(&o.recordKeys)
+		default:
+			var unchanged bool
+			if unchanged, err = o.gather(p, leaf, copyable); unchanged {
+				err = o.copyChunk(leaf)
+			} else if err == nil {
+				err = o.w.WriteVector(&o.moved)
+			}
+		}
+		if err != nil {
 			return err
 		}
 	}
-	if len(p.refs) == 0 {
-		return nil
-	}
-	if staged < 0 {
-		return o.writeStamps(p, leaf, stored)
-	}
-	o.sources = o.work.Rows.AppendSources(append(o.sources[:0], stored), staged)
-	if copyable && stored.Matches(o.sources, p.refs, p.staged) {
-		return o.copyChunk(leaf)
-	}
-	o.moved.Reset(format.Shapes[staged])
-	if err := o.moved.Gather(o.sources, p.refs); err != nil {
-		return err
-	}
-	if isKey && format.Key.Plain() {
-		return o.w.WriteAndKeep(&o.recordKeys, &o.moved)
-	}
-	return o.w.WriteVector(&o.moved)
+	return nil
 }
 
-// partitionText returns the value that all rows have in a string partition
-// column, or nil for any other leaf.
-func (o *output) partitionText(leaf int) []byte {
-	for level, c := range o.work.Format.PartitionColumns {
-		if c.Leaf == leaf && c.Type.Kind == schema.String {
-			return key.FolderText(strings.Split(o.slice.Partition, "/")[level])
+// gather puts a leaf's new values in o.moved, unless it is asked to compare and
+// finds that they are the stored ones.
+func (o *output) gather(p *plan, leaf int, compare bool) (unchanged bool, err error) {
+	var stored *column.Vector
+	if p.stored > 0 && (compare || p.keepsStored() || len(p.partial) > 0) {
+		if stored, err = o.base.read(leaf, p.first, p.stored); err != nil {
+			return false, err
 		}
 	}
-	return nil
+	r := o.roles[leaf]
+	refs := p.refsOf(r.column, &o.refs)
+	o.sources = o.work.Rows.AppendSources(append(o.sources[:0], stored), r.staged)
+	if compare && stored.Matches(o.sources, refs, p.staged) {
+		return true, nil
+	}
+	o.moved.Reset(o.work.Format.Shapes[r.staged])
+	return false, o.moved.Gather(o.sources, refs)
 }
 
 func (o *output) copyChunk(leaf int) error {
 	return o.w.CopyChunk(o.base.File, o.base.group, o.base.mapping[leaf].From.Leaf)
 }
 
-func (o *output) writeConstant(p *plan, value string) error {
-	if len(p.refs) == 0 {
-		return nil
-	}
-	return o.w.WriteConstant(value, len(p.refs))
-}
-
 // writeStamps writes the commit time or the sequence number: this commit's for
 // staged rows, and their own for rows that are carried over.
-func (o *output) writeStamps(p *plan, leaf int, stored *column.Vector) error {
+func (o *output) writeStamps(p *plan, leaf int) error {
 	if leaf == schema.CommitTimeLeaf && !p.keepsStored() {
-		return o.writeConstant(p, o.work.Instant)
+		return o.w.WriteConstant(o.work.Instant, len(p.refs))
 	}
 	o.stamps.Reset(column.Text)
 	step := uint32(0)
@@ -115,12 +129,16 @@ func (o *output) writeStamps(p *plan, leaf int, stored *column.Vector) error {
 	if !p.keepsStored() {
 		return o.w.WriteVector(&o.stamps)
 	}
-	o.stampRefs = append(o.stampRefs[:0], p.refs...)
+	stored, err := o.base.read(leaf, p.first, p.stored)
+	if err != nil {
+		return err
+	}
+	o.refs = append(o.refs[:0], p.refs...)
 	for n, place := range p.staged {
-		o.stampRefs[place] = column.Ref{Source: 1, Row: uint32(n) * step}
+		o.refs[place] = column.Ref{Source: 1, Row: uint32(n) * step}
 	}
 	o.moved.Reset(column.Text)
-	if err := o.moved.Gather([]*column.Vector{stored, &o.stamps}, o.stampRefs); err != nil {
+	if err := o.moved.Gather([]*column.Vector{stored, &o.stamps}, o.refs); err != nil {
 		return err
 	}
 	return o.w.WriteVector(&o.moved)

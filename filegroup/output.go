@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"maps"
-	"path"
 	"slices"
 
 	"github.com/bucketlake/bucketlake/internal/change"
@@ -27,6 +26,7 @@ type output struct {
 
 	upload storage.Upload
 	w      *parquet.Writer
+	roles  []role
 	note   footerNote
 	rows   int64
 	// copied counts the base's row groups that are accounted for.
@@ -45,6 +45,7 @@ func (o *output) start(ctx context.Context) (err error) {
 		return err
 	}
 	format := o.work.Format
+	o.roles = o.findRoles()
 	o.w = parquet.NewWriter(o.upload, format.Stored, codecs[o.table.Settings().Compression])
 	sortedBy := make([]int, len(format.Key.Sorted))
 	for i, part := range format.Key.Sorted {
@@ -83,7 +84,7 @@ func (o *output) copyRowGroup(group int) error {
 		var err error
 		switch {
 		case leaf == schema.FileNameLeaf:
-			err = o.w.WriteConstant(path.Base(o.slice.Path), rows)
+			err = o.w.WriteConstant(string(o.roles[leaf].constant), rows)
 		case o.canCopy(group, leaf):
 			err = o.w.CopyChunk(o.base.File, group, m.From.Leaf)
 		default:
@@ -122,13 +123,11 @@ func (o *output) write(ctx context.Context, p *plan) error {
 			o.copied++
 		}
 	}
-	for leaf := range o.work.Format.Stored.Leaves() {
-		if err := o.moveLeaf(p, leaf); err != nil {
-			return err
-		}
-	}
 	if len(p.refs) == 0 {
 		return nil
+	}
+	if err := o.moveColumns(p); err != nil {
+		return err
 	}
 	var lastKey []byte
 	if last := p.refs[len(p.refs)-1]; last.Source == 0 {

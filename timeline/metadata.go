@@ -51,7 +51,7 @@ func (m *Metadata) Total() (sum WriteStat, files int) {
 
 // Metadata reads what a completed write recorded.
 func (t *Timeline) Metadata(ctx context.Context, in Instant) (*Metadata, error) {
-	data, _, err := t.store.Get(ctx, in.Path())
+	data, err := t.read(ctx, in)
 	if err != nil {
 		return nil, err
 	}
@@ -63,4 +63,17 @@ func (t *Timeline) Metadata(ctx context.Context, in Instant) (*Metadata, error) 
 		return nil, fault.Corrupt("%s/%s is damaged: %w", t.store.URL(), in.Path(), err)
 	}
 	return m, nil
+}
+
+// read remembers the newest commit's file, which holds all of the table's state.
+func (t *Timeline) read(ctx context.Context, in Instant) ([]byte, error) {
+	isNewest := len(t.commits) > 0 && in == t.commits[len(t.commits)-1]
+	if cached := t.newest.Load(); cached != nil && isNewest {
+		return *cached, nil
+	}
+	data, _, err := t.store.Get(ctx, in.Path())
+	if err == nil && isNewest {
+		t.newest.Store(&data)
+	}
+	return data, err
 }

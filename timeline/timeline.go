@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/table"
@@ -23,6 +24,7 @@ type Timeline struct {
 	commits  []Instant
 	// writes holds the state of each instant that writes data, by time.
 	writes map[string]State
+	newest atomic.Pointer[[]byte]
 }
 
 // Load lists the table's active instants.

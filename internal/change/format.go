@@ -3,6 +3,8 @@
 package change
 
 import (
+	"slices"
+
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/key"
 	"github.com/bucketlake/bucketlake/internal/merge"
@@ -26,10 +28,12 @@ var OpShape = column.Shape{Width: 1, MaxDef: 1}
 
 // Format lays out the staged rows of one table: first the schema's leaves, then
 // the operation and the arrival, then the record key and the sort key unless
-// the key's own column serves as both.
+// the key's own column serves as both, and last the columns that a partial row has.
 type Format struct {
 	merge.Format
-	Op, RecordKey int
+	Op, RecordKey, Present int
+	// ColumnOf has the position of each leaf's top-level column.
+	ColumnOf []int
 	// Schema is the table's, and Stored that of its base files.
 	Schema, Stored *schema.Schema
 	Key            *key.Codec
@@ -43,7 +47,7 @@ type Format struct {
 
 // NewFormat finds the layout's columns in s.
 func NewFormat(s *schema.Schema, layout table.Layout) (*Format, error) {
-	f := &Format{Schema: s}
+	f := &Format{Schema: s, Present: -1}
 	var err error
 	if f.Stored, err = s.WithMeta(); err != nil {
 		return nil, err
@@ -70,6 +74,9 @@ func NewFormat(s *schema.Schema, layout table.Layout) (*Format, error) {
 			return nil, err
 		}
 		f.compare = scalar.Comparer(f.Ordering.Type.Kind)
+	}
+	for i, c := range s.Columns() {
+		f.ColumnOf = append(f.ColumnOf, slices.Repeat([]int{i}, c.EndLeaf-c.Leaf)...)
 	}
 	f.Shapes = column.Shapes(s)
 	f.Op, f.Arrival = f.add(OpShape), f.add(merge.ArrivalShape)

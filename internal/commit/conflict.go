@@ -15,10 +15,12 @@ type Scope struct {
 	// WholePartitions widens the scope to all buckets of those partitions, and
 	// WholeTable to every partition, new ones too.
 	WholePartitions, WholeTable bool
+
+	changesState bool
 }
 
 // check fails with a conflict if a commit that completed since the write's
-// snapshot touched its scope.
+// snapshot touched its scope, or if either would hide the other's state.
 func (w *Write) check(ctx context.Context, now *timeline.Timeline, scope Scope) error {
 	for _, in := range now.Commits() {
 		if w.seen[in.Time] {
@@ -30,6 +32,9 @@ func (w *Write) check(ctx context.Context, now *timeline.Timeline, scope Scope) 
 		}
 		if partition, ok := scope.overlap(m); ok {
 			return fault.Errorf(fault.ErrConflict, "commit %s changed the same part of %s/%s", in.Time, w.store.URL(), partition)
+		}
+		if w.changedState(m) || (scope.changesState && in.Time > w.Instant.Time) {
+			return fault.Errorf(fault.ErrConflict, "commit %s to %s raced with a change of its schema or checkpoints", in.Time, w.store.URL())
 		}
 		w.seen[in.Time] = true
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
 	"time"
 
 	"github.com/bucketlake/bucketlake/filegroup"
@@ -27,7 +28,11 @@ type Write struct {
 	Table    *table.Table
 	Snapshot *filegroup.Snapshot
 	Instant  timeline.Instant
+	// Schema and Checkpoints start as the table's, and are committed with the write.
+	Schema      *schema.Schema
+	Checkpoints Checkpoints
 
+	found map[string]string // the state that the write began with
 	store storage.Store
 	seen  map[string]bool // commits that are known not to conflict
 	// decided is set once the write may have been committed.
@@ -42,7 +47,10 @@ func Initialize(ctx context.Context, tbl *table.Table) error {
 		return err
 	}
 	defer w.Abort(ctx, nil)
-	return w.Complete(ctx, &timeline.Metadata{Operation: "INSERT"}, Scope{})
+	if err := w.Complete(ctx, &timeline.Metadata{Operation: "INSERT"}, Scope{}); !errors.Is(err, fault.ErrConflict) {
+		return err
+	}
+	return nil // another writer has committed, which serves as well
 }
 
 // Begin starts a write on the table as it is now.
@@ -75,6 +83,13 @@ func begin(ctx context.Context, tbl *table.Table, action timeline.Action) (*Writ
 		w.seen[in.Time] = true
 	}
 	if w.Snapshot, err = filegroup.NewSnapshot(ctx, tbl, tl); err != nil {
+		return nil, err
+	}
+	w.Schema = (*schema.Schema)(w.Snapshot.Schema())
+	if w.Checkpoints, err = ReadCheckpoints(ctx, tl); err != nil {
+		return nil, err
+	}
+	if w.found, err = w.state(); err != nil {
 		return nil, err
 	}
 	w.Instant = timeline.Instant{Time: issued, Action: action}
@@ -125,7 +140,11 @@ func timeAfter(floor string) (string, error) {
 // Complete commits the write, unless another touched its scope meanwhile. Every
 // file that m names must be durable first.
 func (w *Write) Complete(ctx context.Context, m *timeline.Metadata, scope Scope) error {
-	m.Extra = map[string]string{"schema": (*schema.Schema)(w.Snapshot.Schema()).Avro(w.Table.Name())}
+	var err error
+	if m.Extra, err = w.state(); err != nil {
+		return err
+	}
+	scope.changesState = !maps.Equal(m.Extra, w.found)
 	if m.Written == nil {
 		m.Written = map[string][]timeline.WriteStat{}
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/fault"
-	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/table"
 	"github.com/bucketlake/bucketlake/timeline"
@@ -69,7 +68,7 @@ func (s *Stage) Commit(ctx context.Context, tbl *table.Table, op Operation) (Res
 	for attempt := 1; ; attempt++ {
 		began := time.Now()
 		err := s.attempt(ctx, tbl, op, memory, &res)
-		if !errors.Is(err, fault.ErrConflict) || attempt == maxAttempts {
+		if !errors.Is(err, fault.ErrConflict) || errors.Is(err, ErrCheckpointMoved) || attempt == maxAttempts {
 			res.Committing = time.Since(start) - res.Lookup - res.Merging
 			return res, err
 		}
@@ -93,16 +92,9 @@ func (s *Stage) attempt(ctx context.Context, tbl *table.Table, op Operation, mem
 	}
 	var files []string
 	defer func() { w.Abort(ctx, files) }()
-	if err := w.Table.Require(s.layout); err != nil {
+	format, err := s.adoptState(w)
+	if err != nil {
 		return err
-	}
-	// Require passes over what the staged layout lacks, which matters as much.
-	if have := w.Table.Layout(); have.Ordering != s.layout.Ordering || len(have.Partition) != len(s.layout.Partition) {
-		return fault.Errorf(fault.ErrLayoutMismatch, "another writer created %s with the partition %q and the ordering column %q, not %q and %q",
-			tbl.URL(), have.Partition, have.Ordering, s.layout.Partition, s.layout.Ordering)
-	}
-	if current := (*schema.Schema)(w.Snapshot.Schema()); !current.Equal(s.format.Schema) {
-		return fault.Errorf(fault.ErrLayoutMismatch, "another writer changed the schema of %s from (%s) to (%s); open the table again", tbl.URL(), s.format.Schema, current)
 	}
 	m := &timeline.Metadata{Operation: string(op), Written: make(map[string][]timeline.WriteStat)}
 	staged := s.stagedGroups()
@@ -115,7 +107,7 @@ func (s *Stage) attempt(ctx context.Context, tbl *table.Table, op Operation, mem
 	if s.layout.Index == table.BucketIndex {
 		tasks, err = s.bucketTasks(staged, stored)
 	} else {
-		tasks, err = s.lookUp(ctx, w.Snapshot, staged, stored, memory, storage.Of(tbl).Remote())
+		tasks, err = s.lookUp(ctx, w.Snapshot, format, staged, stored, memory, storage.Of(tbl).Remote())
 		res.Lookup, start = res.Lookup+time.Since(start), time.Now()
 	}
 	if err != nil {
@@ -124,7 +116,7 @@ func (s *Stage) attempt(ctx context.Context, tbl *table.Table, op Operation, mem
 	for _, t := range tasks {
 		files = append(files, t.slice.At(w.Instant.Time).Path)
 	}
-	err = s.mergeAll(ctx, w, tasks, memory)
+	err = s.mergeAll(ctx, w, format, tasks, memory)
 	if res.Merging += time.Since(start); err != nil {
 		return err
 	}

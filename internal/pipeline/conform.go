@@ -26,10 +26,11 @@ type conformer struct {
 	format  *change.Format
 	rules   []DeleteWhen
 	from    *schema.Schema
+	op      change.Op
 	mapping *column.Mapping
 
 	converted, derived []column.Vector
-	ops                column.Vector
+	ops, present       column.Vector
 }
 
 func newConformer(format *change.Format, rules []DeleteWhen) conformer {
@@ -43,8 +44,8 @@ func newConformer(format *change.Format, rules []DeleteWhen) conformer {
 
 // conform sets the vectors of the schema's leaves and of the operation.
 func (c *conformer) conform(vectors []*column.Vector, b *column.Batch, op change.Op) error {
-	if b.Schema() != c.from {
-		if err := c.adopt(b.Schema()); err != nil {
+	if b.Schema() != c.from || op != c.op {
+		if err := c.adopt(b.Schema(), op); err != nil {
 			return err
 		}
 	}
@@ -77,13 +78,13 @@ func (c *conformer) conform(vectors []*column.Vector, b *column.Batch, op change
 }
 
 // adopt prepares for batches of another schema, which must say where rows belong.
-func (c *conformer) adopt(from *schema.Schema) error {
+func (c *conformer) adopt(from *schema.Schema, op change.Op) error {
 	m, err := column.NewMapping(from, c.format.Schema)
 	if err != nil {
 		return err
 	}
 	for _, path := range m.Unused {
-		if !schema.IsMeta(path) && !slices.ContainsFunc(c.rules, func(r DeleteWhen) bool { return r.Column == path }) {
+		if op != change.Delete && !schema.IsMeta(path) && !slices.ContainsFunc(c.rules, func(r DeleteWhen) bool { return r.Column == path }) {
 			return fault.BadInput("the table has no column %q", path)
 		}
 	}
@@ -97,7 +98,7 @@ func (c *conformer) adopt(from *schema.Schema) error {
 			return fault.BadInput("the rows lack the partition column %s; a row is identified by its partition and key", p)
 		}
 	}
-	c.from, c.mapping = from, m
+	c.from, c.op, c.mapping = from, op, m
 	return nil
 }
 

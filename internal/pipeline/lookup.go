@@ -9,13 +9,14 @@ import (
 
 	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/index"
+	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/merge"
 )
 
 // lookUp is the stage that the bucket index does without. Each partition's rows
 // were staged as one group, and are now split by the file that has their key.
-func (s *Stage) lookUp(ctx context.Context, snapshot *filegroup.Snapshot, staged []int32, stored map[string][]filegroup.Slice, memory int64, remote bool) ([]*task, error) {
+func (s *Stage) lookUp(ctx context.Context, snapshot *filegroup.Snapshot, format *change.Format, staged []int32, stored map[string][]filegroup.Slice, memory int64, remote bool) ([]*task, error) {
 	partitionsAtOnce := max(min(s.opts.Parallel, len(staged)), 1)
 	filesAtOnce := (s.opts.Parallel + partitionsAtOnce - 1) / partitionsAtOnce
 	if remote {
@@ -28,7 +29,7 @@ func (s *Stage) lookUp(ctx context.Context, snapshot *filegroup.Snapshot, staged
 	for i, number := range staged {
 		partition := s.groups[number].partition
 		lookup := &index.Lookup{
-			Snapshot: snapshot, Format: s.format, Layout: s.layout, Partition: partition, Stored: stored[partition],
+			Snapshot: snapshot, Format: format, Layout: s.layout, Partition: partition, Stored: stored[partition],
 			Rows: s.sorter.Count(number), Parallel: filesAtOnce, Memory: memory / 4 / int64(filesAtOnce),
 		}
 		g.Go(func() error {

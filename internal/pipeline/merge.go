@@ -29,7 +29,7 @@ func (s *Stage) share(memory int64, groups int, remote bool) (workers, waiting i
 }
 
 // mergeAll writes the new slice of each group that changes.
-func (s *Stage) mergeAll(ctx context.Context, w *commit.Write, tasks []*task, memory int64) error {
+func (s *Stage) mergeAll(ctx context.Context, w *commit.Write, format *change.Format, tasks []*task, memory int64) error {
 	workers, waiting, each := s.share(memory, len(tasks), storage.Of(w.Table).Remote())
 	computing := make(chan struct{}, workers)
 	g, groupCtx := errgroup.WithContext(ctx)
@@ -45,11 +45,14 @@ func (s *Stage) mergeAll(ctx context.Context, w *commit.Write, tasks []*task, me
 				return err
 			}
 			rows, err := t.rows(groupCtx, each/4)
+			if err == nil {
+				rows, err = format.Convert(rows, s.format)
+			}
 			if err != nil {
 				return err
 			}
 			t.written, err = w.Snapshot.Merge(groupCtx, t.slice, &change.Work{
-				Format: s.format, Rows: rows, Instant: w.Instant.Time, Task: i, Now: now,
+				Format: format, Rows: rows, Instant: w.Instant.Time, Task: i, Now: now,
 				Memory: each, Scratch: s.scratch, Summary: t.summary, Computed: computed,
 			})
 			t.summary = nil // it can be large

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -62,7 +63,8 @@ type model struct {
 	entries map[identity]entry
 }
 
-func (m *model) apply(op change.Op, r row, commit int) {
+func (m *model) apply(b batch, r row, commit int) {
+	op := b.op
 	id := identity{r.Part, r.ID}
 	old := m.entries[id]
 	if (op == change.Insert && old.live) || (m.ordered && r.Version != nil && old.version != nil && *r.Version < *old.version) {
@@ -71,20 +73,30 @@ func (m *model) apply(op change.Op, r row, commit int) {
 	if r.Version == nil {
 		r.Version = old.version
 	}
+	for _, name := range b.lacks {
+		field := reflect.ValueOf(&r).Elem().FieldByName(name)
+		if field.SetZero(); b.partial && old.live {
+			field.Set(reflect.ValueOf(old.row).FieldByName(name))
+		}
+	}
 	m.entries[id] = entry{op != change.Delete, r.Version, r, commit}
 }
 
 type batch struct {
 	op   change.Op
 	rows []row
+	// lacks names fields of row that the batch has no column for.
+	lacks   []string
+	partial bool
 }
 
 // randomCommit draws from few versions, so that many rows tie or come late. Some
 // commits only update, some only touch a range of keys, and some have a hot key.
 func randomCommit(rng *rand.Rand, m *model, keys int64, commit int) (batches []batch) {
-	style, low := rng.IntN(6), rng.Int64N(keys)
+	style, low, partial := rng.IntN(6), rng.Int64N(keys), rng.IntN(3) == 0
 	for range 1 + rng.IntN(8) {
-		b := batch{op: []change.Op{change.Upsert, change.Upsert, change.Insert, change.Delete}[rng.IntN(4)]}
+		b := batch{op: []change.Op{change.Upsert, change.Upsert, change.Insert, change.Delete}[rng.IntN(4)], partial: partial}
+		b.lacks = [][]string{nil, nil, {"Note"}, {"Tags"}, {"Note", "Tags"}}[rng.IntN(5)]
 		if style == 0 {
 			b.op = change.Upsert
 		} else if style == 1 {
@@ -116,14 +128,45 @@ func randomCommit(rng *rand.Rand, m *model, keys int64, commit int) (batches []b
 	return batches
 }
 
+// olderSchema is that of a writer from before the table gained its note, if the
+// batches can do without, and before its key was widened.
+func olderSchema(t *testing.T, batches []batch) *schema.Schema {
+	sql := "tags ARRAY<STRING>, name STRING, id INT, part STRING, version INT, fixed INT"
+	if slices.ContainsFunc(batches, func(b batch) bool { return !slices.Contains(b.lacks, "Note") }) {
+		sql += ", note STRING"
+	}
+	return (*schema.Schema)(tabletest.Schema(t, sql))
+}
+
+func without(t *testing.T, b *column.Batch, fields []string) *column.Batch {
+	kept, err := b.Schema().Select(slices.DeleteFunc(b.Schema().Names(), func(name string) bool {
+		return slices.ContainsFunc(fields, func(field string) bool { return strings.EqualFold(field, name) })
+	})...)
+	rows := make([]column.Ref, b.Rows())
+	for i := range rows {
+		rows[i].Row = uint32(i)
+	}
+	if err == nil {
+		b, err = b.Pick(kept, rows)
+	}
+	if err != nil {
+		t.Error(err)
+	}
+	return b
+}
+
 // commitBatches cuts the batches anew, and stages the pieces out of order.
 func commitBatches(t *testing.T, rng *rand.Rand, tbl *table.Table, batches []batch) pipeline.Result {
 	columns, spillDir := tabletest.Schema(t, modelColumns), t.TempDir()
+	staged := (*schema.Schema)(columns)
+	if rng.IntN(3) == 0 {
+		staged = olderSchema(t, batches)
+	}
 	opts := pipeline.Options{
-		Memory: 32 << 10 << rng.IntN(8), Parallel: 1 + rng.IntN(4), SpillDir: spillDir,
+		Memory: 32 << 10 << rng.IntN(8), Parallel: 1 + rng.IntN(4), SpillDir: spillDir, Partial: batches[0].partial,
 		Logger: slog.New(slog.DiscardHandler), Merged: func(int, int) {},
 	}
-	stage, err := pipeline.NewStage(tbl, (*schema.Schema)(columns), opts)
+	stage, err := pipeline.NewStage(tbl, staged, opts)
 	tabletest.Check(t, err)
 	type piece struct {
 		batch
@@ -133,7 +176,7 @@ func commitBatches(t *testing.T, rng *rand.Rand, tbl *table.Table, batches []bat
 	for split, b := range batches {
 		for first := 0; first < len(b.rows); {
 			end := min(len(b.rows), first+1+rng.IntN(100))
-			pieces, first = append(pieces, piece{batch{b.op, b.rows[first:end]}, pipeline.Arrival(split, first)}), end
+			pieces, first = append(pieces, piece{batch{op: b.op, rows: b.rows[first:end], lacks: b.lacks}, pipeline.Arrival(split, first)}), end
 		}
 	}
 	rng.Shuffle(len(pieces), func(i, j int) { pieces[i], pieces[j] = pieces[j], pieces[i] })
@@ -144,7 +187,7 @@ func commitBatches(t *testing.T, rng *rand.Rand, tbl *table.Table, batches []bat
 			for i := worker; i < len(pieces); i += opts.Parallel {
 				b, err := record.NewBatch(columns, pieces[i].rows)
 				if err == nil {
-					err = router.Add(t.Context(), (*column.Batch)(b), pieces[i].op, pieces[i].arrival)
+					err = router.Add(t.Context(), without(t, (*column.Batch)(b), pieces[i].lacks), pieces[i].op, pieces[i].arrival)
 				}
 				if err != nil {
 					return err
@@ -236,7 +279,7 @@ func (m *model) commit(batches []batch, commit int) (counts [4]int64) {
 	}
 	for _, b := range batches {
 		for _, r := range b.rows {
-			m.apply(b.op, r, commit)
+			m.apply(b, r, commit)
 			counts[3]++
 		}
 	}

@@ -25,6 +25,8 @@ type Options struct {
 	Parallel int
 	SpillDir string
 	Logger   *slog.Logger
+	// Partial makes the columns that a row lacks keep their values, not become null.
+	Partial bool
 	// Merged is told, concurrently, as each file group is done.
 	Merged func(done, total int)
 }

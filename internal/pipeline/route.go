@@ -49,9 +49,21 @@ func (s *Stage) NewRouter(rules ...DeleteWhen) *Router {
 // input, which is a *fault.RowError where one row is to blame, the stage is as
 // it was. After any other error the stage must not be committed.
 func (r *Router) Add(ctx context.Context, b *column.Batch, op change.Op, arrival uint64) error {
+	return r.AddSparse(ctx, b, nil, op, arrival)
+}
+
+// AddSparse is Add for rows that need not name all of the batch's columns. named
+// has a change.ColumnSet of those for each row, or is nil if they all do.
+func (r *Router) AddSparse(ctx context.Context, b *column.Batch, named *column.Vector, op change.Op, arrival uint64) error {
 	format := r.format
 	if err := r.conform(r.vectors, b, op); err != nil {
 		return err
+	}
+	if err := r.checkPlaced(named); err != nil {
+		return err
+	}
+	if format.Partial() {
+		r.vectors[format.Present] = r.presentColumns(b.Rows(), named)
 	}
 	for i, c := range format.Key.Columns {
 		r.parts[i] = r.vectors[c.Leaf]
@@ -142,7 +154,14 @@ func (r *Router) partitionOf(row int) (*partitionRoute, error) {
 			return nil, &fault.RowError{Row: row, Column: c.Name, Cause: err}
 		}
 	}
+	const maxRemembered = 1 << 18 // groups
+	if len(r.partitions)*r.stage.layout.Buckets > maxRemembered {
+		clear(r.partitions)
+	}
 	route := &partitionRoute{strings.Join(folders, "/"), make([]int32, r.stage.layout.Buckets)}
+	if err := r.stage.admit(route.path); err != nil {
+		return nil, err
+	}
 	r.partitions[string(values)] = route
 	return route, nil
 }

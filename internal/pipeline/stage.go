@@ -4,10 +4,12 @@
 package pipeline
 
 import (
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/bucketlake/bucketlake/internal/change"
+	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/spill"
 	"github.com/bucketlake/bucketlake/table"
@@ -23,11 +25,13 @@ type Stage struct {
 	sorter  *spill.Sorter
 	rows    atomic.Int64
 	// separators is whether any key holds a ':' or a ','.
-	separators atomic.Bool
+	separators  atomic.Bool
+	checkpoints []checkpoint
 
-	mu      sync.Mutex
-	groups  []group // by the sorter's group number
-	numbers map[group]int32
+	mu         sync.Mutex
+	groups     []group // by the sorter's group number
+	numbers    map[group]int32
+	partitions map[string]bool
 }
 
 // group is where a row belongs.
@@ -46,11 +50,30 @@ func NewStage(tbl *table.Table, s *schema.Schema, opts Options) (*Stage, error) 
 	if err != nil {
 		return nil, err
 	}
+	if opts.Partial {
+		format.AllowPartial()
+	}
 	scratch := spill.NewDir(opts.SpillDir)
 	return &Stage{
-		format: format, layout: tbl.Layout(), opts: opts, scratch: scratch, numbers: make(map[group]int32),
+		format: format, layout: tbl.Layout(), opts: opts, scratch: scratch,
+		numbers: make(map[group]int32), partitions: make(map[string]bool),
 		sorter: spill.NewSorter(&format.Format, scratch, opts.Memory-opts.WorkingMemory(), opts.Parallel),
 	}, nil
+}
+
+// maxPartitions is five years of hours. More is a partition column chosen by
+// mistake, which would fill the store with tiny files.
+const maxPartitions = 50_000
+
+func (s *Stage) admit(partition string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.partitions[partition] && len(s.partitions) == maxPartitions {
+		return fault.BadInput("the rows are in more than %d partitions, the limit for one commit; partition by something coarser than %s, or load them in parts",
+			maxPartitions, strings.Join(s.layout.Partition, ","))
+	}
+	s.partitions[partition] = true
+	return nil
 }
 
 func (s *Stage) number(g group) int32 {
@@ -72,4 +95,4 @@ func (s *Stage) Close() {
 }
 
 // SeparatorWarning is what a writer logs once if Result.Separators is set.
-const SeparatorWarning = "some keys hold ':' or ','; Hudi 0.x hashes such keys differently, so it must not write to this table"
+const SeparatorWarning = "some keys hold ':' or ','; Hudi 0.x hashes such keys differently and must not write to this table, and 1.x can hang on some"

@@ -24,7 +24,11 @@ func Cast(dst []byte, from, to schema.Type, value []byte) ([]byte, error) {
 	case from.Kind == schema.Bytes && to.Kind == schema.String:
 		return Parse(dst, to, value)
 	case from.Kind.Numeric() && to.Kind.Numeric():
-		return castNumber(dst, from, to, value)
+		out, err := castNumber(dst, from, to, value)
+		if err != nil {
+			return dst, fmt.Errorf("the %s value %w", from, err)
+		}
+		return out, nil
 	default:
 		return dst, fmt.Errorf("the value is %s, but the column is %s", from, to)
 	}
