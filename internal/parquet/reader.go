@@ -35,20 +35,27 @@ func (f *File) Leaf(group int, mapping column.LeafMapping, memory int) LeafReade
 	return LeafReader{file: f, group: group, mapping: mapping, memory: max(memory, 64<<10)}
 }
 
-// Read replaces v's entries with the next rows. A value that does not fit
-// gives a *fault.RowError, with its row counted from the row group's start.
+// Read replaces v's entries with the next rows. The first value that does not
+// fit gives a *fault.RowError, with its row counted from the row group's start.
 func (r *LeafReader) Read(v *column.Vector, rows int) error {
-	err := r.read(v, rows)
-	if bad, ok := errors.AsType[*fault.RowError](err); ok {
-		bad.Row += r.row
+	var bad badRows
+	if err := r.advance(v, rows, &bad); err != nil || len(bad) == 0 {
+		return err
 	}
+	r.Close()
+	return bad.inOrder()[0]
+}
+
+// advance is Read that adds bad values to bad and goes on.
+func (r *LeafReader) advance(v *column.Vector, rows int, bad *badRows) error {
+	err := r.read(v, rows, bad)
 	if r.row += rows; err != nil || r.row == r.file.Rows(r.group) {
 		r.Close()
 	}
 	return err
 }
 
-func (r *LeafReader) read(v *column.Vector, rows int) error {
+func (r *LeafReader) read(v *column.Vector, rows int, bad *badRows) error {
 	from := r.mapping.From
 	if from == nil {
 		return r.mapping.Convert(v, nil, rows)
@@ -81,14 +88,15 @@ func (r *LeafReader) read(v *column.Vector, rows int) error {
 		}
 		return r.file.corrupt("column %s: %v", from.Path, err)
 	}
+	if logical != v && r.mapping.To.Path != from.Path { // a missing field takes only levels from its neighbour
+		return r.mapping.Convert(v, physical, rows)
+	}
 	if convert != nil {
 		logical.Reset(column.ShapeOf(from))
-		if err := logical.Transform(physical, from.Path, convert); err != nil {
-			return err
-		}
+		r.transform(logical, physical, bad, convert)
 	}
 	if logical != v {
-		return r.mapping.Convert(v, logical, rows)
+		r.cast(v, logical, bad)
 	}
 	return nil
 }
@@ -108,6 +116,11 @@ const maxBatchBytes = 4 << 20
 
 // Reader reads one row group in batches.
 type Reader struct {
+	// OnBadValue, if set, is told of each row with a value that does not convert
+	// or fit: once, in order, and before Next returns the row, in which such values
+	// are null. Rows are counted from the row group's start.
+	OnBadValue func(*fault.RowError)
+
 	leaves     []LeafReader
 	batch      *column.Batch
 	left       int // rows
@@ -130,14 +143,16 @@ func (f *File) NewReader(group int, target *schema.Schema, memory int) (*Reader,
 	return r, nil
 }
 
-// Next returns the next rows, valid until the next call, or io.EOF.
+// Next returns the next rows, valid until the next call, or io.EOF. Without
+// OnBadValue, the earliest row with a bad value gives a *fault.RowError.
 func (r *Reader) Next() (*column.Batch, error) {
 	if r.left == 0 {
 		return nil, io.EOF
 	}
 	rows := min(r.step, r.left)
+	var bad badRows
 	for i := range r.leaves {
-		if err := r.leaves[i].Read(&r.batch.Vectors()[i], rows); err != nil {
+		if err := r.leaves[i].advance(&r.batch.Vectors()[i], rows, &bad); err != nil {
 			return nil, err
 		}
 	}
@@ -145,6 +160,12 @@ func (r *Reader) Next() (*column.Batch, error) {
 		if !levelsAgree(r.batch, c, nil) {
 			return nil, r.leaves[0].file.corrupt("column %s: its parts disagree on its nulls or lengths", c.Name)
 		}
+	}
+	for _, e := range bad.inOrder() {
+		if r.OnBadValue == nil {
+			return nil, e
+		}
+		r.OnBadValue(e)
 	}
 	r.left -= rows
 	r.step = max(1, min(32*rows, rows*r.batchBytes/r.batch.Size()))

@@ -19,6 +19,7 @@ type storedLeaf struct {
 	defs []uint8
 	// convert is nil if a physical value already has package scalar's form.
 	convert converter
+	key     bool // of a map, and so never null
 }
 
 // element is a node of the file's schema tree.
@@ -149,6 +150,7 @@ func (r *schemaReader) mapOf(e, entry element, m levelMap) (schema.Type, error) 
 	if key.Kind != schema.String && key.Kind != schema.Bytes {
 		return key, fault.Unsupported("the map %s has %s keys, and Hudi's maps have only STRING keys", e.Name, key)
 	}
+	r.leaves[len(r.leaves)-1].key = true
 	t, err := r.field(entry.children[1], m)
 	return schema.MapOf(t), err
 }
