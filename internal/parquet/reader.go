@@ -101,6 +101,9 @@ func (r *LeafReader) read(v *column.Vector, rows int, bad *badRows) error {
 	return nil
 }
 
+// Row returns how many rows were read.
+func (r *LeafReader) Row() int { return r.row }
+
 // Close gives the buffers back. It is needed only before the last row.
 func (r *LeafReader) Close() {
 	if r.buffers != nil {
