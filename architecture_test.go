@@ -33,7 +33,7 @@ var layers = [][]string{
 	{"internal/pipeline"},
 	{"reader"},
 	{"writer", "internal/tabletest"},
-	{"internal/input/csvscan", "internal/input/jsonscan", "internal/input/literal"},
+	{"internal/input/csvscan", "internal/input/jsonscan", "internal/input/literal", "internal/input/names"},
 	{"internal/input/decode", "internal/input/infer"},
 	{"internal/input", "internal/output"},
 	{"internal/load"},

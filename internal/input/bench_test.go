@@ -3,8 +3,6 @@ package input
 import (
 	"os"
 	"testing"
-
-	"github.com/bucketlake/bucketlake/internal/column"
 )
 
 // BenchmarkFile measures one worker on the file that BUCKETLAKE_BENCH_INPUT names.
@@ -22,7 +20,6 @@ func BenchmarkFile(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	discard := func() Sink { return func(*column.Batch, int, int) error { return nil } }
 	measure := func(name string, step func() error) {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(in.Size())

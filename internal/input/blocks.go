@@ -21,9 +21,11 @@ type block struct {
 	line   int   // of the first byte, from 1
 }
 
+func countLines(text []byte) int { return bytes.Count(text, []byte{'\n'}) }
+
 // place names the line that holds a byte of the block.
 func (b block) place(name string, offset int) string {
-	return fmt.Sprintf("%s, line %d", name, b.line+bytes.Count(b.data[:offset], []byte{'\n'}))
+	return fmt.Sprintf("%s, line %d", name, b.line+countLines(b.data[:offset]))
 }
 
 // fail restates err for the row at an offset in the block.
@@ -37,7 +39,7 @@ func (b block) fail(name string, offset int, err error) error {
 
 // after returns the block without its first n bytes.
 func (b block) after(n int) block {
-	return block{b.data[n:], b.offset + int64(n), b.line + bytes.Count(b.data[:n], []byte{'\n'})}
+	return block{b.data[n:], b.offset + int64(n), b.line + countLines(b.data[:n])}
 }
 
 // blockReader cuts a stream of text into blocks. It only looks for the last row

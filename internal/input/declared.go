@@ -4,20 +4,32 @@ import (
 	"context"
 	"slices"
 
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/input/names"
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
-// Declared returns a column as the first Parquet file declares it, or nil if
-// there is no such file or column. It reads only that file's footer.
-func (in *Input) Declared(ctx context.Context, name string) (*schema.Node, error) {
-	i := slices.IndexFunc(in.files, func(f file) bool { return f.format == formatParquet })
-	if i < 0 {
-		return nil, nil
+// Declared returns the distinct schemas of the Parquet files, in input order,
+// under the names of table, which may be nil. It reads only their footers.
+func (in *Input) Declared(ctx context.Context, table *schema.Schema) ([]*schema.Schema, error) {
+	var distinct []*schema.Schema
+	var known []schema.Field
+	if table != nil {
+		known = table.Fields()
 	}
-	s, err := openSource(ctx, &in.files[i], i, func(int64) {})
-	if err != nil {
-		return nil, err
-	}
-	defer s.release()
-	return s.parquet.Schema().Column(name), nil
+	set := names.NewSet(fieldNames(known)...)
+	p := in.newPass(func(s *source) error {
+		fields, err := renamed(s.parquet.Schema().Fields(), known, set)
+		if err != nil {
+			return fault.BadInput("%s: %w", s.name, err)
+		}
+		declared, err := schema.New(fields...)
+		if err == nil && !slices.ContainsFunc(distinct, declared.Equal) {
+			distinct = append(distinct, declared)
+		}
+		return err
+	})
+	p.files = slices.DeleteFunc(slices.Clone(p.files), func(f file) bool { return f.format != formatParquet })
+	err := p.run(ctx, func() func(split) error { return func(split) error { return nil } })
+	return distinct, err
 }

@@ -6,6 +6,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"strconv"
 
 	"golang.org/x/sync/errgroup"
 
@@ -15,15 +17,22 @@ import (
 
 // file is one input. It is only open while it is being read.
 type file struct {
-	name   string // for messages
-	size   int64
-	format format
-	remote bool
-	open   func(context.Context) (storage.File, error)
+	name       string // for messages
+	url, stamp string // as in File
+	size       int64
+	format     format
+	remote     bool
+	open       func(context.Context) (storage.File, error)
 }
 
-func localFile(path string, size int64) file {
-	return file{name: path, size: size, open: func(context.Context) (storage.File, error) {
+func modified(info fs.FileInfo) string { return strconv.FormatInt(info.ModTime().UnixNano(), 10) }
+
+func localFile(path string, size int64, stamp string) file {
+	url, err := filepath.Abs(path)
+	if err != nil {
+		url = path
+	}
+	return file{name: path, url: url, stamp: stamp, size: size, open: func(context.Context) (storage.File, error) {
 		f, err := os.Open(path)
 		if err != nil {
 			return nil, unreadable(path, err)

@@ -41,7 +41,7 @@ func (f *finder) addAll(ctx context.Context, names []string) error {
 		if err != nil {
 			return err
 		}
-		if len(files) == 0 {
+		if len(files) == 0 && !f.opts.AllowEmpty {
 			return fault.BadInput("found no files to load at %s", name)
 		}
 		for _, file := range files {
@@ -86,7 +86,7 @@ func (f *finder) findLocal(ctx context.Context, name string) ([]file, error) {
 	case info.IsDir():
 		return walk(ctx, disk{}, filepath.ToSlash(name))
 	case info.Mode().IsRegular():
-		return []file{localFile(name, info.Size())}, nil
+		return []file{localFile(name, info.Size(), modified(info))}, nil
 	}
 	return f.copyPipe(ctx, name, func() (io.ReadCloser, error) { return os.Open(name) })
 }

@@ -12,7 +12,6 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/column/columntest"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/input/decode"
@@ -70,7 +69,7 @@ func parquetOf(t *testing.T, sql string, groups ...string) string {
 	s := parseSchema(t, sql)
 	w := parquet.NewWriter(&out, s, parquet.Snappy)
 	for _, lines := range groups {
-		d := decode.NewJSONLines(s)
+		d := decode.NewJSON(s, decode.JSONOptions{})
 		d.Reset([]byte(lines))
 		for range bytes.Lines([]byte(lines)) {
 			must(t, d.Next())
@@ -91,11 +90,11 @@ func readLines(t *testing.T, in *Input, target *schema.Schema) ([]string, error)
 	var mu sync.Mutex
 	var parts []part
 	err := in.Read(t.Context(), target, func() Sink {
-		return func(b *column.Batch, split, firstRow int) error {
-			lines := columntest.Lines(b)
+		return func(r Rows) error {
+			lines := columntest.Lines(r.Batch)
 			mu.Lock()
 			defer mu.Unlock()
-			parts = append(parts, part{split, firstRow, lines})
+			parts = append(parts, part{r.Split, r.First, lines})
 			return nil
 		}
 	})

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/input/csvscan"
+	"github.com/bucketlake/bucketlake/internal/input/names"
 	"github.com/bucketlake/bucketlake/internal/scalar"
 )
 
@@ -56,4 +58,15 @@ func headerNames(cells []csvscan.Cell) ([]string, error) {
 		names[i], seen[name] = name, true
 	}
 	return names, nil
+}
+
+// matchHeader finds the column of each cell, adding to set those that it lacks.
+func (s *source) matchHeader(set *names.Set) (err error) {
+	if s.matched, err = set.Adopt(s.header.names...); err == nil {
+		err = names.Distinct(s.header.names, s.matched)
+	}
+	if err != nil {
+		return fault.BadInput("%s: %w", s.header.place, err)
+	}
+	return nil
 }

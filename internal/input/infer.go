@@ -2,8 +2,11 @@ package input
 
 import (
 	"context"
+	"slices"
 
+	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/input/infer"
+	"github.com/bucketlake/bucketlake/internal/input/names"
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
@@ -18,44 +21,90 @@ type Inferred struct {
 // Infer finds a schema that holds every value exactly. It reads every row of
 // the text files, and the footers of the Parquet ones.
 func (in *Input) Infer(ctx context.Context) (Inferred, error) {
-	var (
-		result   Inferred
-		declared []infer.Column
-		previous *schema.Schema
-		surveys  []*infer.Survey
-	)
-	p := &pass{files: in.files, budget: in.budget, progress: func(int64) {}, begin: func(s *source) error {
-		if s.format != formatParquet {
-			return nil
-		}
-		for group := range s.parquet.RowGroups() {
-			result.Rows += int64(s.parquet.Rows(group))
-			result.DataBytes += s.parquet.DecodedSize(group)
-		}
-		if previous == nil || !previous.Equal(s.parquet.Schema()) {
-			previous = s.parquet.Schema()
-			for _, f := range previous.Fields() {
-				declared = append(declared, infer.Column{Field: f, File: s.index})
-			}
-		}
-		return nil
-	}}
+	c, err := in.takeCensus(ctx, nil)
+	if err != nil {
+		return Inferred{}, err
+	}
+	c.Schema, err = infer.Union(c.columns, in.fileName)
+	return c.Inferred, err
+}
+
+// Additions returns table with the columns and struct fields that only the
+// input has, after its own. It reads as much as Infer does.
+func (in *Input) Additions(ctx context.Context, table *schema.Schema) (*schema.Schema, error) {
+	c, err := in.takeCensus(ctx, table.Fields())
+	if err != nil {
+		return nil, err
+	}
+	return infer.Extend(table, c.columns, in.fileName)
+}
+
+func (in *Input) fileName(i int) string { return in.files[i].name }
+
+// census gathers the columns of all files, under the names that a table has or
+// would have for them.
+type census struct {
+	Inferred
+	columns  []infer.Column
+	table    []schema.Field
+	set      *names.Set
+	previous *schema.Schema // of the last Parquet file
+}
+
+func (in *Input) takeCensus(ctx context.Context, table []schema.Field) (*census, error) {
+	c := &census{table: table, set: names.NewSet(fieldNames(table)...)}
+	p := in.newPass(c.begin)
+	var surveys []*infer.Survey
 	err := p.run(ctx, func() func(split) error {
 		survey := infer.NewSurvey()
+		survey.SkipBadRows = in.opts.Reject != nil
 		surveys = append(surveys, survey)
 		return func(s split) error { return addSplit(survey, s) }
 	})
 	if err != nil {
-		return Inferred{}, err
+		return nil, err
 	}
 	text := infer.NewSurvey()
 	for _, survey := range surveys {
 		text.Merge(survey)
 	}
-	result.Rows += text.Rows
-	result.DataBytes += text.Bytes
-	result.Schema, err = infer.Union(append(declared, text.Columns()...), func(file int) string { return in.files[file].name })
-	return result, err
+	c.Rows, c.DataBytes = c.Rows+text.Rows, c.DataBytes+text.Bytes
+	guessed, err := text.Columns(c.set)
+	if err != nil {
+		return nil, fault.BadInput("%w", err)
+	}
+	c.columns = slices.Concat(c.columns, guessed)
+	return c, nil
+}
+
+func (c *census) begin(s *source) error {
+	switch s.format {
+	case formatJSONL:
+		return nil
+	case formatParquet:
+		return c.addParquet(s)
+	default:
+		return s.matchHeader(c.set)
+	}
+}
+
+func (c *census) addParquet(s *source) error {
+	for group := range s.parquet.RowGroups() {
+		c.Rows += int64(s.parquet.Rows(group))
+		c.DataBytes += s.parquet.DecodedSize(group)
+	}
+	if c.previous != nil && c.previous.Equal(s.parquet.Schema()) {
+		return nil
+	}
+	c.previous = s.parquet.Schema()
+	fields, err := renamed(c.previous.Fields(), c.table, c.set)
+	if err != nil {
+		return fault.BadInput("%s: %w", s.name, err)
+	}
+	for _, f := range fields {
+		c.columns = append(c.columns, infer.Column{Field: f, File: s.index})
+	}
+	return nil
 }
 
 func addSplit(survey *infer.Survey, s split) error {
@@ -65,7 +114,7 @@ func addSplit(survey *infer.Survey, s split) error {
 	case formatJSONL:
 		offset, err = survey.AddJSONLines(infer.Position{File: s.index, Offset: s.block.offset}, s.block.data)
 	case formatCSV, formatTSV:
-		offset, err = survey.AddCSV(s.index, s.header.names, s.header.dialect, s.block.data)
+		offset, err = survey.AddCSV(s.index, s.matched, s.header.dialect, s.block.data)
 	}
 	if err != nil {
 		return s.block.fail(s.name, offset, err)

@@ -29,16 +29,28 @@ type Options struct {
 	// Progress is told, concurrently, of input bytes that Read has consumed. Over
 	// one Read they add up to Size.
 	Progress func(bytes int64)
+	// AllowEmpty lets a folder, prefix or glob have no files.
+	AllowEmpty bool
+	// Partial asks for Rows.Present.
+	Partial bool
+	// Reject, if set, is given each bad row, concurrently, and reading goes on
+	// unless it returns an error. Infer and Additions pass over such rows.
+	Reject func(Rejected) error
+	// Columns names the cells of a file with no header. A change file may have
+	// Mark, the column that marks deletes, in front of them.
+	Columns []string
+	Mark    string
 	// Storage holds the settings for s3:// inputs.
 	Storage storage.Config
 }
 
 // Input is an ordered list of files. It may be read any number of times.
 type Input struct {
-	files    []file
-	spools   []*spool
-	budget   budget
-	progress func(bytes int64)
+	files  []file
+	spools []*spool
+	budget budget
+	opts   Options
+	notes  notes
 }
 
 // Open finds the files that names stand for: files, folders, globs, s3://
@@ -51,12 +63,9 @@ func Open(ctx context.Context, names []string, opts Options) (*Input, error) {
 		return nil, err
 	}
 	err = f.addAll(ctx, names)
-	in := &Input{files: f.files, spools: f.spools, budget: newBudget(opts), progress: opts.Progress}
+	in := &Input{files: f.files, spools: f.spools, budget: newBudget(opts), opts: opts}
 	if err != nil {
 		return nil, errors.Join(err, in.Close())
-	}
-	if in.progress == nil {
-		in.progress = func(int64) {}
 	}
 	return in, nil
 }

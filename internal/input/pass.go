@@ -35,6 +35,8 @@ type split struct {
 type pass struct {
 	files    []file
 	budget   budget
+	opts     *Options
+	notes    *notes
 	progress func(bytes int64)
 	// begin sees each source that is not empty before its splits, in order.
 	begin func(s *source) error
@@ -46,6 +48,10 @@ type pass struct {
 	mu       sync.Mutex
 	failedAt int
 	failure  error
+}
+
+func (in *Input) newPass(begin func(*source) error) *pass {
+	return &pass{files: in.files, budget: in.budget, opts: &in.opts, notes: &in.notes, progress: func(int64) {}, begin: begin}
 }
 
 // run calls newWorker once for each worker, one call at a time.

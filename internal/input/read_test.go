@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/scalar"
 	"github.com/bucketlake/bucketlake/internal/schema"
@@ -21,7 +20,7 @@ const (
 	nested = "tags ARRAY<INT>, counts MAP<STRING, INT>, at STRUCT<x: INT, y: STRING>"
 )
 
-func discard() Sink { return func(*column.Batch, int, int) error { return nil } }
+func discard() Sink { return func(Rows) error { return nil } }
 
 func TestRead(t *testing.T) {
 	for _, c := range []struct {
@@ -129,7 +128,8 @@ func repeat(n int, format string) string {
 
 func TestFirstRefusedRowIsReported(t *testing.T) {
 	refuseFrom300 := func() Sink {
-		return func(b *column.Batch, _, _ int) error {
+		return func(r Rows) error {
+			b := r.Batch
 			for row := range b.Rows() {
 				if scalar.Int(b.Vectors()[0].Value(row)) >= 300 {
 					return &fault.RowError{Row: row, Column: "id", Cause: errors.New("too large")}
@@ -161,7 +161,7 @@ func TestFilesKeepTheirOrderAndColumns(t *testing.T) {
 	in.budget = budgets[0]
 	schemas := map[*schema.Schema]bool{}
 	must(t, in.Read(t.Context(), target, func() Sink {
-		return func(b *column.Batch, _, _ int) error { schemas[b.Schema()] = true; return nil }
+		return func(r Rows) error { schemas[r.Batch.Schema()] = true; return nil }
 	}))
 	if len(schemas) != 2 {
 		t.Errorf("got %d schemas for two sets of columns", len(schemas))
@@ -177,7 +177,7 @@ func TestReadStops(t *testing.T) {
 	for _, want := range []error{errFull, context.Canceled} {
 		var calls atomic.Int64
 		err := in.Read(ctx, parseSchema(t, flat), func() Sink {
-			return func(*column.Batch, int, int) error {
+			return func(Rows) error {
 				if calls.Add(1); errors.Is(want, errFull) {
 					return errFull
 				}

@@ -26,8 +26,11 @@ type source struct {
 
 	parquet *parquet.File
 	head    []byte
-	header  *header        // of CSV and TSV
-	columns *schema.Schema // of the batches, in Read
+	header  *header  // of CSV and TSV
+	matched []string // by cell of the header, its column
+	// columns is the schema of Read's batches, and spelled the same under a
+	// Parquet file's own names.
+	columns, spelled *schema.Schema
 
 	data     storage.File
 	users    atomic.Int32

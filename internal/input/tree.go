@@ -19,13 +19,15 @@ import (
 type tree interface {
 	// list returns a folder's entries sorted by name. A missing folder is empty.
 	list(ctx context.Context, dir string) ([]storage.Entry, error)
-	file(path string, size int64) file
+	file(path string, e storage.Entry) file
 }
 
 // disk is the local file system. Unlike a store, it follows links and takes any name.
 type disk struct{}
 
-func (disk) file(path string, size int64) file { return localFile(filepath.FromSlash(path), size) }
+func (disk) file(path string, e storage.Entry) file {
+	return localFile(filepath.FromSlash(path), e.Size, e.Stamp)
+}
 
 func (disk) list(ctx context.Context, dir string) ([]storage.Entry, error) {
 	dir = cmp.Or(filepath.FromSlash(dir), ".")
@@ -40,7 +42,7 @@ func (disk) list(ctx context.Context, dir string) ([]storage.Entry, error) {
 		case err != nil && !hidden(e.Name()):
 			return nil, unreadable(path, err)
 		case err == nil && (info.IsDir() || info.Mode().IsRegular()):
-			entries = append(entries, storage.Entry{Name: e.Name(), Size: info.Size(), Dir: info.IsDir()})
+			entries = append(entries, storage.Entry{Name: e.Name(), Size: info.Size(), Dir: info.IsDir(), Stamp: modified(info)})
 		}
 	}
 	return entries, ctx.Err()
@@ -54,9 +56,9 @@ type bucket struct {
 	listings map[string][]storage.Entry
 }
 
-func (b *bucket) file(key string, size int64) file {
+func (b *bucket) file(key string, e storage.Entry) file {
 	return file{
-		name: b.root + "/" + key, size: size, remote: b.store.Remote(),
+		name: b.root + "/" + key, url: b.root + "/" + key, stamp: e.Stamp, size: e.Size, remote: b.store.Remote(),
 		open: func(ctx context.Context) (storage.File, error) { return b.store.Open(ctx, key) },
 	}
 }
@@ -86,7 +88,7 @@ func (b *bucket) find(ctx context.Context, key string) ([]file, error) {
 		return nil, err
 	}
 	if i := slices.IndexFunc(entries, func(e storage.Entry) bool { return e.Name == name && !e.Dir }); i >= 0 {
-		return []file{b.file(key, entries[i].Size)}, nil
+		return []file{b.file(key, entries[i])}, nil
 	}
 	if !strings.ContainsAny(key, globCharacters) {
 		return nil, nil

@@ -25,7 +25,7 @@ func walk(ctx context.Context, t tree, dir string) ([]file, error) {
 	var files []file
 	for _, e := range entries {
 		if kind := tableMarkers[e.Name]; kind != "" && e.Dir {
-			return nil, fault.BadInput("%s is a %s table, whose files hold old rows too: export its rows and load those", t.file(dir, 0).name, kind)
+			return nil, fault.BadInput("%s is a %s table, whose files hold old rows too: export its rows and load those", t.file(dir, e).name, kind)
 		}
 		if hidden(e.Name) {
 			continue
@@ -43,7 +43,7 @@ func expand(ctx context.Context, t tree, dir string, e storage.Entry) ([]file, e
 	if e.Dir {
 		return walk(ctx, t, path.Join(dir, e.Name))
 	}
-	return []file{t.file(path.Join(dir, e.Name), e.Size)}, nil
+	return []file{t.file(path.Join(dir, e.Name), e)}, nil
 }
 
 // cutPattern parts a glob into the folder before its first wildcard and the

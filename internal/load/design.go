@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/input"
 	"github.com/bucketlake/bucketlake/internal/key"
@@ -125,7 +124,7 @@ func (j Job) largestPartition(ctx context.Context, in *input.Input, tbl *table.T
 	if err := in.Read(ctx, target, func() input.Sink {
 		router, share := stage.NewRouter(rules...), make(map[string]int64)
 		shares = append(shares, share)
-		return func(b *column.Batch, _, _ int) error { return router.Measure(b, share) }
+		return func(r input.Rows) error { return router.Measure(r.Batch, share) }
 	}); err != nil {
 		return 0, err
 	}

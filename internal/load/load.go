@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/bucketlake/bucketlake/filegroup"
-	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/input"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
@@ -124,7 +123,8 @@ func (j Job) stage(ctx context.Context, in *input.Input, s *schema.Schema, stage
 	var anyRows, anyColumn, anyMark atomic.Bool
 	err = in.Read(ctx, target, func() input.Sink {
 		router := stage.NewRouter(rules...)
-		return func(b *column.Batch, split, firstRow int) error {
+		return func(r input.Rows) error {
+			b := r.Batch
 			anyRows.Store(true)
 			if n := b.Schema().Column(j.DeleteColumn); n != nil {
 				anyColumn.Store(true)
@@ -132,7 +132,7 @@ func (j Job) stage(ctx context.Context, in *input.Input, s *schema.Schema, stage
 					anyMark.Store(true)
 				}
 			}
-			return router.Add(ctx, b, j.Operation.RowOp(), pipeline.Arrival(split, firstRow))
+			return router.Add(ctx, b, j.Operation.RowOp(), pipeline.Arrival(r.Split, r.First))
 		}
 	})
 	switch {
@@ -154,10 +154,12 @@ func (j Job) inputColumns(ctx context.Context, in *input.Input, s *schema.Schema
 	if j.DeleteColumn != "" && j.DeleteColumn != schema.DeleteFlag && s.Column(j.DeleteColumn) == nil {
 		// Any text can be read as a string, but Parquet's values have a type.
 		mark := schema.Field{Name: j.DeleteColumn, Type: schema.Type{Kind: schema.String}}
-		if declared, err := in.Declared(ctx, j.DeleteColumn); err != nil {
+		declared, err := in.Declared(ctx, s)
+		if err != nil {
 			return nil, nil, err
-		} else if declared != nil {
-			mark = declared.Field
+		}
+		if i := slices.IndexFunc(declared, func(d *schema.Schema) bool { return d.Column(mark.Name) != nil }); i >= 0 {
+			mark = declared[i].Column(mark.Name).Field
 		}
 		fields = append(fields, mark)
 	}

@@ -166,7 +166,7 @@ func (s *s3Store) List(ctx context.Context, dir string) ([]Entry, error) {
 func appendPage(entries []Entry, page *s3.ListObjectsV2Output, prefix string) ([]Entry, error) {
 	listed := make([]Entry, 0, len(page.Contents)+len(page.CommonPrefixes))
 	for _, object := range page.Contents {
-		listed = append(listed, Entry{Name: aws.ToString(object.Key), Size: aws.ToInt64(object.Size)})
+		listed = append(listed, Entry{Name: aws.ToString(object.Key), Size: aws.ToInt64(object.Size), Stamp: aws.ToString(object.ETag)})
 	}
 	for _, folder := range page.CommonPrefixes {
 		listed = append(listed, Entry{Name: aws.ToString(folder.Prefix), Dir: true})

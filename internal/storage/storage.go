@@ -71,4 +71,6 @@ type Entry struct {
 	Name string // the last path segment
 	Size int64
 	Dir  bool
+	// Stamp changes when the object is written. Only S3 gives one: the ETag.
+	Stamp string
 }

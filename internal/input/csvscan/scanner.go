@@ -24,6 +24,9 @@ var (
 	ErrTooManyCells  = fmt.Errorf("the row has more than %d cells", MaxCells)
 )
 
+// Lost reports whether, after an error of Next, the end of the row is unknown.
+func Lost(err error) bool { return errors.Is(err, ErrUnclosedQuote) || errors.Is(err, ErrTooManyCells) }
+
 // Cell is a cell's text, without its quoting.
 type Cell struct {
 	Text   []byte
@@ -52,6 +55,9 @@ func (s *Scanner) Reset(block []byte, d Dialect) { s.dialect, s.data, s.start, s
 
 // RowStart returns the offset of the row that Next last returned or failed on.
 func (s *Scanner) RowStart() int { return s.start }
+
+// Row returns where that row starts and ends.
+func (s *Scanner) Row() (start, end int) { return s.start, s.pos }
 
 // Rest returns the text that is still to be read.
 func (s *Scanner) Rest() []byte { return s.data[s.pos:] }
@@ -105,12 +111,24 @@ func (s *Scanner) readRow() error {
 		}
 		n := lineEndLen(data[pos:])
 		if n == 0 && pos < len(data) {
-			return ErrAfterQuote
+			return s.passStrayQuote(pos)
 		}
 		s.cells, s.pos = cells, pos+n
 		return nil
 	}
 	return ErrTooManyCells
+}
+
+// passStrayQuote passes a row in which text follows a closing quote at pos. If
+// the row is not just one line, that quote may well belong to another row.
+func (s *Scanner) passStrayQuote(pos int) error {
+	rest, _, _ := bytes.Cut(s.data[pos:], []byte{'\n'})
+	end := min(pos+len(rest)+1, len(s.data))
+	if bytes.IndexByte(s.data[s.start:pos], '\n') >= 0 || (end < len(s.data) && s.dialect.WholeRows(s.data[s.start:end]) == 0) {
+		return fmt.Errorf("%w, or %w", ErrUnclosedQuote, ErrAfterQuote)
+	}
+	s.pos = end
+	return ErrAfterQuote
 }
 
 // quoted reads the cell whose opening quote is at open.

@@ -30,14 +30,15 @@ func NewCSV(columns *schema.Schema, header []string, dialect csvscan.Dialect) De
 	d := &csvDecoder{dialect: dialect, batch: column.NewBatch(columns), slots: make([]*slot, len(header))}
 	for i, name := range header {
 		if n := columns.Column(name); n != nil {
-			d.slots[i] = newSlot(d.batch, n)
+			d.slots[i] = newSlot(d.batch, n, func(_, _ string) {})
 		}
 	}
 	return d
 }
 
-func (d *csvDecoder) Batch() *column.Batch { return d.batch }
-func (d *csvDecoder) RowStart() int        { return d.rows.RowStart() }
+func (d *csvDecoder) Batch() *column.Batch    { return d.batch }
+func (d *csvDecoder) Row() (start, end int)   { return d.rows.Row() }
+func (d *csvDecoder) Present() *column.Vector { return nil }
 
 func (d *csvDecoder) Reset(block []byte) {
 	d.rows.Reset(block, d.dialect)

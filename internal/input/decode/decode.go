@@ -18,15 +18,21 @@ type Decoder interface {
 	// Next appends a row to Batch, or returns io.EOF. Any other error is a
 	// *fault.RowError, and leaves the batch as it was.
 	Next() error
-	// RowStart returns the offset in the block of the row that Next last met.
-	RowStart() int
+	// Row returns where in the block the row lies that Next last met.
+	Row() (start, end int)
+	// Present returns, by row of the batch, a bitmap of the columns that the row
+	// names, or nil if that is not kept.
+	Present() *column.Vector
 	// Batch returns the batch, which the caller resets.
 	Batch() *column.Batch
 }
 
+// ErrUnknownColumn is the kind of error that UnknownColumn returns.
+var ErrUnknownColumn = errors.New("the table has no column")
+
 // UnknownColumn is the error for a column or field that only the input has.
 func UnknownColumn(path string) error {
-	return fmt.Errorf("the table has no column %s", scalar.Quote([]byte(path)))
+	return fmt.Errorf("%w %s", ErrUnknownColumn, scalar.Quote([]byte(path)))
 }
 
 func columnError(n *schema.Node, cause error) error {

@@ -9,27 +9,62 @@ import (
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
+// JSONOptions are the settings of a JSON decoder.
+type JSONOptions struct {
+	// Partial asks for Present.
+	Partial bool
+	// Mapped, if set, is told of keys that are not spelled as their columns.
+	Mapped func(key, column string)
+}
+
 type jsonDecoder struct {
 	jsonscan.Lines
-	row *slot
+	row     *slot
+	present *column.Vector
+	bitmap  []byte
 }
 
-// NewJSONLines returns a decoder into all of target's columns. An absent key is
+// NewJSON returns a decoder into all of target's columns. An absent key is
 // null, and a STRING takes any value, as the text that spells it.
-func NewJSONLines(target *schema.Schema) Decoder {
+func NewJSON(target *schema.Schema, opts JSONOptions) Decoder {
 	row := &schema.Node{Field: schema.Field{Type: schema.StructOf(target.Fields()...)}, Children: target.Columns()}
-	return &jsonDecoder{row: newSlot(column.NewBatch(target), row)}
+	d := &jsonDecoder{row: newSlot(column.NewBatch(target), row, opts.Mapped)}
+	if opts.Partial {
+		d.present, d.bitmap = &column.Vector{}, make([]byte, (len(row.Children)+7)/8)
+	}
+	return d
 }
 
-func (d *jsonDecoder) Batch() *column.Batch { return d.row.batch }
+func (d *jsonDecoder) Batch() *column.Batch    { return d.row.batch }
+func (d *jsonDecoder) Present() *column.Vector { return d.present }
 
 func (d *jsonDecoder) Next() error {
 	row := d.row.batch.Rows()
-	err := d.appendRow()
-	if err == nil || errors.Is(err, io.EOF) {
+	switch err := d.appendRow(); {
+	case err == nil:
+		d.notePresent(row)
+		return nil
+	case errors.Is(err, io.EOF):
 		return err
+	default:
+		return reject(d.row.batch, row, err)
 	}
-	return reject(d.row.batch, row, err)
+}
+
+func (d *jsonDecoder) notePresent(row int) {
+	if d.present == nil {
+		return
+	}
+	if row == 0 {
+		d.present.Reset(column.Text)
+	}
+	clear(d.bitmap)
+	for i, field := range d.row.children {
+		if field.lastObject == d.row.objects {
+			d.bitmap[i/8] |= 1 << (i % 8)
+		}
+	}
+	d.present.Append(d.bitmap, 0)
 }
 
 func (d *jsonDecoder) appendRow() error {

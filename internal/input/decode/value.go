@@ -3,6 +3,7 @@ package decode
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/input/jsonscan"
 	"github.com/bucketlake/bucketlake/internal/input/literal"
+	"github.com/bucketlake/bucketlake/internal/input/names"
 	"github.com/bucketlake/bucketlake/internal/scalar"
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
@@ -31,20 +33,25 @@ type slot struct {
 	fieldIndex          map[string]int
 	key                 jsonscan.KnownKey
 	objects, lastObject uint64
+	// fieldNames matches the keys that fieldIndex does not know yet, and alias is
+	// the last such key that a field got.
+	fieldNames *names.Set
+	alias      string
+	mapped     func(key, column string)
 
 	// For a map: its keys' entries, to be sorted.
 	entries []int
 }
 
-func newSlot(b *column.Batch, n *schema.Node) *slot {
-	s := &slot{node: n, kind: n.Type.Kind, batch: b, key: jsonscan.NewKnownKey(n.Name)}
+func newSlot(b *column.Batch, n *schema.Node, mapped func(key, column string)) *slot {
+	s := &slot{node: n, kind: n.Type.Kind, batch: b, key: jsonscan.NewKnownKey(n.Name), mapped: mapped}
 	if !s.kind.Nested() {
 		s.vector, s.parser = b.Leaf(n), literal.NewParser(n.Type)
 		return s
 	}
 	s.fieldIndex = make(map[string]int, len(n.Children))
 	for i, child := range n.Children {
-		s.children = append(s.children, newSlot(b, child))
+		s.children = append(s.children, newSlot(b, child, mapped))
 		s.fieldIndex[child.Name] = i
 	}
 	return s
@@ -157,6 +164,11 @@ func (s *slot) appendStruct(in *jsonscan.Scanner, rep uint8) (err error) {
 			}
 			index, known := s.fieldIndex[string(key)]
 			if !known {
+				if index, known, err = s.learn(string(key)); err != nil {
+					return err
+				}
+			}
+			if !known {
 				if err := s.skipUnknown(in, key); err != nil {
 					return err
 				}
@@ -166,7 +178,7 @@ func (s *slot) appendStruct(in *jsonscan.Scanner, rep uint8) (err error) {
 		}
 		field := s.children[next]
 		if field.lastObject == s.objects {
-			return doubledKey([]byte(field.node.Name))
+			return field.doubled()
 		}
 		field.lastObject = s.objects
 		if err := field.appendJSON(in, rep); err != nil {
@@ -182,6 +194,37 @@ func (s *slot) appendStruct(in *jsonscan.Scanner, rep uint8) (err error) {
 		}
 	}
 	return err
+}
+
+// learn finds the field that a key spells in another way.
+func (s *slot) learn(key string) (index int, known bool, err error) {
+	if s.node.Def == 0 && schema.IsMeta(key) {
+		return 0, false, nil
+	}
+	if s.fieldNames == nil {
+		s.fieldNames = names.NewSet(slices.Sorted(maps.Keys(s.fieldIndex))...)
+	}
+	matched, err := s.fieldNames.Match(key)
+	if err != nil {
+		return 0, false, fault.Errorf(ErrUnknownColumn, "%w", err)
+	}
+	if index, known = s.fieldIndex[matched[0]]; known {
+		field := s.children[index]
+		s.fieldIndex[key], field.alias, field.key = index, key, jsonscan.NewKnownKey(key)
+		if s.mapped != nil {
+			s.mapped(strings.TrimSuffix(field.node.Path, field.node.Name)+key, field.node.Path)
+		}
+	}
+	return index, known, nil
+}
+
+// doubled is the error for a field that an object has twice. If once was by
+// another spelling, that is a column of its own.
+func (s *slot) doubled() error {
+	if s.alias == "" {
+		return doubledKey([]byte(s.node.Name))
+	}
+	return fmt.Errorf("%w beside %s", UnknownColumn(s.alias), s.node.Path)
 }
 
 // skipUnknown passes the value of one of Hudi's meta columns, and refuses any other.

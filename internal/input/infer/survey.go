@@ -12,6 +12,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/input/csvscan"
 	"github.com/bucketlake/bucketlake/internal/input/jsonscan"
 	"github.com/bucketlake/bucketlake/internal/input/literal"
+	"github.com/bucketlake/bucketlake/internal/input/names"
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
@@ -20,6 +21,8 @@ type Survey struct {
 	Rows int64
 	// Bytes is the size of the values as text, with a byte between them.
 	Bytes int64
+	// SkipBadRows passes over the rows that are malformed, but whose end is known.
+	SkipBadRows bool
 
 	row   node
 	at    Position
@@ -37,13 +40,16 @@ func (s *Survey) AddCSV(file int, header []string, dialect csvscan.Dialect, bloc
 		nodes[i], _ = s.row.child([]byte(name), Position{File: file, Index: i})
 	}
 	s.Bytes += int64(len(block))
-	for s.csv.Reset(block, dialect); ; s.Rows++ {
+	for s.csv.Reset(block, dialect); ; {
 		cells, err := s.csv.Next()
 		if errors.Is(err, io.EOF) {
 			return 0, nil
+		} else if err != nil && s.SkipBadRows && !csvscan.Lost(err) {
+			continue
 		} else if err != nil {
 			return s.csv.RowStart(), err
 		}
+		s.Rows++
 		for i, n := range nodes {
 			if !n.isText() && len(cells[i].Text) > 0 {
 				n.addCell(cells[i].Text)
@@ -56,7 +62,7 @@ func (s *Survey) AddCSV(file int, header []string, dialect csvscan.Dialect, bloc
 // an error it returns the bad row's offset.
 func (s *Survey) AddJSONLines(start Position, block []byte) (int, error) {
 	s.at = start
-	for s.lines.Reset(block); ; s.Rows++ {
+	for s.lines.Reset(block); ; {
 		if err := s.addLine(); errors.Is(err, io.EOF) {
 			return 0, nil
 		} else if err != nil {
@@ -66,13 +72,24 @@ func (s *Survey) AddJSONLines(start Position, block []byte) (int, error) {
 }
 
 func (s *Survey) addLine() error {
-	if err := s.lines.Next(); err != nil {
+	err := s.lines.Next()
+	if s.SkipBadRows && !errors.Is(err, io.EOF) && (err != nil || !wellFormed(s.lines.Line)) {
+		return nil
+	} else if err != nil {
 		return err
 	}
+	s.Rows++
 	if err := s.addObject(&s.row, 0); err != nil {
 		return err
 	}
 	return s.lines.Line.End()
+}
+
+// wellFormed reads a copy of a row ahead, since what a survey has noted of a bad
+// row cannot be taken back.
+func wellFormed(row jsonscan.Scanner) bool {
+	_, err := row.Text(jsonscan.Object)
+	return err == nil && row.End() == nil
 }
 
 func (s *Survey) addValue(n *node, depth int) error {
@@ -153,11 +170,26 @@ func (s *Survey) Merge(o *Survey) {
 	s.row.merge(&o.row)
 }
 
-// Columns returns the columns seen, in order of first appearance.
-func (s *Survey) Columns() []Column {
+// Columns returns the columns seen, in order of first appearance, under the
+// names that set has or adopts for them.
+func (s *Survey) Columns(set *names.Set) ([]Column, error) {
+	seen := s.row.sortedFields()
+	given := make([]string, len(seen))
+	for i, f := range seen {
+		given[i] = f.name
+	}
+	matched, err := set.Adopt(given...)
+	if err != nil {
+		return nil, err
+	}
+	row := node{isRow: true}
+	for i, f := range seen {
+		n, _ := row.child([]byte(matched[i]), f.first)
+		n.merge(&f.node)
+	}
 	var columns []Column
-	for _, f := range s.row.sortedFields() {
+	for _, f := range row.fields {
 		columns = append(columns, Column{Field: schema.Field{Name: f.name, Type: f.dataType()}, File: f.first.File, guessed: true})
 	}
-	return columns
+	return columns, nil
 }

@@ -81,7 +81,7 @@ func widen(a, b schema.Type, bGuessed bool) (schema.Type, bool) {
 	}
 	fields := slices.Clone(a.Fields)
 	for _, f := range b.Fields {
-		i := slices.IndexFunc(fields, func(g schema.Field) bool { return g.Name == f.Name })
+		i := indexOf(fields, f.Name)
 		if i < 0 {
 			fields = append(fields, f)
 			continue

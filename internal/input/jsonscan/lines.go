@@ -23,6 +23,9 @@ func (l *Lines) Reset(block []byte) { l.block, l.start, l.next = block, 0, 0 }
 // RowStart returns the offset of the current line.
 func (l *Lines) RowStart() int { return l.start }
 
+// Row returns where the current line starts and ends.
+func (l *Lines) Row() (start, end int) { return l.start, min(l.next, len(l.block)) }
+
 // Next puts Line before the next object, or returns io.EOF.
 func (l *Lines) Next() error {
 	for l.next < len(l.block) {

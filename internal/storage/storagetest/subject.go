@@ -69,6 +69,9 @@ func (s subject) wantList(dir string, want ...storage.Entry) {
 	s.t.Helper()
 	got, err := s.List(s.ctx, dir)
 	s.must(err)
+	for i := range got {
+		got[i].Stamp = "" // it differs by store
+	}
 	if !slices.Equal(got, want) {
 		s.t.Errorf("%q lists %v, want %v", dir, got, want)
 	}

@@ -1,0 +1,53 @@
+package input
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/bucketlake/bucketlake/internal/schema"
+)
+
+// notes is what the reader decided for the user, each thing once however many
+// files and passes meet it.
+type notes struct {
+	mu   sync.Mutex
+	list []string
+}
+
+func (n *notes) add(format string, args ...any) {
+	const most = 100
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(n.list) > most {
+		return
+	}
+	switch note := fmt.Sprintf(format, args...); {
+	case slices.Contains(n.list, note):
+	case len(n.list) == most:
+		n.list = append(n.list, "further notes on the input are left out")
+	default:
+		n.list = append(n.list, note)
+	}
+}
+
+func (n *notes) mapped(given, column string) {
+	if given != column {
+		n.add("%q is read as column %s", given, column)
+	}
+}
+
+func (n *notes) mappedFields(path string, file, renamed []schema.Field) {
+	for i, f := range file {
+		n.mapped(path+f.Name, path+renamed[i].Name)
+		n.mappedFields(path+renamed[i].Name+".", f.Type.Fields, renamed[i].Type.Fields)
+	}
+}
+
+// Notes returns what the user should be told of the reading so far: names that
+// were mapped, titles that were skipped and spellings that were found.
+func (in *Input) Notes() []string {
+	in.notes.mu.Lock()
+	defer in.notes.mu.Unlock()
+	return slices.Clone(in.notes.list)
+}
