@@ -3,6 +3,7 @@ package parquet
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math/bits"
 	"slices"
 
@@ -39,10 +40,11 @@ type chunkReader struct {
 	scratch          []int32
 }
 
-func (c *chunkReader) open(f *File, group, leaf, memory int) {
+func (c *chunkReader) open(f *File, group, leaf, memory int, limit *allowance) {
 	m := f.chunk(group, leaf)
 	c.leaf, c.shape = &f.leaves[leaf], column.ShapeOf(f.schema.Leaves()[leaf])
-	c.shape.Width = c.leaf.width
+	c.shape.Width, c.shape.MaxDef = c.leaf.width, c.leaf.defs[len(c.leaf.defs)-1]
+	c.pages.holdings = holdings{from: limit}
 	c.unread, c.left = m.NumValues, 0
 	c.dict.Reset(c.shape)
 	c.pages.open(f, m, memory)
@@ -109,18 +111,22 @@ func (c *chunkReader) takeReps(v *column.Vector, rows int) int {
 }
 
 func (c *chunkReader) appendEntries(v *column.Vector, n int) error {
-	first := v.Len
+	const entryOverhead = 6 // two levels and an offset
+	first, room := v.Len, c.pages.batchRoom()-int64(v.Size()+n*(v.Width+entryOverhead))
+	if room < 0 {
+		return errBatchSize
+	}
 	values, err := c.appendDefs(v, n)
 	if err != nil {
 		return err
 	}
 	c.left -= n
 	if c.source == nil {
-		err = appendPlain(v, &c.pages.body, values)
+		err = appendPlain(v, &c.pages.body, values, room)
 	} else {
 		c.scratch = column.Resize(c.scratch, values)
 		if err = c.indexes.read(c.scratch); err == nil {
-			err = appendIndexed(v, c.source, c.scratch)
+			err = appendIndexed(v, c.source, c.scratch, room)
 		}
 	}
 	if err == nil && values < n {
@@ -171,11 +177,18 @@ func (c *chunkReader) nextPage() error {
 		}
 		c.dict.Reset(c.shape)
 		c.dict.Len = int(h.DictionaryPageHeader.V.NumValues)
+		size := int64(len(c.pages.body.data))
+		if c.leaf.physical == format.Boolean {
+			size *= 8
+		}
+		if err := c.pages.hold(forDictionary, size); err != nil {
+			return err
+		}
 		if c.leaf.physical == format.Boolean {
 			c.plainBuf = unpackBooleans(c.plainBuf, c.pages.body.data, max(c.dict.Len, 0))
 			c.pages.body.setBytes(c.plainBuf)
 		}
-		err := appendPlain(&c.dict, &c.pages.body, c.dict.Len)
+		err := appendPlain(&c.dict, &c.pages.body, c.dict.Len, size)
 		c.dict.Data = slices.Grow(c.dict.Data, column.ShortValue) // so that any value can be moved as a short one
 		return err
 	case h.Type == format.DataPage && h.DataPageHeader.Valid:
@@ -194,25 +207,49 @@ func (c *chunkReader) startPageV1(h *format.DataPageHeader) (err error) {
 	} else {
 		err = c.pages.readBody(0)
 	}
-	levels := func(present bool, encoding format.Encoding) (data []byte) {
-		if err != nil || !present {
-			return nil
-		}
-		if encoding != format.RLE {
-			err = errors.New("its levels are not run-length encoded")
-		} else if data, err = c.pages.body.take(4); err == nil {
-			data, err = c.pages.body.take(int(binary.LittleEndian.Uint32(data)))
-		}
-		return data
+	if err != nil {
+		return err
 	}
-	if reps := levels(c.shape.MaxRep > 0, h.RepetitionLevelEncoding); err == nil {
-		err = c.startEntries(int(h.NumValues), reps)
+	n := int(h.NumValues)
+	reps, err := c.takeLevels(h.RepetitionLevelEncoding, n, bits.Len8(c.shape.MaxRep))
+	if err != nil {
+		return err
 	}
-	defs := levels(len(c.leaf.defs) > 1, h.DefinitionLevelEncoding)
+	if err := c.startEntries(n, reps); err != nil {
+		return err
+	}
+	defs, err := c.takeLevels(h.DefinitionLevelEncoding, n, bits.Len(uint(len(c.leaf.defs)-1)))
 	if err != nil {
 		return err
 	}
 	return c.startValues(defs, h.Encoding)
+}
+
+// takeLevels returns a version 1 page's next n levels, in the hybrid encoding.
+func (c *chunkReader) takeLevels(encoding format.Encoding, n, width int) ([]byte, error) {
+	if width == 0 {
+		return nil, nil
+	}
+	size := (n*width + 7) / 8
+	switch encoding {
+	case format.BitPacked:
+	case format.RLE:
+		prefix, err := c.pages.body.take(4)
+		if err != nil {
+			return nil, err
+		}
+		size = int(binary.LittleEndian.Uint32(prefix))
+	default:
+		return nil, fmt.Errorf("levels cannot have the encoding %s", encoding)
+	}
+	if err := c.pages.hold(forLevels, 2*int64(size)); err != nil { // startValues copies them
+		return nil, err
+	}
+	data, err := c.pages.body.take(size)
+	if err != nil || encoding == format.RLE {
+		return data, err
+	}
+	return bitPackedToHybrid(data, n, width), nil
 }
 
 func (c *chunkReader) startPageV2(h *format.DataPageHeaderV2) error {
@@ -235,6 +272,11 @@ func (c *chunkReader) startPageV2(h *format.DataPageHeaderV2) error {
 func (c *chunkReader) startEntries(n int, reps []byte) error {
 	if n < 0 || int64(n) > c.unread {
 		return errors.New("its pages hold more values than the footer says")
+	}
+	if c.shape.MaxRep > 0 {
+		if err := c.pages.hold(forReps, int64(n)); err != nil {
+			return err
+		}
 	}
 	c.left, c.unread = n, c.unread-int64(n)
 	var levels hybrid
@@ -270,7 +312,7 @@ func (c *chunkReader) startValues(defs []byte, encoding format.Encoding) (err er
 		c.source = &booleans
 		c.indexes.reset(data[min(4, len(data)):], 1)
 	default:
-		c.plainBuf, err = toPlain(c.plainBuf, c.leaf, encoding, data, c.left)
+		c.plainBuf, err = toPlain(c.plainBuf, c.leaf, encoding, data, c.left, &c.pages.holdings)
 		c.pages.body.setBytes(c.plainBuf)
 	}
 	return err

@@ -53,25 +53,28 @@ func (c Codec) compress(buf, page []byte) ([]byte, error) {
 
 func checkCodec(name string, codec format.CompressionCodec) error {
 	switch codec {
-	case format.Uncompressed, format.Snappy, format.Gzip, format.Brotli, format.Zstd, format.Lz4Raw:
+	case format.Uncompressed, format.Snappy, format.Gzip, format.Brotli, format.Zstd, format.Lz4Raw, format.Lz4:
 		return nil
 	default:
 		return fault.Unsupported("%s: the Parquet codec %s is not supported", name, codec)
 	}
 }
 
+func isLZ4(codec format.CompressionCodec) bool { return codec == format.Lz4Raw || codec == format.Lz4 }
+
 const (
 	// trustedPageSize is what may be allocated on a page header's word alone.
 	trustedPageSize = 4 << 20
 	// maxZstdWindow is the reference decoder's limit.
-	maxZstdWindow = 128 << 20
+	maxZstdWindow   = 128 << 20
+	maxBrotliWindow = 16 << 20
 )
 
 // plausibleSize reports whether a page's stated size is small, or in proportion
 // to what is stored. No checksum covers it. Snappy and LZ4 cannot go beyond this.
 func plausibleSize(codec format.CompressionCodec, size, stored int) bool {
 	ratio := 32
-	if codec == format.Lz4Raw {
+	if isLZ4(codec) {
 		ratio = 256
 	}
 	return size <= trustedPageSize || size/ratio <= stored
@@ -79,7 +82,7 @@ func plausibleSize(codec format.CompressionCodec, size, stored int) bool {
 
 // proveSize decompresses a page of implausible size to nowhere, to measure it.
 func proveSize(codec format.CompressionCodec, size int, stored io.Reader) error {
-	if codec == format.Snappy || codec == format.Lz4Raw {
+	if codec == format.Snappy || isLZ4(codec) {
 		return errPageSize
 	}
 	r, err := decompressStream(codec, stored)
@@ -113,6 +116,8 @@ func decompress(codec format.CompressionCodec, page, stored []byte) error {
 		}
 	case format.Lz4Raw:
 		n, err = lz4.UncompressBlock(stored, page)
+	case format.Lz4:
+		n, err = decompressLegacyLZ4(page, stored)
 	default:
 		var r io.ReadCloser
 		if r, err = decompressStream(codec, bytes.NewReader(stored)); err == nil {
@@ -124,6 +129,22 @@ func decompress(codec format.CompressionCodec, page, stored []byte) error {
 		return errPageSize
 	}
 	return err
+}
+
+// windowSize returns the history that streaming a page may keep, given its first bytes.
+func windowSize(codec format.CompressionCodec, size int, start []byte) int64 {
+	switch codec {
+	case format.Brotli:
+		return int64(min(size, maxBrotliWindow))
+	case format.Zstd:
+		var h zstd.Header
+		if h.Decode(start) != nil || h.SingleSegment {
+			return int64(min(size, maxZstdWindow))
+		}
+		return int64(min(h.WindowSize, maxZstdWindow))
+	default:
+		return 0
+	}
 }
 
 // decompressStream reads a page of any codec but LZ4 a piece at a time.

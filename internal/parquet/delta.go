@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -15,6 +16,9 @@ import (
 
 // maxDeltaBlock bounds the values that a few bytes can stand for. Writers use 128 to 2048.
 const maxDeltaBlock = 1 << 16
+
+// deltaOverhead is the most that a value takes while it is decoded, apart from its own bytes.
+const deltaOverhead = 8 + 8 + column.PrefixLen
 
 var errDelta = errors.New("a page's delta encoding is not valid")
 
@@ -37,11 +41,14 @@ func (v *varints) signed() int64 {
 
 // deltaIntegers decodes up to limit integers, and returns the bytes after them.
 // Sums wrap, so the low half of each is right for a 32-bit column.
-func deltaIntegers(src []byte, limit int) (values []int64, rest []byte, err error) {
+func deltaIntegers(src []byte, limit int, h *holdings) (values []int64, rest []byte, err error) {
 	in := varints{data: src}
 	block, miniblocks, total, last := in.unsigned(), in.unsigned(), in.unsigned(), in.signed()
 	if in.failed || block > maxDeltaBlock || miniblocks == 0 || miniblocks > block || block%(8*miniblocks) != 0 || total > uint64(limit) {
 		return nil, nil, errDelta
+	}
+	if err := h.hold(forDecoded, int64(total)*deltaOverhead); err != nil {
+		return nil, nil, err
 	}
 	count, perMiniblock := int(total), int(block/miniblocks)
 	values = append(make([]int64, 0, min(count, 8*len(src))+1), last)
@@ -77,8 +84,8 @@ func deltaIntegers(src []byte, limit int) (values []int64, rest []byte, err erro
 }
 
 // appendDeltaIntegers appends up to n plain integers of 4 or 8 bytes.
-func appendDeltaIntegers(dst, src []byte, width, n int) ([]byte, error) {
-	values, _, err := deltaIntegers(src, n)
+func appendDeltaIntegers(dst, src []byte, width, n int, h *holdings) ([]byte, error) {
+	values, _, err := deltaIntegers(src, n, h)
 	for _, value := range values {
 		dst = binary.LittleEndian.AppendUint64(dst, uint64(value))[:len(dst)+width]
 	}
@@ -87,16 +94,23 @@ func appendDeltaIntegers(dst, src []byte, width, n int) ([]byte, error) {
 
 // appendDeltaBytes appends up to n plain values of a width, or of any if that
 // is 0. If prefixed, each begins with a part of the one before.
-func appendDeltaBytes(dst, src []byte, width, n int, prefixed bool) (_ []byte, err error) {
+func appendDeltaBytes(dst, src []byte, width, n int, prefixed bool, h *holdings) (_ []byte, err error) {
 	var prefixes []int64
 	if prefixed {
-		if prefixes, src, err = deltaIntegers(src, n); err != nil {
+		if prefixes, src, err = deltaIntegers(src, n, h); err != nil {
 			return dst, err
 		}
 	}
-	lengths, src, err := deltaIntegers(src, n)
+	lengths, src, err := deltaIntegers(src, n, h)
 	if err != nil || (prefixed && len(prefixes) != len(lengths)) {
-		return dst, errDelta
+		return dst, cmp.Or(err, errDelta)
+	}
+	size := int64(len(src) + len(lengths)*deltaOverhead)
+	for _, shared := range prefixes {
+		size += int64(max(int32(shared), 0))
+	}
+	if err := h.hold(forDecoded, size); err != nil {
+		return dst, err
 	}
 	previous := len(dst)
 	for i := range lengths {

@@ -2,14 +2,12 @@ package parquet
 
 import (
 	"encoding/csv"
-	"errors"
 	"hash/crc32"
 	"os"
 	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/testenv"
 )
@@ -81,9 +79,14 @@ func TestDeltaFilesHoldTheirPublishedValues(t *testing.T) {
 	}
 }
 
-func TestMapWithIntegerKeysIsRefusedByName(t *testing.T) {
-	_, err := openBytes(fixture(t, "nested_maps.snappy.parquet"))
-	if !errors.Is(err, fault.ErrUnsupported) || !strings.Contains(err.Error(), "has INT keys") {
-		t.Errorf("got %v", err)
-	}
+// These are pyarrow's rows, with the inner keys as text.
+func TestMapWithIntegerKeysHasTheirText(t *testing.T) {
+	f := open(t, fixture(t, "nested_maps.snappy.parquet"))
+	wantLines(t, f, f.Schema(), ampleMemory,
+		`a={"a":{"1":true "2":false}} b=1 c=1`,
+		`a={"b":{"1":true}} b=1 c=1`,
+		`a={"c":null} b=1 c=1`,
+		`a={"d":{}} b=1 c=1`,
+		`a={"e":{"1":true}} b=1 c=1`,
+		`a={"f":{"3":true "4":false "5":true}} b=1 c=1`)
 }

@@ -166,7 +166,13 @@ type page struct {
 // fileOfPages returns a file like model, which has one chunk, with other pages.
 func fileOfPages(t testing.TB, model *column.Batch, codec format.CompressionCodec, pages ...page) []byte {
 	t.Helper()
-	footer, body := open(t, write(t, Snappy, model)).footer, []byte(magic)
+	return withPages(t, write(t, Snappy, model), codec, pages...)
+}
+
+// withPages is fileOfPages for a file.
+func withPages(t testing.TB, data []byte, codec format.CompressionCodec, pages ...page) []byte {
+	t.Helper()
+	footer, body := open(t, data).footer, []byte(magic)
 	for _, p := range pages {
 		p.header.CompressedPageSize = int32(len(p.stored))
 		header, err := encodeThrift(&p.header)

@@ -96,3 +96,15 @@ func (h *hybrid) unpack(dst []int32) []int32 {
 	h.data, h.left, h.spare = h.data[n:], h.left-8, h.group[:n*8/h.width]
 	return dst
 }
+
+// bitPackedToHybrid restates n values of the old BIT_PACKED encoding, which
+// fills bytes and values from the high bit, as one run that does so from the low.
+func bitPackedToHybrid(src []byte, n, width int) []byte {
+	groups := (max(n, 0) + 7) / 8
+	header, run := binary.AppendUvarint(nil, uint64(groups)<<1|1), make([]byte, groups*width)
+	for from := range n * width {
+		to := from - from%width + width - 1 - from%width
+		run[to/8] |= src[from/8] >> (7 - from%8) & 1 << (to % 8)
+	}
+	return append(header, run...)
+}

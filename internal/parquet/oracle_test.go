@@ -230,11 +230,13 @@ func TestOtherTypesAreConvertedExactlyOrRefused(t *testing.T) {
 		{oracle.Timestamp(oracle.Millisecond), int64(1700000000123), "v=2023-11-14T22:13:20.123Z"},
 		{oracle.Timestamp(oracle.Millisecond), int64(1 << 62), "outside the range"},
 		{oracle.Timestamp(oracle.Nanosecond), int64(-1000), "v=1969-12-31T23:59:59.999999Z"},
-		{oracle.Timestamp(oracle.Nanosecond), int64(1001), "has nanoseconds"},
+		{oracle.Timestamp(oracle.Nanosecond), int64(1001), "1970-01-01T00:00:00.000001001Z does not fit"},
 		{oracle.UUID(), [16]byte{0: 0xAB, 15: 1}, `v="ab000000-0000-0000-0000-000000000001"`},
 		{oracle.Leaf(oracle.FixedLenByteArrayType(2)), [2]byte{'a', 'b'}, `v="ab"`},
 		{oracle.JSON(), "{}", `v="{}"`},
-		{oracle.Time(oracle.Microsecond), int64(1), "column v has the Parquet type TIME"},
+		{oracle.Time(oracle.Microsecond), int64(1), `v="00:00:00.000001"`},
+		{oracle.Time(oracle.Millisecond), int32(86400000), `v="24:00:00"`},
+		{oracle.Time(oracle.Nanosecond), int64(-1), "not a time of day"},
 	} {
 		var out bytes.Buffer
 		w := oracle.NewWriter(&out, oracle.NewSchema("test", oracle.Group{"v": c.node}))

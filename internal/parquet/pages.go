@@ -8,6 +8,7 @@ import (
 	"hash/crc32"
 	"io"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/bucketlake/bucketlake/internal/column"
@@ -96,6 +97,7 @@ type pageReader struct {
 	body   window // the current page, decompressed
 	page   []byte
 	stream *pageStream
+	holdings
 }
 
 func (p *pageReader) open(f *File, m *format.ColumnMetaData, memory int) {
@@ -144,6 +146,9 @@ func (p *pageReader) readBody(raw int) error {
 	if raw < 0 || raw > min(len(stored), size) {
 		return errPageSize
 	}
+	if err := p.hold(forPage, int64(size)); err != nil {
+		return err
+	}
 	if !plausibleSize(p.codec, size-raw, len(stored)-raw) {
 		if err := proveSize(p.codec, size-raw, bytes.NewReader(stored[raw:])); err != nil {
 			return err
@@ -158,11 +163,17 @@ func (p *pageReader) readBody(raw int) error {
 // shouldStream reports whether the page is too large to hold, stored and decompressed.
 func (p *pageReader) shouldStream() bool {
 	size := int(p.header.UncompressedPageSize)
-	return size > 4*snappyHistory && size+int(p.header.CompressedPageSize) > p.memory && p.codec != format.Lz4Raw
+	return size > 4*snappyHistory && size+int(p.header.CompressedPageSize) > p.memory && !isLZ4(p.codec)
 }
 
 // streamBody makes body decompress the page as it is read.
 func (p *pageReader) streamBody() error {
+	if err := p.stored.need(min(zstd.HeaderMaxSize, int(p.header.CompressedPageSize))); err != nil {
+		return err
+	}
+	if err := p.hold(forWindow, windowSize(p.codec, int(p.header.UncompressedPageSize), p.stored.data)); err != nil {
+		return err
+	}
 	start := p.chunk.offset - int64(len(p.stored.data))
 	end := start + int64(p.header.CompressedPageSize)
 	if end > p.chunk.end {

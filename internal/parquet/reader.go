@@ -3,12 +3,10 @@ package parquet
 import (
 	"errors"
 	"fmt"
-	"io"
 	"sync"
 
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
-	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
 // LeafReader reads one leaf of one row group, in order. It holds buffers only
@@ -20,6 +18,7 @@ type LeafReader struct {
 	memory  int
 	row     int
 	buffers *leafBuffers
+	limit   *allowance
 }
 
 type leafBuffers struct {
@@ -64,8 +63,11 @@ func (r *LeafReader) read(v *column.Vector, rows int, bad *badRows) error {
 		if err := checkCodec(r.file.name, r.file.chunk(r.group, from.Leaf).Codec); err != nil {
 			return err
 		}
+		if leaf := &r.file.leaves[from.Leaf]; leaf.unsupported != "" && (!r.levelsOnly() || leaf.width > maxFixedWidth) {
+			return fault.Unsupported("%s: column %s has %s, which is not supported", r.file.name, from.Path, leaf.unsupported)
+		}
 		r.buffers = leafBufferPool.Get().(*leafBuffers)
-		r.buffers.chunk.open(r.file, r.group, from.Leaf, r.memory)
+		r.buffers.chunk.open(r.file, r.group, from.Leaf, r.memory, r.limit)
 	}
 	convert, logical := r.buffers.chunk.leaf.convert, v
 	if !r.mapping.Identity() {
@@ -83,12 +85,15 @@ func (r *LeafReader) read(v *column.Vector, rows int, bad *badRows) error {
 		if failed, ok := errors.AsType[ioError](err); ok {
 			return failed.error
 		}
-		if errors.Is(err, column.ErrTooLarge) {
+		if errors.Is(err, errExpansion) {
+			return r.refuse()
+		}
+		if errors.Is(err, column.ErrTooLarge) || errors.Is(err, errBatchSize) {
 			return fmt.Errorf("%s, column %s: %w", r.file.name, from.Path, err)
 		}
 		return r.file.corrupt("column %s: %v", from.Path, err)
 	}
-	if logical != v && r.mapping.To.Path != from.Path { // a missing field takes only levels from its neighbour
+	if r.levelsOnly() {
 		return r.mapping.Convert(v, physical, rows)
 	}
 	if convert != nil {
@@ -104,80 +109,21 @@ func (r *LeafReader) read(v *column.Vector, rows int, bad *badRows) error {
 // Row returns how many rows were read.
 func (r *LeafReader) Row() int { return r.row }
 
+// levelsOnly reports whether the leaf is a missing field, which takes only the levels of its neighbour.
+func (r *LeafReader) levelsOnly() bool {
+	return r.mapping.To.Path != r.mapping.From.Path && !r.mapping.Identity()
+}
+
+func (r *LeafReader) refuse() error {
+	return fault.Unsupported("%s, column %s: %v", r.file.name, r.mapping.To.Path, errExpansion)
+}
+
 // Close gives the buffers back. It is needed only before the last row.
 func (r *LeafReader) Close() {
 	if r.buffers != nil {
 		pages := &r.buffers.chunk.pages
-		pages.chunk, pages.stream, pages.body.src = fileRange{}, nil, nil
+		pages.chunk, pages.stream, pages.body.src, pages.from = fileRange{}, nil, nil, nil
 		leafBufferPool.Put(r.buffers)
 		r.buffers = nil
-	}
-}
-
-// maxBatchBytes keeps a batch within the processor's caches.
-const maxBatchBytes = 4 << 20
-
-// Reader reads one row group in batches.
-type Reader struct {
-	// OnBadValue, if set, is told of each row with a value that does not convert
-	// or fit: once, in order, and before Next returns the row, in which such values
-	// are null. Rows are counted from the row group's start.
-	OnBadValue func(*fault.RowError)
-
-	leaves     []LeafReader
-	batch      *column.Batch
-	left       int // rows
-	step       int // rows in the next batch
-	batchBytes int
-}
-
-// NewReader reads a row group as target, matching columns by name. It keeps
-// within about memory bytes if the file's pages can be held or streamed.
-func (f *File) NewReader(group int, target *schema.Schema, memory int) (*Reader, error) {
-	mapping, err := column.NewMapping(f.schema, target)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", f.name, err)
-	}
-	// The first batch is small, as a footer does not tell how large rows are.
-	r := &Reader{batch: column.NewBatch(target), left: f.Rows(group), step: 16, batchBytes: min(memory/4, maxBatchBytes)}
-	for _, leaf := range mapping.Leaves {
-		r.leaves = append(r.leaves, f.Leaf(group, leaf, (memory-r.batchBytes)/len(mapping.Leaves)))
-	}
-	return r, nil
-}
-
-// Next returns the next rows, valid until the next call, or io.EOF. Without
-// OnBadValue, the earliest row with a bad value gives a *fault.RowError.
-func (r *Reader) Next() (*column.Batch, error) {
-	if r.left == 0 {
-		return nil, io.EOF
-	}
-	rows := min(r.step, r.left)
-	var bad badRows
-	for i := range r.leaves {
-		if err := r.leaves[i].advance(&r.batch.Vectors()[i], rows, &bad); err != nil {
-			return nil, err
-		}
-	}
-	for _, c := range r.batch.Schema().Columns() {
-		if !levelsAgree(r.batch, c, nil) {
-			return nil, r.leaves[0].file.corrupt("column %s: its parts disagree on its nulls or lengths", c.Name)
-		}
-	}
-	for _, e := range bad.inOrder() {
-		if r.OnBadValue == nil {
-			return nil, e
-		}
-		r.OnBadValue(e)
-	}
-	r.left -= rows
-	r.step = max(1, min(32*rows, rows*r.batchBytes/r.batch.Size()))
-	return r.batch, nil
-}
-
-// Close releases the reader's buffers.
-func (r *Reader) Close() {
-	for i := range r.leaves {
-		r.leaves[i].Close()
 	}
 }

@@ -133,7 +133,7 @@ func TestLargePagesAreStreamedWithinSmallMemory(t *testing.T) {
 
 			var r chunkReader
 			var v column.Vector
-			r.open(f, 0, 0, memory)
+			r.open(f, 0, 0, memory, nil)
 			for left := b.Rows(); left > 0; left -= v.Len {
 				must(t, r.read(&v, min(left, 100)))
 			}

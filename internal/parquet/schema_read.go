@@ -20,6 +20,8 @@ type storedLeaf struct {
 	// convert is nil if a physical value already has package scalar's form.
 	convert converter
 	key     bool // of a map, and so never null
+	// unsupported names what keeps the values from being read, if anything does.
+	unsupported string
 }
 
 // element is a node of the file's schema tree.
@@ -120,7 +122,7 @@ func (r *schemaReader) value(e element, m levelMap) (schema.Type, error) {
 			return r.list(e, entry, m)
 		}
 		if _, ok := logical[*format.MapType](e); ok || e.converted(deprecated.Map, deprecated.MapKeyValue) {
-			return r.mapOf(e, entry, m.descend(true))
+			return r.mapOf(entry, m)
 		}
 	}
 	fields, err := r.fields(e.children, m)
@@ -136,21 +138,29 @@ func (r *schemaReader) list(e, entry element, m levelMap) (schema.Type, error) {
 	return schema.ListOf(t), err
 }
 
-func (r *schemaReader) mapOf(e, entry element, m levelMap) (schema.Type, error) {
-	if len(entry.children) != 2 {
-		return schema.Type{}, fault.Unsupported("the map %s has no values", e.Name)
+// mapOf gives a map text keys, as Hudi has no others. One without values is a
+// list of its keys, and one with nested keys a list of its entries.
+func (r *schemaReader) mapOf(entry element, m levelMap) (schema.Type, error) {
+	if len(entry.children) == 1 {
+		t, err := r.field(entry.children[0], m.descend(true))
+		return schema.ListOf(t), err
 	}
-	if !entry.children[0].is(format.Required) {
-		return schema.Type{}, fault.Unsupported("the map %s has nullable keys", e.Name)
+	if len(entry.children) != 2 || len(entry.children[0].children) > 0 || entry.children[0].is(format.Repeated) {
+		return r.twoLevelList(entry, m)
 	}
-	key, err := r.value(entry.children[0], m)
+	m = m.descend(true)
+	key, levels := entry.children[0], m
+	if key.is(format.Optional) {
+		levels = m.descend(true) // one more than ours, which converting the key takes away
+	}
+	keyType, err := r.value(key, levels)
 	if err != nil {
-		return key, err
+		return keyType, err
 	}
-	if key.Kind != schema.String && key.Kind != schema.Bytes {
-		return key, fault.Unsupported("the map %s has %s keys, and Hudi's maps have only STRING keys", e.Name, key)
+	leaf := &r.leaves[len(r.leaves)-1]
+	if leaf.key = true; keyType.Kind != schema.String || key.is(format.Optional) {
+		leaf.convert = keyToText(keyType, leaf.convert)
 	}
-	r.leaves[len(r.leaves)-1].key = true
 	t, err := r.field(entry.children[1], m)
 	return schema.MapOf(t), err
 }

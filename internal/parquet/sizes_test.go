@@ -61,5 +61,8 @@ func FuzzFile(f *testing.F) {
 	for _, data := range uncheckedFiles(f) {
 		f.Add(data)
 	}
+	for _, data := range legacyLZ4Files(f) {
+		f.Add(data)
+	}
 	f.Fuzz(func(t *testing.T, data []byte) { _, _ = readDamaged(t, data) })
 }

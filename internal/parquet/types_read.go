@@ -2,7 +2,6 @@ package parquet
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -42,16 +41,26 @@ func scalarType(e element) (schema.Type, storedLeaf, error) {
 		return t, leaf, fault.Corrupt("column %s has no valid type", e.Name)
 	}
 	if leaf.width > maxFixedWidth {
-		return t, leaf, fault.Unsupported("column %s has fixed values of %d bytes, and the limit is %d", e.Name, leaf.width, maxFixedWidth)
+		leaf.unsupported = fmt.Sprintf("fixed values of more than %d bytes", maxFixedWidth)
+		return t, leaf, nil
 	}
 	note := annotation(e)
-	ok := true
+	ok, integer := true, leaf.physical == format.Int32 || leaf.physical == format.Int64
 	switch a := note.(type) {
-	case nil, *format.NullType, *format.BsonType:
-		if leaf.physical == format.Int96 {
+	case nil, *format.NullType, *format.BsonType, *format.GeometryType, *format.GeographyType:
+		switch {
+		case e.converted(deprecated.Interval):
+			t.Kind, leaf.convert, ok = schema.String, intervalToText, fixed && leaf.width == 12
+		case leaf.physical == format.Int96:
 			leaf.convert = int96ToMicros
-		} else if fixed {
-			leaf.convert = func(dst, value []byte) ([]byte, error) { return append(dst, value...), nil }
+		case fixed:
+			leaf.convert = appendAsIs
+		}
+	case *format.Float16Type:
+		t.Kind, leaf.convert, ok = schema.Float, halfToFloat, fixed && leaf.width == 2
+	case *format.TimeType:
+		if t.Kind, ok = schema.String, integer && a.Unit.Value != nil; ok {
+			leaf.convert = timeToText(a.Unit.Value.Duration())
 		}
 	case *format.StringType, *format.EnumType, *format.JsonType:
 		t.Kind, ok = schema.String, leaf.physical == format.ByteArray
@@ -65,25 +74,27 @@ func scalarType(e element) (schema.Type, storedLeaf, error) {
 			leaf.convert = toMicros(a.Unit.Value.Duration())
 		}
 	case *format.IntType:
-		ok = leaf.physical == format.Int32 || leaf.physical == format.Int64
-		if !a.IsSigned && a.BitWidth >= 32 {
+		if ok = integer; !a.IsSigned && a.BitWidth >= 32 {
 			t, leaf.convert = unsignedType(leaf.width)
 		}
 	case *format.DecimalType:
 		t = schema.DecimalOf(int(a.Precision), int(a.Scale))
-		ok = t.Precision <= schema.MaxPrecision && (plain.kind == schema.Int || plain.kind == schema.BigInt || plain.kind == schema.Bytes)
-		if !fixed || leaf.width != t.Width() {
-			leaf.convert = toDecimal(t, plain.kind != schema.Bytes)
+		ok = (integer || plain.kind == schema.Bytes) && t.Precision > 0 && max(t.Precision, t.Scale, -t.Scale) <= maxDecimalDigits
+		if t.Precision > schema.MaxPrecision || t.Scale < 0 || t.Scale > t.Precision {
+			t, leaf.convert = schema.Type{Kind: schema.String}, decimalToText(t.Scale, integer)
+		} else if !fixed || leaf.width != t.Width() {
+			leaf.convert = toDecimal(t, integer)
 		}
 	default:
 		ok = false
 	}
-	if !ok || e.converted(deprecated.Interval) {
+	if !ok {
 		name := "INTERVAL"
 		if note != nil {
 			name = note.String()
 		}
-		return t, leaf, fault.Unsupported("column %s has the Parquet type %s, which is not supported", e.Name, name)
+		t, leaf.convert = schema.Type{Kind: schema.Bytes}, appendAsIs
+		leaf.unsupported = fmt.Sprintf("the Parquet type %s stored as %s", name, leaf.physical)
 	}
 	return t, leaf, nil
 }
@@ -143,18 +154,13 @@ func toDecimal(t schema.Type, fromInteger bool) converter {
 	}
 }
 
-var (
-	errTimestampRange = errors.New("the timestamp is outside the range of TIMESTAMP")
-	errNanoseconds    = errors.New("the timestamp has nanoseconds, and TIMESTAMP holds whole microseconds")
-)
-
 func toMicros(unit time.Duration) converter {
 	switch unit {
 	case time.Millisecond:
 		return func(dst, value []byte) ([]byte, error) {
 			millis := scalar.Int(value)
 			if millis > math.MaxInt64/1000 || millis < math.MinInt64/1000 {
-				return dst, errTimestampRange
+				return dst, fmt.Errorf("%d milliseconds from 1970 are outside the range of TIMESTAMP", millis)
 			}
 			return scalar.AppendInt64(dst, millis*1000), nil
 		}
@@ -162,7 +168,7 @@ func toMicros(unit time.Duration) converter {
 		return func(dst, value []byte) ([]byte, error) {
 			nanos := scalar.Int(value)
 			if nanos%1000 != 0 {
-				return dst, errNanoseconds
+				return scalar.AppendTime(dst, schema.Timestamp, time.Unix(0, nanos).UTC()) // for its error
 			}
 			return scalar.AppendInt64(dst, nanos/1000), nil
 		}
@@ -178,6 +184,20 @@ func int96ToMicros(dst, value []byte) ([]byte, error) {
 	return scalar.AppendTime(dst, schema.Timestamp, time.Unix(seconds, scalar.Int(value[:8])).UTC())
 }
 
-func uuidToText(dst, value []byte) ([]byte, error) {
-	return append(dst, uuid.UUID(value).String()...), nil
+func appendAsIs(dst, value []byte) ([]byte, error) { return append(dst, value...), nil }
+
+// halfToFloat widens IEEE 754's 16-bit floats, which is exact.
+func halfToFloat(dst, value []byte) ([]byte, error) {
+	half := uint32(binary.LittleEndian.Uint16(value))
+	exponent, fraction := half>>10&0x1F, half&0x3FF
+	var magnitude uint32
+	switch exponent {
+	case 0:
+		magnitude = math.Float32bits(float32(fraction) * 0x1p-24)
+	case 0x1F:
+		magnitude = 0xFF<<23 | fraction<<13
+	default:
+		magnitude = (exponent-15+127)<<23 | fraction<<13
+	}
+	return binary.LittleEndian.AppendUint32(dst, half>>15<<31|magnitude), nil
 }

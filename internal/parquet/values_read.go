@@ -13,8 +13,8 @@ import (
 
 var errIndex = errors.New("a page refers to a value that its dictionary lacks")
 
-// appendPlain adds n values to v's Data and Offsets.
-func appendPlain(v *column.Vector, src *window, n int) error {
+// appendPlain adds n values to v's Data and Offsets. Those that vary in size may take room bytes.
+func appendPlain(v *column.Vector, src *window, n int, room int64) error {
 	if v.Width > 0 {
 		data, err := src.take(n * v.Width)
 		v.Data = append(v.Data, data...)
@@ -36,8 +36,14 @@ func appendPlain(v *column.Vector, src *window, n int) error {
 			at += size
 			offsets = append(offsets, base+uint32(at))
 		}
+		if room -= int64(at); room < 0 {
+			return errBatchSize
+		}
 		v.Data, v.Offsets, src.data = append(v.Data, data[:at]...), offsets, data[at:]
 		if n > 0 {
+			if int64(want) > room && int64(want-len(src.data)) <= src.left {
+				return errBatchSize
+			}
 			if err := src.need(want); err != nil {
 				return err
 			}
@@ -46,8 +52,8 @@ func appendPlain(v *column.Vector, src *window, n int) error {
 	return nil
 }
 
-// appendIndexed adds dictionary values to v's Data and Offsets.
-func appendIndexed(v, dict *column.Vector, indexes []int32) error {
+// appendIndexed is appendPlain for a dictionary's values.
+func appendIndexed(v, dict *column.Vector, indexes []int32, room int64) error {
 	var greatest uint32
 	for _, i := range indexes {
 		greatest = max(greatest, uint32(i))
@@ -76,6 +82,9 @@ func appendIndexed(v, dict *column.Vector, indexes []int32) error {
 	for n, i := range indexes {
 		end += int(from[i+1] - from[i])
 		ends[n] = uint32(end)
+	}
+	if int64(end-start) > room {
+		return errBatchSize
 	}
 	if end > column.MaxBytes {
 		return column.ErrTooLarge
@@ -138,12 +147,18 @@ func spread(v *column.Vector, first, values int) {
 
 // toPlain decodes up to n values of any other encoding into plain ones, with a
 // byte for each boolean.
-func toPlain(dst []byte, leaf *storedLeaf, encoding format.Encoding, src []byte, n int) ([]byte, error) {
+func toPlain(dst []byte, leaf *storedLeaf, encoding format.Encoding, src []byte, n int, h *holdings) ([]byte, error) {
 	dst = dst[:0]
 	switch boolean := leaf.physical == format.Boolean; {
 	case boolean && encoding == format.Plain:
+		if err := h.hold(forDecoded, int64(min(n, 8*len(src)))); err != nil {
+			return dst, err
+		}
 		return unpackBooleans(dst, src, n), nil
 	case encoding == format.ByteStreamSplit && leaf.width > 0:
+		if err := h.hold(forDecoded, int64(len(src))); err != nil {
+			return dst, err
+		}
 		count := len(src) / leaf.width
 		for i := range count {
 			for b := range leaf.width {
@@ -152,10 +167,10 @@ func toPlain(dst []byte, leaf *storedLeaf, encoding format.Encoding, src []byte,
 		}
 		return dst, nil
 	case encoding == format.DeltaBinaryPacked && (leaf.physical == format.Int32 || leaf.physical == format.Int64):
-		return appendDeltaIntegers(dst, src, leaf.width, n)
+		return appendDeltaIntegers(dst, src, leaf.width, n, h)
 	case encoding == format.DeltaLengthByteArray && leaf.physical == format.ByteArray,
 		encoding == format.DeltaByteArray && (leaf.physical == format.ByteArray || leaf.physical == format.FixedLenByteArray):
-		return appendDeltaBytes(dst, src, leaf.width, n, encoding == format.DeltaByteArray)
+		return appendDeltaBytes(dst, src, leaf.width, n, encoding == format.DeltaByteArray, h)
 	default:
 		return dst, fmt.Errorf("%s values cannot have the encoding %s", leaf.physical, encoding)
 	}
