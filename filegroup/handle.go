@@ -56,7 +56,6 @@ var handleBufferPool = sync.Pool{New: func() any { return new(handleBuffers) }}
 // counts once its instant is committed. If nothing changes it writes nothing,
 // and returns nil. It is the step that package writer runs for each group.
 func (s *Snapshot) Merge(ctx context.Context, slice Slice, work *change.Work) (*timeline.WriteStat, error) {
-	work.Rows.Prefetch(work.Format.Deciding()...)
 	next := slice.At(work.Instant)
 	h := &handle{work: work, out: &output{table: s.table, slice: next, work: work}, target: int(min(work.Memory/5, rowGroupBytes))}
 	defer h.out.abort()
@@ -118,6 +117,7 @@ func (h *handle) run(ctx context.Context) error {
 		return h.mergeRows(ctx, nil)
 	}
 	changes, lastKeys := h.work.Rows, h.base.note.LastKeys
+	changes.Prefetch(h.work.Format.Deciding()...)
 	for group, lastKey := range lastKeys {
 		if group == len(lastKeys)-1 {
 			lastKey = nil // the last row group takes all greater keys too
@@ -262,7 +262,7 @@ func (h *handle) applyChanges(ctx context.Context, key []byte, state *change.Sta
 				}
 			}
 		}
-		if err := changes.Advance(); err != nil || !changes.Valid() || !bytes.Equal(changes.Key(), key) {
+		if err := changes.Advance(); err != nil || !changes.Continues(key) {
 			return winner, won, err
 		}
 		if changes.Held() > h.target { // one key can have more changes than fit in memory

@@ -14,6 +14,8 @@ type Cursor struct {
 	rowBytes []int    // the mean of each block
 	order    []column.Ref
 	at       int
+	// differs, if set, marks rows that the sort saw to have a new key.
+	differs []bool
 	// runs is nil if order holds all the rows.
 	runs *runHeap
 	// passed holds the blocks that the cursor is done with, and held their size.
@@ -41,6 +43,11 @@ func (c *Cursor) Ref() column.Ref { return c.order[c.at] }
 func (c *Cursor) Key() []byte {
 	ref := c.order[c.at]
 	return c.format.key(c.blocks[ref.Source], ref.Row)
+}
+
+// Continues reports whether the current row has key, which is that of the row before.
+func (c *Cursor) Continues(key []byte) bool {
+	return c.Valid() && (c.differs == nil || !c.differs[c.at]) && string(c.Key()) == string(key)
 }
 
 // Value returns a top-level scalar of a row, or nil if it is null.

@@ -12,7 +12,7 @@ import (
 )
 
 // SortBytesPerRow is the memory that Sort needs beside the rows themselves.
-const SortBytesPerRow = 40
+const SortBytesPerRow = 41
 
 // Span is rows Lo to Hi of a block.
 type Span struct {
@@ -52,9 +52,9 @@ func Sort(f *Format, spans []Span) *Cursor {
 		}
 	}
 	s.sort(s.items, 0)
-	c.order = make([]column.Ref, rows)
+	c.order, c.differs = make([]column.Ref, rows), make([]bool, rows)
 	for i, it := range s.items {
-		c.order[i] = it.ref
+		c.order[i], c.differs[i] = it.ref, i > 0 && it.digits != s.items[i-1].digits
 	}
 	s.blocks = nil
 	sorterPool.Put(s)

@@ -14,9 +14,10 @@ import (
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
-// A page ends with the row that takes it to either of these.
+// A page ends with the row that takes it to either of these. Snappy is fastest
+// below 64 KiB.
 const (
-	pageBytes   = 128 << 10
+	pageBytes   = 60 << 10
 	pageEntries = 32 << 10
 )
 
@@ -31,6 +32,8 @@ type Chunk struct {
 type encoder struct {
 	dict               dictionary
 	page, runs, packed []byte
+	// untried counts the next pages of this chunk that are stored as they are.
+	untried int
 }
 
 // encode replaces c with v's entries, whose values are of the given kind.
@@ -42,6 +45,7 @@ func (e *encoder) encode(c *Chunk, codec Codec, kind schema.Kind, bounds Bounds,
 	}
 	c.start(codec, kind, bounds, distinct, v.Len, v.Len-countValues(v, 0, v.Len), len(v.Data))
 	encoding, indexes := format.Plain, e.dict.indexes
+	e.untried = 0
 	if indexed {
 		encoding = format.RLEDictionary
 		if err := e.addDictionaryPage(c, distinct); err != nil {
@@ -74,6 +78,7 @@ func (e *encoder) encode(c *Chunk, codec Codec, kind schema.Kind, bounds Bounds,
 // encodeConstant replaces c with rows of one string, in a top-level column.
 func (e *encoder) encodeConstant(c *Chunk, codec Codec, value string, rows int) error {
 	one := &e.dict.values
+	e.untried = 0
 	one.Reset(column.Text)
 	one.Append([]byte(value), 0)
 	c.start(codec, schema.String, Ascending, one, rows, 0, rows*len(one.Data))
@@ -207,15 +212,34 @@ func (e *encoder) addDataPage(c *Chunk, encoding format.Encoding, entries, nulls
 	})
 }
 
+// Snappy is chosen for speed, so a page that it shrinks by less than an eighth is
+// taken as a sign that the next few are not worth its time, nor their readers'.
+const (
+	worthwhileSaving = 8
+	pagesUntried     = 15
+)
+
 func (e *encoder) addPage(c *Chunk, page []byte, header format.PageHeader) (err error) {
-	if e.packed, err = Codec(c.meta.Codec).compress(e.packed, page); err != nil {
+	codec, rest := Codec(c.meta.Codec), []byte(nil)
+	if e.untried > 0 && len(page) > 0 {
+		e.packed, rest, e.untried = appendSnappyLiteralHeader(e.packed[:0], len(page)), page, e.untried-1
+	} else if e.packed, err = codec.compress(e.packed, page); err != nil {
 		return err
+	} else if codec == Snappy && header.Type == format.DataPage && len(e.packed) > len(page)-len(page)/worthwhileSaving {
+		e.untried = pagesUntried
 	}
-	header.UncompressedPageSize, header.CompressedPageSize = int32(len(page)), int32(len(e.packed))
-	header.CRC = int32(crc32.ChecksumIEEE(e.packed))
+	header.UncompressedPageSize, header.CompressedPageSize = int32(len(page)), int32(len(e.packed)+len(rest))
+	header.CRC = int32(crc32.Update(crc32.ChecksumIEEE(e.packed), crc32.IEEETable, rest))
 	encoded, err := encodeThrift(&header)
-	c.data = append(append(c.data, encoded...), e.packed...)
+	c.data = append(append(append(c.data, encoded...), e.packed...), rest...)
 	c.meta.TotalUncompressedSize += int64(len(encoded) + len(page))
 	c.meta.TotalCompressedSize = int64(len(c.data))
 	return err
+}
+
+// appendSnappyLiteralHeader starts a Snappy block that is size bytes of one literal.
+func appendSnappyLiteralHeader(dst []byte, size int) []byte {
+	const literalWithFourLengthBytes = 63 << 2
+	dst = append(binary.AppendUvarint(dst, uint64(size)), literalWithFourLengthBytes)
+	return binary.LittleEndian.AppendUint32(dst, uint32(size-1))
 }

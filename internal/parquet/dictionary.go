@@ -32,28 +32,6 @@ type dictionary struct {
 // and the length of a longer one.
 type fingerprint struct{ a, b uint64 }
 
-func fingerprintOf(encoded []byte) fingerprint {
-	le := binary.LittleEndian
-	switch n := len(encoded); {
-	case n > 16:
-		return fingerprint{uint64(n), maphash.Bytes(dictionarySeed, encoded)}
-	case n >= 8:
-		return fingerprint{le.Uint64(encoded), le.Uint64(encoded[n-8:])}
-	case n >= 4:
-		return fingerprint{uint64(le.Uint32(encoded)), uint64(le.Uint32(encoded[n-4:]))}
-	default:
-		return fingerprint{uint64(encoded[0]) | uint64(encoded[n/2])<<8, uint64(encoded[n-1])}
-	}
-}
-
-// encodedValue is a value with its length prefix, if it has one.
-func encodedValue(v *column.Vector, entry int) []byte {
-	if v.Width > 0 {
-		return v.Data[entry*v.Width : (entry+1)*v.Width]
-	}
-	return v.Data[v.Offsets[entry]:v.Offsets[entry+1]]
-}
-
 // build reports whether a dictionary makes v smaller, and if so holds it.
 func (d *dictionary) build(v *column.Vector) bool {
 	for _, slot := range d.used {
@@ -63,19 +41,34 @@ func (d *dictionary) build(v *column.Vector) bool {
 	d.prints, d.used = d.prints[:0], d.used[:0]
 	indexes, n := column.Resize(d.indexes, v.Len), 0
 	d.indexes = indexes
+	data, offsets, width, defs := v.Data, v.Offsets, v.Width, v.Def
 	var previous []byte
 	for e := range v.Len {
-		if v.IsNull(e) {
+		if len(defs) > 0 && defs[e] < v.MaxDef {
 			continue
 		}
-		encoded := encodedValue(v, e)
-		if len(encoded) > 16 && string(encoded) == string(previous) {
+		var encoded []byte
+		if width > 0 {
+			encoded = data[e*width : (e+1)*width]
+		} else {
+			encoded = data[offsets[e]:offsets[e+1]]
+		}
+		var mark fingerprint
+		switch le, size := binary.LittleEndian, len(encoded); {
+		case size > 16 && string(encoded) == string(previous):
 			indexes[n] = indexes[n-1]
 			n++
 			continue
+		case size > 16:
+			mark = fingerprint{uint64(size), maphash.Bytes(dictionarySeed, encoded)}
+		case size >= 8:
+			mark = fingerprint{le.Uint64(encoded), le.Uint64(encoded[size-8:])}
+		case size >= 4:
+			mark = fingerprint{uint64(le.Uint32(encoded)), uint64(le.Uint32(encoded[size-4:]))}
+		default:
+			mark = fingerprint{uint64(encoded[0]) | uint64(encoded[size/2])<<8, uint64(encoded[size-1])}
 		}
 		previous = encoded
-		mark := fingerprintOf(encoded)
 		hi, lo := bits.Mul64(mark.a^0x9E3779B97F4A7C15, mark.b^0xD6E8FEB86659FD93)
 		for slot := (hi ^ lo) % uint64(len(d.slots)); ; slot = (slot + 1) % uint64(len(d.slots)) {
 			if d.slots[slot] == 0 {
@@ -85,7 +78,7 @@ func (d *dictionary) build(v *column.Vector) bool {
 				d.slots[slot], d.prints, d.used = uint16(d.values.Len), append(d.prints, mark), append(d.used, uint16(slot))
 			}
 			i := int(d.slots[slot]) - 1
-			if d.prints[i] == mark && (len(encoded) <= 16 || string(encoded) == string(encodedValue(&d.values, i))) {
+			if d.prints[i] == mark && (len(encoded) <= 16 || string(v.Value(e)) == string(d.values.Value(i))) {
 				indexes[n] = int32(i)
 				break
 			}

@@ -4,12 +4,19 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-
-	"github.com/bucketlake/bucketlake/internal/column"
 )
 
-// snappyHistory is how far back the reference encoder's copies reach.
-const snappyHistory = 64 << 10
+const (
+	// snappyHistory is how far back the reference encoder's copies reach.
+	snappyHistory = 64 << 10
+	maxSnappyTag  = 5
+	// A stream's buffer has its output up to snappyOutEnd, and its input from
+	// snappyIn on. Each may be overrun by snappyMove, the longest copy.
+	snappyMove   = 64
+	snappyOutEnd = 3 * snappyHistory
+	snappyIn     = snappyOutEnd + snappyMove
+	snappyInEnd  = 4 * snappyHistory
+)
 
 var (
 	errSnappy = errors.New("a page is not valid Snappy")
@@ -20,12 +27,13 @@ var (
 // snappyStream decodes one raw Snappy block in constant memory. Libraries only
 // decode a block whole, and some writers make a page of a whole column chunk.
 type snappyStream struct {
-	src     io.Reader
-	inBuf   [32 << 10]byte
-	in      []byte // read and not yet decoded
-	srcDone bool
-	out     [2*snappyHistory + 128]byte
-	// out[:end] is decoded, and out[given:end] is not yet handed out.
+	src io.Reader
+	// Input and output share a buffer, so that a literal is a copy like any other.
+	buf [snappyInEnd + 2*snappyMove]byte
+	// buf[in:inEnd] is read and not yet decoded.
+	in, inEnd int
+	srcDone   bool
+	// buf[:end] is decoded, and buf[given:end] is not yet handed out.
 	given, end int
 	literal    int // bytes left of a literal that has begun
 	slid       bool
@@ -36,18 +44,18 @@ func newSnappyStream(src io.Reader) (io.ReadCloser, error) {
 	if err := s.refill(); err != nil {
 		return nil, err
 	}
-	_, n := binary.Uvarint(s.in)
+	_, n := binary.Uvarint(s.buf[s.in:s.inEnd])
 	if n <= 0 {
 		return nil, errSnappy
 	}
-	s.in = s.in[n:]
+	s.in += n
 	return io.NopCloser(s), nil
 }
 
 func (s *snappyStream) refill() error {
-	kept := copy(s.inBuf[:], s.in)
-	n, err := io.ReadFull(s.src, s.inBuf[kept:])
-	s.in = s.inBuf[:kept+n]
+	kept := copy(s.buf[snappyIn:], s.buf[s.in:s.inEnd])
+	n, err := io.ReadFull(s.src, s.buf[snappyIn+kept:snappyInEnd])
+	s.in, s.inEnd = snappyIn, snappyIn+kept+n
 	// A download that breaks off wraps the same errors as the end of the page.
 	if _, failed := errors.AsType[ioError](err); !failed && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)) {
 		s.srcDone = true
@@ -58,109 +66,130 @@ func (s *snappyStream) refill() error {
 
 func (s *snappyStream) Read(p []byte) (int, error) {
 	for s.given == s.end {
-		if s.end >= 2*snappyHistory {
-			s.end = copy(s.out[:], s.out[s.end-snappyHistory:s.end])
+		if s.end >= snappyOutEnd {
+			s.end = copy(s.buf[:], s.buf[s.end-snappyHistory:s.end])
 			s.given, s.slid = s.end, true
 		}
-		if !s.srcDone && len(s.in) < maxSnappyTag {
+		if !s.srcDone && s.inEnd-s.in < maxSnappyTag {
 			if err := s.refill(); err != nil {
 				return 0, err
 			}
 		}
-		if len(s.in) == 0 {
+		if s.in == s.inEnd {
 			return 0, io.EOF
 		}
 		if err := s.decode(); err != nil {
 			return 0, err
 		}
 	}
-	n := copy(p, s.out[s.given:s.end])
+	n := copy(p, s.buf[s.given:s.end])
 	s.given += n
 	return n, nil
 }
 
-const maxSnappyTag = 5
-
 // decode runs until the input is nearly spent or the output is full.
 func (s *snappyStream) decode() error {
-	in, end := s.in, s.end
-	for len(in) > 0 && end < 2*snappyHistory {
+	for s.in < s.inEnd && s.end < snappyOutEnd {
 		if s.literal > 0 {
-			n := copy(s.out[end:], in[:min(s.literal, len(in))])
-			in, end, s.literal = in[n:], end+n, s.literal-n
+			n := copy(s.buf[s.end:snappyOutEnd], s.buf[s.in:min(s.in+s.literal, s.inEnd)])
+			s.in, s.end, s.literal = s.in+n, s.end+n, s.literal-n
 			continue
 		}
-		if in, end = s.decodeShort(in, end); end >= 2*snappyHistory {
+		if s.decodeShort(); s.end >= snappyOutEnd || (s.inEnd-s.in < maxSnappyTag && !s.srcDone) {
 			break
 		}
-		var tag [maxSnappyTag]byte
-		if len(in) >= maxSnappyTag {
-			tag = [maxSnappyTag]byte(in)
-		} else if copy(tag[:], in); !s.srcDone {
-			break
-		}
-		size, length, offset := 1, int(tag[0]>>2)+1, 0
-		operand := int(binary.LittleEndian.Uint32(tag[1:]))
-		switch tag[0] & 3 {
-		case 0:
-			if extra := length - 60; extra > 0 {
-				size, length = 1+extra, operand&(1<<(8*extra)-1)+1
-			}
-			s.literal = length
-		case 1:
-			size, length, offset = 2, int(tag[0]>>2&7)+4, int(tag[0]>>5)<<8|int(tag[1])
-		case 2:
-			size, offset = 3, operand&0xFFFF
-		case 3:
-			size, offset = 5, operand
-		}
-		if size > len(in) {
-			return errSnappy
-		}
-		if in = in[size:]; s.literal > 0 {
-			continue
-		}
-		switch {
-		case offset > end && s.slid:
-			return errFarCopy
-		case offset > end || offset == 0:
-			return errSnappy
-		}
-		for from, stop := end-offset, end+length; end < stop; {
-			end += copy(s.out[end:stop], s.out[from:end])
+		if err := s.decodeTag(); err != nil {
+			return err
 		}
 	}
-	s.in, s.end = in, end
 	return nil
 }
 
-// decodeShort decodes short literals and copies, which are nearly all, until it
-// meets another. Moving a fixed number of bytes, too many, saves a call for each.
-func (s *snappyStream) decodeShort(in []byte, end int) ([]byte, int) {
-	out := &s.out
-	for len(in) > 128 && uint(end) < 2*snappyHistory {
-		next := (*[128]byte)(in)
+// decodeTag does one copy, or begins one literal.
+func (s *snappyStream) decodeTag() error {
+	tag, operand := int(s.buf[s.in]), int(binary.LittleEndian.Uint32(s.buf[s.in+1:]))
+	size, length, offset := 1, tag>>2+1, 0
+	switch tag & 3 {
+	case 0:
+		if extra := length - 60; extra > 0 {
+			size, length = 1+extra, operand&(1<<(8*extra)-1)+1
+		}
+		s.literal = length
+	case 1:
+		size, length, offset = 2, tag>>2&7+4, tag>>5<<8|operand&0xFF
+	case 2:
+		size, offset = 3, operand&0xFFFF
+	case 3:
+		size, offset = 5, operand
+	}
+	switch s.in += size; {
+	case s.in > s.inEnd:
+		return errSnappy
+	case s.literal > 0:
+		return nil
+	case offset > s.end && s.slid:
+		return errFarCopy
+	case offset > s.end || offset == 0:
+		return errSnappy
+	}
+	for from, stop := s.end-offset, s.end+length; s.end < stop; {
+		s.end += copy(s.buf[s.end:stop], s.buf[from:s.end])
+	}
+	return nil
+}
+
+// shortTag describes a tag byte to decodeShort. A copy's offset is base plus the
+// masked two bytes after the tag.
+type shortTag struct {
+	length, mask, base uint16
+	isLiteral          int16 // all ones, or zero
+}
+
+var shortTags = func() (tags [256]shortTag) {
+	for tag := range tags {
+		switch n := uint16(tag>>2 + 1); {
+		case tag&3 == 0 && n <= 60:
+			tags[tag] = shortTag{length: n, base: n, isLiteral: -1}
+		case tag&3 == 1:
+			tags[tag] = shortTag{length: uint16(tag>>2&7 + 4), mask: 0xFF, base: uint16(tag >> 5 << 8)}
+		case tag&3 == 2:
+			tags[tag] = shortTag{length: n, mask: 0xFFFF}
+		default: // an offset of 0, which is less than the length, stops the loop
+			tags[tag] = shortTag{length: 1}
+		}
+	}
+	return tags
+}()
+
+// decodeShort decodes short literals and copies that do not overlap, which are
+// nearly all, until it meets another. It takes no branch on the kind, and moves
+// too many bytes, in pieces that are done inline; the next move overwrites the excess.
+func (s *snappyStream) decodeShort() {
+	const inBounds = snappyInEnd - 1 // lets the compiler drop its checks
+	buf, in, end := &s.buf, s.in, s.end
+	for stop := s.inEnd - snappyMove; in < stop && end < snappyOutEnd; {
+		next := (*[3]byte)(buf[in&inBounds:])
 		tag := int(next[0])
-		if tag&3 == 0 {
-			length := tag>>2 + 1
-			if length > 60 {
-				break
-			}
-			column.MoveShort((*[column.ShortValue]byte)(out[end:]), (*[column.ShortValue]byte)(next[1:]))
-			*(*[16]byte)(out[end+column.ShortValue:]) = *(*[16]byte)(next[1+column.ShortValue:])
-			in, end = in[1+length:], end+length
-			continue
-		}
-		size, length, offset := 3, tag>>2+1, int(next[1])|int(next[2])<<8
-		if tag&3 == 1 {
-			size, length, offset = 2, tag>>2&7+4, tag>>5<<8|int(next[1])
-		}
-		if tag&3 == 3 || length > 16 || offset < length || offset > end {
+		t := &shortTags[tag]
+		offset, length := int(binary.LittleEndian.Uint16(next[1:])&t.mask+t.base), int(t.length)
+		from := end - offset
+		if offset < length || from < 0 {
 			break
 		}
-		moved := [16]byte(out[end-offset:])
-		*(*[16]byte)(out[end:]) = moved
-		in, end = in[size:], end+length
+		from ^= (from ^ (in + 1)) & int(t.isLiteral)
+		dst, src := (*[snappyMove]byte)(buf[end&inBounds:]), (*[snappyMove]byte)(buf[from&inBounds:])
+		*(*[16]byte)(dst[:]) = *(*[16]byte)(src[:])
+		if length > 16 {
+			*(*[16]byte)(dst[16:]) = *(*[16]byte)(src[16:])
+			*(*[16]byte)(dst[32:]) = *(*[16]byte)(src[32:])
+			*(*[16]byte)(dst[48:]) = *(*[16]byte)(src[48:])
+		}
+		// Each tag waits for the size of the one before, so that is not looked up.
+		size := tag&3 + 1
+		if tag&3 == 0 {
+			size = tag>>2 + 2
+		}
+		in, end = in+size, end+length
 	}
-	return in, end
+	s.in, s.end = in, end
 }

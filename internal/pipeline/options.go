@@ -16,7 +16,7 @@ const (
 	// A worker is only started if it can have leastWorkerMemory, and has no more
 	// than reservedWorkerMemory set aside for it.
 	leastWorkerMemory    = 4 << 20
-	reservedWorkerMemory = 96 << 20
+	reservedWorkerMemory = 64 << 20
 )
 
 // Options are the means that a write may use. A zero field means its default.
