@@ -2,10 +2,22 @@
 
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+
+# It has a process of its own, or every later child would inherit its peak memory.
+_TOUCH = """
+import mmap, os
+memory = mmap.mmap(-1, min(4 << 30, os.sysconf("SC_AVPHYS_PAGES") * mmap.PAGESIZE // 2), mmap.MAP_PRIVATE)
+memory.madvise(mmap.MADV_HUGEPAGE)
+for offset in range(0, len(memory), mmap.PAGESIZE):
+    memory[offset] = 1
+"""
 
 
 @contextmanager
@@ -16,7 +28,18 @@ def fresh(scratch: Path, loaded: Path | None = None) -> Iterator[Path]:
         if loaded:
             shutil.copytree(loaded, table, copy_function=_link_or_copy)
         os.sync()
+        back_memory()
         yield table
+
+
+def back_memory() -> None:
+    """Touches and frees the memory that a run will be given.
+
+    Some virtual machines hand free memory back to their host, and the first touch of it then costs more than the
+    work that is timed, by an amount that varies from run to run and grows with the memory that a contender uses.
+    """
+    subprocess.run([sys.executable, "-c", _TOUCH], check=True)
+
 
 
 def _link_or_copy(source: str, target: str) -> None:
