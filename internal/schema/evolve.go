@@ -7,8 +7,8 @@ import (
 )
 
 // Union returns a schema that holds the rows of both: s's columns and fields in
-// their order, then those that only other has. Where one's type is a widening of
-// the other's it takes the wider, and any other difference is an error.
+// their order, then those that only other has. A type of s stays if it holds
+// other's, and else is widened if it can be. Any other difference is an error.
 func (s *Schema) Union(other *Schema) (*Schema, error) {
 	if s.Equal(other) {
 		return s, nil
@@ -21,28 +21,30 @@ func (s *Schema) Union(other *Schema) (*Schema, error) {
 func (s *Schema) Widen(other *Schema) (*Schema, error) { return s.combine(other, false) }
 
 func (s *Schema) combine(other *Schema, union bool) (*Schema, error) {
-	root, err := combine(StructOf(s.Fields()...), StructOf(other.Fields()...), "", union)
+	root, err := combine(StructOf(s.Fields()...), StructOf(other.Fields()...), "", 0, union)
 	if err != nil {
 		return nil, err
 	}
 	return New(root.Fields...)
 }
 
-func combine(have, other Type, path string, union bool) (Type, error) {
+func combine(have, other Type, path string, depth int, union bool) (Type, error) {
 	if !have.Kind.Nested() || have.Kind != other.Kind {
-		if wide, ok := wider(have, other); ok {
-			return wide, nil
-		} else if union {
+		switch {
+		case depth == 1 && widens(have, other):
+			return other, nil
+		case union && !holds(have, other):
 			return have, fault.BadInput("column %s is %s, but the table has %s", path[1:], other, have)
+		default:
+			return have, nil
 		}
-		return have, nil
 	}
 	have.Fields = slices.Clone(have.Fields)
 	for _, f := range other.Fields {
 		i := slices.IndexFunc(have.Fields, func(own Field) bool { return own.Name == f.Name })
 		if i >= 0 {
 			var err error
-			if have.Fields[i].Type, err = combine(have.Fields[i].Type, f.Type, path+"."+f.Name, union); err != nil {
+			if have.Fields[i].Type, err = combine(have.Fields[i].Type, f.Type, path+"."+f.Name, depth+1, union); err != nil {
 				return have, err
 			}
 		} else if union {
@@ -52,20 +54,17 @@ func combine(have, other Type, path string, union bool) (Type, error) {
 	return have, nil
 }
 
-// wider returns the type that holds both, if Hudi's readers can read files of
-// the narrower one as it.
-func wider(a, b Type) (Type, bool) {
-	if a.Kind > b.Kind {
-		a, b = b, a
-	}
-	switch {
-	case a.Equal(b), a.Kind == Int && b.Kind == BigInt, a.Kind == Float && b.Kind == Double:
-		return b, true
-	case a.Kind == Decimal && b.Kind == Decimal && a.Scale == b.Scale:
-		return DecimalOf(max(a.Precision, b.Precision), a.Scale), true
-	default:
-		return a, false
-	}
+// holds reports whether every value of narrow is one of wide.
+func holds(wide, narrow Type) bool {
+	return wide.Equal(narrow) || (wide.Kind == BigInt && narrow.Kind == Int) || (wide.Kind == Double && narrow.Kind == Float) ||
+		(wide.Kind == Decimal && narrow.Kind == Decimal && wide.Scale == narrow.Scale && wide.Precision > narrow.Precision)
+}
+
+// widens reports whether Hudi on Spark reads a top-level column's old files as
+// the new type. It fails on any change within a nested type, and on filters if
+// a decimal's width changes. It makes a DOUBLE from a FLOAT's text, not its value.
+func widens(from, to Type) bool {
+	return (from.Kind == Int && to.Kind == BigInt) || (from.Kind == Decimal && holds(to, from) && from.Width() == to.Width())
 }
 
 // Changes says, a phrase for each, how s differs from old, which it evolved from.

@@ -11,11 +11,15 @@ func TestEvolution(t *testing.T) {
 	for _, c := range []struct{ have, other, union, widened, changes string }{
 		{"a INT, b STRING", "c DATE, a INT", "a INT, b STRING, c DATE", "a INT, b STRING", "added c DATE"},
 		{"a INT, b DOUBLE", "a BIGINT, b FLOAT", "a BIGINT, b DOUBLE", "a BIGINT, b DOUBLE", "widened a from INT to BIGINT"},
-		{"a DECIMAL(5,2)", "a DECIMAL(20,2)", "a DECIMAL(20,2)", "a DECIMAL(20,2)", "widened a from DECIMAL(5,2) to DECIMAL(20,2)"},
+		{"a DECIMAL(5,2)", "a DECIMAL(6,2)", "a DECIMAL(6,2)", "a DECIMAL(6,2)", "widened a from DECIMAL(5,2) to DECIMAL(6,2)"},
+		{"a DECIMAL(20,2)", "a DECIMAL(5,2)", "a DECIMAL(20,2)", "a DECIMAL(20,2)", ""},
 		{
-			"a ARRAY<STRUCT<x: FLOAT>>", "a ARRAY<STRUCT<y: INT, x: DOUBLE>>", "a ARRAY<STRUCT<x: DOUBLE, y: INT>>", "a ARRAY<STRUCT<x: DOUBLE>>",
-			"widened a.element.x from FLOAT to DOUBLE; added a.element.y INT",
+			"a ARRAY<STRUCT<x: BIGINT>>", "a ARRAY<STRUCT<y: INT, x: INT>>", "a ARRAY<STRUCT<x: BIGINT, y: INT>>", "a ARRAY<STRUCT<x: BIGINT>>",
+			"added a.element.y INT",
 		},
+		{"a FLOAT", "a DOUBLE", "column a is DOUBLE, but the table has FLOAT", "a FLOAT", ""},
+		{"a DECIMAL(5,2)", "a DECIMAL(7,2)", "column a is DECIMAL(7,2), but the table has DECIMAL(5,2)", "a DECIMAL(5,2)", ""},
+		{"a STRUCT<x: INT>", "a STRUCT<x: BIGINT>", "column a.x is BIGINT, but the table has INT", "a STRUCT<x: INT>", ""},
 		{"a DECIMAL(5,2)", "a DECIMAL(9,3)", "column a is DECIMAL(9,3), but the table has DECIMAL(5,2)", "a DECIMAL(5,2)", ""},
 		{"a STRUCT<x: BIGINT>", "a STRUCT<x: DOUBLE>", "column a.x is DOUBLE, but the table has BIGINT", "a STRUCT<x: BIGINT>", ""},
 		{"a ARRAY<INT>", "a INT", "column a is INT, but the table has ARRAY<INT>", "a ARRAY<INT>", ""},
