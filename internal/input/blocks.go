@@ -37,6 +37,14 @@ func (b block) fail(name string, offset int, err error) error {
 	return rowErr.At(b.place(name, offset))
 }
 
+// failAtEnd places an error of the stream that ended the block, if the text is at fault.
+func (b block) failAtEnd(name string, err error) error {
+	if rowErr, ok := errors.AsType[*fault.RowError](err); ok {
+		return b.fail(name, len(b.data), rowErr)
+	}
+	return err
+}
+
 // after returns the block without its first n bytes.
 func (b block) after(n int) block {
 	return block{b.data[n:], b.offset + int64(n), b.line + countLines(b.data[:n])}
@@ -60,13 +68,13 @@ func (r *blockReader) next(buf []byte) (block, error) {
 	b := block{append(buf[:0], r.rest.data...), r.rest.offset, r.rest.line}
 	for size := r.size; ; size = min(2*size, MaxRowBytes) {
 		if err := r.fill(&b, size); err != nil {
-			return block{}, err
+			return block{}, b.failAtEnd(r.name, err)
 		}
 		n := len(b.data)
 		if !r.ended {
 			n = r.wholeRows(b.data)
 		}
-		switch n = beforeBlankLines(b.data[:n]); {
+		switch {
 		case n > 0:
 			rest := b.after(n)
 			rest.data = append(r.rest.data[:0], rest.data...)
@@ -75,7 +83,7 @@ func (r *blockReader) next(buf []byte) (block, error) {
 		case r.ended:
 			return block{}, io.EOF
 		case size == MaxRowBytes:
-			return block{}, b.fail(r.name, len(b.data)-len(bytes.TrimLeft(b.data, "\r\n")), errLongRow)
+			return block{}, b.fail(r.name, len(b.data)-len(bytes.TrimLeft(b.data, " \r\n")), errLongRow)
 		}
 	}
 }
@@ -93,18 +101,4 @@ func (r *blockReader) fill(b *block, size int) error {
 		}
 	}
 	return nil
-}
-
-// beforeBlankLines returns the length of rows without the blank lines at its
-// end. These go with the next block, so those that end a file are never rows,
-// not even in a file of one column.
-func beforeBlankLines(rows []byte) int {
-	n := len(bytes.TrimRight(rows, "\r\n"))
-	if n == 0 {
-		return 0
-	}
-	if i := bytes.IndexByte(rows[n:], '\n'); i >= 0 {
-		return n + i + 1
-	}
-	return len(rows)
 }

@@ -18,7 +18,8 @@ func (in *Input) Declared(ctx context.Context, table *schema.Schema) ([]*schema.
 		known = table.Fields()
 	}
 	set := names.NewSet(fieldNames(known)...)
-	p := in.newPass(func(s *source) error {
+	p := in.newPass(table)
+	p.begin = func(s *source) error {
 		fields, err := renamed(s.parquet.Schema().Fields(), known, set)
 		if err != nil {
 			return fault.BadInput("%s: %w", s.name, err)
@@ -28,7 +29,7 @@ func (in *Input) Declared(ctx context.Context, table *schema.Schema) ([]*schema.
 			distinct = append(distinct, declared)
 		}
 		return err
-	})
+	}
 	p.files = slices.DeleteFunc(slices.Clone(p.files), func(f file) bool { return f.format != formatParquet })
 	err := p.run(ctx, func() func(split) error { return func(split) error { return nil } })
 	return distinct, err

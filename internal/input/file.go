@@ -22,6 +22,7 @@ type file struct {
 	size       int64
 	format     format
 	remote     bool
+	folders    []folder
 	open       func(context.Context) (storage.File, error)
 }
 

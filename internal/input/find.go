@@ -48,6 +48,7 @@ func (f *finder) addAll(ctx context.Context, names []string) error {
 			if file.format, err = f.format.of(file.name); err != nil {
 				return err
 			}
+			file.folders = hiveFolders(file.url, name)
 			f.files = append(f.files, file)
 		}
 	}

@@ -2,6 +2,7 @@ package input
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -70,12 +71,12 @@ func TestFind(t *testing.T) {
 }
 
 func TestFindErrors(t *testing.T) {
-	writeFiles(t, "in/notes.txt", "", "empty/_SUCCESS", "", "table/.hoodie/hoodie.properties", "", "a.csv.gz", "")
+	writeFiles(t, "in/notes.md", "", "empty/_SUCCESS", "", "table/.hoodie/hoodie.properties", "", "a.csv.zip", "")
 	opts := Options{Storage: fakeBucket(t)}
 	for name, want := range map[string]string{
 		"gone.csv":       "cannot read gone.csv: no such file or directory",
-		"in":             "cannot tell the format of in/notes.txt: give --format csv, tsv, jsonl or parquet",
-		"-":              "cannot tell the format of standard input: give --format csv, tsv, jsonl or parquet",
+		"in":             "cannot tell the format of in/notes.md: give --format csv, tsv, jsonl, json or parquet",
+		"-":              "cannot tell the format of standard input: give --format csv, tsv, jsonl, json or parquet",
 		"empty":          "found no files to load at empty",
 		"*.csv":          "found no files to load at *.csv",
 		"s3://lake/gone": "found no files to load at s3://lake/gone",
@@ -85,7 +86,7 @@ func TestFindErrors(t *testing.T) {
 		_, err := Open(t.Context(), []string{name}, opts)
 		wantBadInput(t, err, want)
 	}
-	for name, format := range map[string]string{"a.csv.gz": "csv", "in": "xml", "ftp://host/a.csv": ""} {
+	for name, format := range map[string]string{"a.csv.zip": "csv", "in": "xml", "ftp://host/a.csv": ""} {
 		if _, err := Open(t.Context(), []string{name}, Options{Format: format}); !errors.Is(err, fault.ErrUnsupported) {
 			t.Errorf("%s as %q: got %v", name, format, err)
 		}
@@ -130,5 +131,21 @@ func TestWaitingForAPipeCanBeCancelled(t *testing.T) {
 	cancel()
 	if _, err := Open(ctx, []string{"-"}, Options{Format: "csv", Stdin: r}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestFilesCanBeToldApartAndDropped(t *testing.T) {
+	pairs := []string{"in/a.csv", "id\n1\n", "in/b.csv", "id\n2\n"}
+	writeFiles(t, pairs...)
+	for _, name := range []string{"in", "s3://lake/in"} {
+		in := open(t, Options{Storage: fakeBucket(t, pairs...), AllowEmpty: true}, name, name+"/*.none")
+		in.Keep(func(i int) bool { return i == 1 })
+		digest, err := in.Digest(t.Context(), 0)
+		must(t, err)
+		f := in.Files()[0]
+		if !strings.HasSuffix(filepath.ToSlash(f.URL), "/in/b.csv") || f.Size != 5 || f.Stamp == "" || digest != fmt.Sprintf("%x", sha256.Sum256([]byte(pairs[3]))) {
+			t.Errorf("got %+v with the digest %s", f, digest)
+		}
+		wantLines(t, in, parseSchema(t, flat), "id=2")
 	}
 }

@@ -2,6 +2,7 @@ package input
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/bucketlake/bucketlake/internal/fault"
@@ -14,14 +15,16 @@ const (
 	formatCSV
 	formatTSV
 	formatJSONL
+	formatJSON
 	formatParquet
 )
 
-const formatChoices = "csv, tsv, jsonl or parquet"
+const formatChoices = "csv, tsv, jsonl, json or parquet"
 
 // formats is keyed by name, which is also the extension.
 var formats = map[string]format{
-	"csv": formatCSV, "tsv": formatTSV, "jsonl": formatJSONL, "ndjson": formatJSONL, "parquet": formatParquet,
+	"csv": formatCSV, "tsv": formatTSV, "jsonl": formatJSONL, "ndjson": formatJSONL, "json": formatJSON,
+	"txt": formatCSV, "psv": formatCSV, "tab": formatTSV, "parquet": formatParquet, "parq": formatParquet, "pq": formatParquet,
 }
 
 func parseFormat(name string) (format, error) {
@@ -34,10 +37,16 @@ func parseFormat(name string) (format, error) {
 
 // of returns the format of the named file.
 func (f format) of(name string) (format, error) {
-	extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(name), "."))
+	base := strings.ToLower(name)
+	for _, compression := range []string{".gz", ".gzip", ".zst", ".zstd"} {
+		base = strings.TrimSuffix(base, compression)
+	}
+	extension := strings.TrimPrefix(filepath.Ext(base), ".")
 	switch {
-	case extension == "gz" || extension == "zst":
-		return f, fault.Unsupported("%s is compressed: decompress it first, or pipe it in", name)
+	case slices.Contains([]string{"zip", "tar", "tgz", "bz2", "xz", "7z", "lz4"}, extension):
+		return f, fault.Unsupported("%s: of compressed files only gzip and zstd are read: unpack it first, or pipe it in", name)
+	case extension == "xlsx" || extension == "xls" || extension == "ods":
+		return f, fault.Unsupported("%s is a workbook: save the sheet as CSV", name)
 	case f != formatByExtension:
 		return f, nil
 	case formats[extension] == formatByExtension:
@@ -45,6 +54,8 @@ func (f format) of(name string) (format, error) {
 	}
 	return formats[extension], nil
 }
+
+func (f format) isJSON() bool { return f == formatJSONL || f == formatJSON }
 
 func (f format) delimiter() byte {
 	if f == formatTSV {

@@ -2,71 +2,195 @@ package input
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/input/csvscan"
+	"github.com/bucketlake/bucketlake/internal/input/literal"
 	"github.com/bucketlake/bucketlake/internal/input/names"
 	"github.com/bucketlake/bucketlake/internal/scalar"
 )
 
-// header is the first row of a CSV or TSV file.
+// header says what the cells of a CSV or TSV file are.
 type header struct {
+	// names is by cell. A cell with no name is always empty.
 	names   []string
 	dialect csvscan.Dialect
 	place   string // for messages
+	sample  []byte // the first rows after the header
 }
 
-// equal reports whether two files' rows are laid out alike. Nil is no header.
-func (h *header) equal(o *header) bool {
-	return h == o || (h != nil && o != nil && h.dialect == o.dialect && slices.Equal(h.names, o.names))
-}
-
-// cutHeader parts a file's first block into the header and the rows after it.
-func cutHeader(name string, first block, dialect csvscan.Dialect) (*header, block, error) {
-	var rows csvscan.Scanner
-	rows.Reset(first.data, dialect)
-	cells, err := rows.Next()
+// findHeader returns nil for a file with no rows.
+func (p *pass) findHeader(s *source, t text) (*header, error) {
+	sample := block{data: t.sample(), line: 1}
+	layout, err := p.findLayout(s, sample.data)
 	if err != nil {
-		return nil, first, first.fail(name, rows.RowStart(), err)
+		return nil, err
 	}
-	h := &header{dialect: dialect, place: first.place(name, rows.RowStart())}
-	if h.names, err = headerNames(cells); err != nil {
-		return nil, first, first.fail(name, rows.RowStart(), err)
+	body := sample.after(layout.Start)
+	h := &header{dialect: csvscan.Dialect{Delimiter: layout.Delimiter}}
+	var rows csvscan.Scanner
+	rows.Reset(body.data, h.dialect)
+	cells, err := rows.Next()
+	switch {
+	case errors.Is(err, io.EOF) && t.rest == nil:
+		return nil, nil
+	case errors.Is(err, io.EOF):
+		err = fmt.Errorf("the first row is missing, or longer than %d MiB", maxHeaderBytes/mib)
+	case err != nil:
+	case p.opts.NoHeader:
+		h.sample = body.data
+		h.names, err = p.givenNames(s, len(cells))
+	default:
+		h.sample = rows.Rest()
+		err = h.readNames(cells, layout.Width)
 	}
-	h.dialect.Columns = len(cells)
-	return h, first.after(len(first.data) - len(rows.Rest())), nil
+	if err != nil {
+		return nil, body.fail(s.name, rows.RowStart(), err)
+	}
+	h.place, h.dialect.Columns = body.place(s.name, rows.RowStart()), len(h.names)
+	if title := bytes.Trim(sample.data[:layout.Start], " \r\n"+csvscan.Delimiters); len(title) > 0 {
+		p.notes.add("%s is the header; skipped the title %s", h.place, scalar.Quote(title))
+	}
+	return h, nil
 }
 
-func headerNames(cells []csvscan.Cell) ([]string, error) {
-	names, seen := make([]string, len(cells)), make(map[string]bool, len(cells))
-	for i, cell := range cells {
-		name := string(cell.Text)
-		switch {
-		case !utf8.Valid(cell.Text):
-			return nil, scalar.NotUTF8(cell.Text)
-		case bytes.IndexByte(cell.Text, '\r') >= 0 && !cell.Quoted:
-			return nil, errors.New("lines must end with LF or CRLF, not with CR alone")
-		case name == "":
-			return nil, fmt.Errorf("column %d has no name in the header", i+1)
-		case seen[name]:
-			return nil, fmt.Errorf("the header names %s twice", scalar.Quote(cell.Text))
-		}
-		names[i], seen[name] = name, true
+// findLayout takes the delimiter that makes the most rows of one width.
+func (p *pass) findLayout(s *source, sample []byte) (csvscan.Layout, error) {
+	usual := cmp.Or(p.opts.Delimiter, s.format.delimiter())
+	best, rival := csvscan.FindLayout(sample, usual), byte(0)
+	if p.startsWithColumns(sample, usual) {
+		return csvscan.Layout{Delimiter: usual, Width: best.Width}, nil
 	}
-	return names, nil
+	for _, delimiter := range []byte(csvscan.Delimiters) {
+		if delimiter == usual || p.opts.Delimiter != 0 {
+			continue
+		}
+		other := csvscan.FindLayout(sample, delimiter)
+		switch order := cmp.Or(other.Rows-best.Rows, other.Width-best.Width); {
+		case other.Rows == 0, other.Start > best.Start && best.Rows > 1 && 2*other.Rows < 3*best.Rows:
+		case order > 0:
+			best, rival = other, 0
+		case order == 0:
+			rival = delimiter
+		}
+	}
+	if rival != 0 {
+		return best, fault.BadInput("%s: the delimiter may be %q or %q: give --delimiter", s.name, best.Delimiter, rival)
+	}
+	if best.Delimiter != usual {
+		p.notes.add("cells are separated by %q", best.Delimiter)
+	}
+	if p.opts.NoHeader {
+		best.Start = 0
+	}
+	return best, nil
+}
+
+// startsWithColumns reports whether the first row spells the table's columns
+// exactly, which leaves nothing to judge, whatever the rows hold.
+func (p *pass) startsWithColumns(sample []byte, delimiter byte) bool {
+	var rows csvscan.Scanner
+	rows.Reset(sample, csvscan.Dialect{Delimiter: delimiter})
+	cells, err := rows.Next()
+	return err == nil && p.table != nil && !slices.ContainsFunc(cells, func(c csvscan.Cell) bool { return p.table.Column(string(c.Text)) == nil })
+}
+
+// readNames names the cells of rows that have the given width, if that is known.
+func (h *header) readNames(cells []csvscan.Cell, width int) error {
+	seen, padded := make(map[string]bool, len(cells)), len(cells) > 1
+	for i, cell := range cells {
+		name := strings.TrimSpace(string(cell.Text))
+		switch {
+		case !utf8.ValidString(name):
+			return literal.NotUTF8(cell.Text)
+		case seen[name] && name != "":
+			return fmt.Errorf("the header names %s twice", scalar.Quote([]byte(name)))
+		}
+		h.names, seen[name] = append(h.names, name), true
+		padded = padded && (i == 0 || (!cell.Quoted && bytes.HasPrefix(cell.Text, []byte{' '})))
+	}
+	if h.dialect.Padded = padded; padded {
+		for i, name := range h.names {
+			h.names[i] = strings.Trim(name, `"`)
+		}
+	}
+	// Either the header or the rows may end with a delimiter that the other lacks.
+	for len(h.names) > width && width > 0 && h.names[len(h.names)-1] == "" {
+		h.names = h.names[:len(h.names)-1]
+	}
+	widths := map[int]bool{}
+	h.eachRow(func(row []csvscan.Cell) {
+		widths[len(row)] = true
+		for i, cell := range row[:min(len(row), len(h.names))] {
+			if h.names[i] == "" && len(cell.Text) > 0 {
+				h.names[i] = numberedName(i)
+			}
+		}
+	})
+	if len(h.names)+1 == width && !widths[len(h.names)] {
+		h.names = append(h.names, "")
+	}
+	return nil
+}
+
+func numberedName(cell int) string { return fmt.Sprint("column_", cell+1) }
+
+// eachRow visits the rows of the sample that are well formed.
+func (h *header) eachRow(visit func([]csvscan.Cell)) {
+	var rows csvscan.Scanner
+	for rows.Reset(h.sample, h.dialect); ; {
+		if cells, err := rows.Next(); err == nil {
+			visit(cells)
+		} else if errors.Is(err, io.EOF) || csvscan.Lost(err) {
+			return
+		}
+	}
+}
+
+// givenNames names the cells of a file with no header. As AWS DMS writes them,
+// change files have the mark in front and full-load files have none.
+func (p *pass) givenNames(s *source, width int) ([]string, error) {
+	mark := p.opts.Mark
+	columns := slices.DeleteFunc(slices.Clone(p.opts.Columns), func(name string) bool {
+		return slices.ContainsFunc(s.folders, func(f folder) bool { return strings.EqualFold(names.Legal(f.name), name) })
+	})
+	switch at := slices.Index(columns, mark); {
+	case p.opts.Columns == nil:
+		for i := range width {
+			columns = append(columns, numberedName(i))
+		}
+	case width == len(columns)+1 && mark != "" && at < 0:
+		columns = slices.Insert(columns, 0, mark)
+	case width == len(columns)-1 && at >= 0:
+		columns = slices.Delete(columns, at, at+1)
+	case width != len(columns):
+		return nil, fmt.Errorf("with --no-header a row must have the %d cells %s, but this one has %d", len(columns), strings.Join(columns, ", "), width)
+	}
+	return columns, nil
 }
 
 // matchHeader finds the column of each cell, adding to set those that it lacks.
-func (s *source) matchHeader(set *names.Set) (err error) {
-	if s.matched, err = set.Adopt(s.header.names...); err == nil {
-		err = names.Distinct(s.header.names, s.matched)
+func (s *source) matchHeader(set *names.Set) error {
+	named := slices.DeleteFunc(slices.Clone(s.header.names), func(name string) bool { return name == "" })
+	matched, err := set.Adopt(named...)
+	if err == nil {
+		err = names.Distinct(named, matched)
 	}
 	if err != nil {
 		return fault.BadInput("%s: %w", s.header.place, err)
+	}
+	s.csv.Dialect, s.csv.Columns = s.header.dialect, slices.Clone(s.header.names)
+	for i, name := range s.csv.Columns {
+		if name != "" {
+			s.csv.Columns[i], matched = matched[0], matched[1:]
+		}
 	}
 	return nil
 }

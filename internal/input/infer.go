@@ -2,6 +2,7 @@ package input
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/bucketlake/bucketlake/internal/fault"
@@ -32,7 +33,7 @@ func (in *Input) Infer(ctx context.Context) (Inferred, error) {
 // Additions returns table with the columns and struct fields that only the
 // input has, after its own. It reads as much as Infer does.
 func (in *Input) Additions(ctx context.Context, table *schema.Schema) (*schema.Schema, error) {
-	c, err := in.takeCensus(ctx, table.Fields())
+	c, err := in.takeCensus(ctx, table)
 	if err != nil {
 		return nil, err
 	}
@@ -45,18 +46,25 @@ func (in *Input) fileName(i int) string { return in.files[i].name }
 // would have for them.
 type census struct {
 	Inferred
-	columns  []infer.Column
-	table    []schema.Field
+	pass    *pass
+	columns []infer.Column
+	known   []schema.Field
+	// heads surveys what is in no row: headers and folders.
+	heads    *infer.Survey
 	set      *names.Set
 	previous *schema.Schema // of the last Parquet file
 }
 
-func (in *Input) takeCensus(ctx context.Context, table []schema.Field) (*census, error) {
-	c := &census{table: table, set: names.NewSet(fieldNames(table)...)}
-	p := in.newPass(c.begin)
+func (in *Input) takeCensus(ctx context.Context, table *schema.Schema) (*census, error) {
+	p := in.newPass(table)
+	c := &census{pass: p, heads: infer.NewSurvey(in.opts.style())}
+	if table != nil {
+		c.known = table.Fields()
+	}
+	c.set, p.begin = names.NewSet(fieldNames(c.known)...), c.begin
 	var surveys []*infer.Survey
 	err := p.run(ctx, func() func(split) error {
-		survey := infer.NewSurvey()
+		survey := infer.NewSurvey(in.opts.style())
 		survey.SkipBadRows = in.opts.Reject != nil
 		surveys = append(surveys, survey)
 		return func(s split) error { return addSplit(survey, s) }
@@ -64,7 +72,7 @@ func (in *Input) takeCensus(ctx context.Context, table []schema.Field) (*census,
 	if err != nil {
 		return nil, err
 	}
-	text := infer.NewSurvey()
+	text := c.heads
 	for _, survey := range surveys {
 		text.Merge(survey)
 	}
@@ -78,14 +86,26 @@ func (in *Input) takeCensus(ctx context.Context, table []schema.Field) (*census,
 }
 
 func (c *census) begin(s *source) error {
-	switch s.format {
-	case formatJSONL:
-		return nil
-	case formatParquet:
-		return c.addParquet(s)
-	default:
-		return s.matchHeader(c.set)
+	var err error
+	if s.format == formatParquet {
+		err = c.addParquet(s)
+	} else if s.header != nil {
+		if err = s.matchHeader(c.set); err == nil {
+			c.pass.findStyles(s)
+			c.heads.AddColumns(s.index, s.csv.Columns)
+		}
 	}
+	if err != nil {
+		return err
+	}
+	folders, err := s.matchFolders(c.set)
+	for i, f := range folders {
+		// A type that a Parquet file declares for the column stands.
+		if !f.outer && (s.parquet == nil || s.parquet.Schema().Column(f.name) == nil) {
+			c.heads.AddValue(infer.Position{File: s.index, Offset: math.MaxInt64, Index: i}, f.name, []byte(f.value))
+		}
+	}
+	return err
 }
 
 func (c *census) addParquet(s *source) error {
@@ -97,7 +117,7 @@ func (c *census) addParquet(s *source) error {
 		return nil
 	}
 	c.previous = s.parquet.Schema()
-	fields, err := renamed(c.previous.Fields(), c.table, c.set)
+	fields, err := renamed(c.previous.Fields(), c.known, c.set)
 	if err != nil {
 		return fault.BadInput("%s: %w", s.name, err)
 	}
@@ -111,10 +131,10 @@ func addSplit(survey *infer.Survey, s split) error {
 	var offset int
 	var err error
 	switch s.format {
-	case formatJSONL:
-		offset, err = survey.AddJSONLines(infer.Position{File: s.index, Offset: s.block.offset}, s.block.data)
+	case formatJSONL, formatJSON:
+		offset, err = survey.AddJSON(infer.Position{File: s.index, Offset: s.block.offset}, s.block.data, s.rowEnd)
 	case formatCSV, formatTSV:
-		offset, err = survey.AddCSV(s.index, s.matched, s.header.dialect, s.block.data)
+		offset, err = survey.AddCSV(s.index, s.csv, s.header.names, s.block.data)
 	}
 	if err != nil {
 		return s.block.fail(s.name, offset, err)

@@ -1,6 +1,8 @@
 package input
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -22,7 +24,7 @@ func wantSchema(t *testing.T, want string, rows int, files ...string) {
 func TestInferCells(t *testing.T) {
 	for want, cases := range map[string][]string{
 		"BOOLEAN":        {"true|false", "TRUE|False|"},
-		"BIGINT":         {"0|1", `-5|"7"|""`, "9223372036854775807|-9223372036854775808"},
+		"BIGINT":         {"0|1", " 1|NA|2 ", "20240115", `-5|"7"|""`, "9223372036854775807|-9223372036854775808"},
 		"DECIMAL(38,0)":  {"1|9223372036854775808", "100000000000000000000", strings.Repeat("9", 38)},
 		"DECIMAL(18,2)":  {"12.50|0.99|-3.00", "9999999999999999.99"},
 		"DECIMAL(38,2)":  {"1.00|99999999999999999.99"},
@@ -36,9 +38,9 @@ func TestInferCells(t *testing.T) {
 		"DATE":      {"2024-02-29|"},
 		"TIMESTAMP": {"2024-01-15|2024-01-15T10:30:00Z", "2024-01-15 10:30:00.123456+0200"},
 		"STRING": {
-			"|", "1|01067", "00.5", "+5", "1|x", " 1", "1.", ".5", "12E3", "1.5e", "1_000", "0x10", "t|f", "true|1", "NaN",
+			"|", "1|01067", "00.5", "+5", "1|x", `" 1"`, "NA|NULL", `1|"NA"`, "555 123 456|7", "yes|no", "1.", ".5", "12E3", "1.5e", "1_000", "0x10", "t|f", "true|1", "NaN",
 			strings.Repeat("9", 39), "1e+400", "1e-400", "1.2345678e-320", "9007199254740993|NaN",
-			"2023-02-29", "01/02/2024", "2024-01-15|5", "2024-01-15T10:30:00.123456789Z",
+			"2023-02-29", "1.2.24", "2024.1.5", "2024-01-15|5", "2024-01-15T10:30:00.123456789Z",
 		},
 	} {
 		for _, cells := range cases {
@@ -110,5 +112,28 @@ func TestInferErrors(t *testing.T) {
 			_, err := in.Infer(t.Context())
 			wantBadInput(t, err, want)
 		}
+	}
+}
+
+func TestAdditions(t *testing.T) {
+	const table = "id INT, at STRUCT<x: INT>, m MAP<STRING, STRUCT<a: INT>>"
+	in := open(t, Options{}, writeFiles(t,
+		"1.jsonl", `{"ID":1,"_id":"k","at":{"X":1,"y":true}}`,
+		"2.csv", "id,Unit Price (€)\n2,1.50\n",
+		"3.parquet", parquetOf(t, "Id DOUBLE, m MAP<STRING, STRUCT<A: BIGINT, `b c`: DATE>>", `{"Id":3,"m":{"k":{"A":1,"b c":"2024-01-15"}}}`))...)
+	if err := in.Read(t.Context(), parseSchema(t, table), discard); !errors.Is(err, ErrUnknownColumn) {
+		t.Errorf("got %v before the additions", err)
+	}
+	got, err := in.Additions(t.Context(), parseSchema(t, table))
+	must(t, err)
+	if want := "id INT, at STRUCT<x: INT, y: BOOLEAN>, m MAP<STRING, STRUCT<a: INT, b_c: DATE>>, _id STRING, Unit_Price DECIMAL(18,2)"; got.String() != want {
+		t.Fatalf("got %s, want %s", got, want)
+	}
+	wantLines(t, in, got, `id=1 at={x=1 y=true} m=null _id="k" Unit_Price=null`, "id=2 Unit_Price=1.50", `id=3 m={"k":{a=1 b_c=2024-01-15}}`)
+
+	declared, err := in.Declared(t.Context(), got)
+	must(t, err)
+	if want := "[id DOUBLE, m MAP<STRING, STRUCT<a: BIGINT, b_c: DATE>>]"; fmt.Sprint(declared) != want {
+		t.Errorf("declared %s, want %s", declared, want)
 	}
 }

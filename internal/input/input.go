@@ -1,4 +1,4 @@
-// Package input reads the files given to a load: CSV, TSV, JSON Lines and Parquet.
+// Package input reads the files given to a load: CSV, TSV, JSON and Parquet.
 //
 // Files are cut into splits, which workers decode in parallel. A split is a
 // Parquet row group or a block of whole rows of a text file. Splits are numbered
@@ -9,14 +9,34 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
+
+	"golang.org/x/text/encoding"
 
 	"github.com/bucketlake/bucketlake/internal/storage"
 )
 
+// Spelling says how text files are written. What it leaves open is found from
+// each file's first rows.
+type Spelling struct {
+	Delimiter   byte
+	DecimalMark byte
+	// Nulls are the bare cells that are null in any column.
+	Nulls []string
+	// DateLayout is from literal.DateLayout.
+	DateLayout string
+	// Zone is that of times that name none. The default is UTC.
+	Zone     *time.Location
+	NoHeader bool
+	// Encoding is UTF-8 by default.
+	Encoding encoding.Encoding
+}
+
 // Options are the settings for reading. The zero value serves for files.
 type Options struct {
-	// Format is csv, tsv, jsonl or parquet. If empty, each file's extension decides.
+	// Format is csv, tsv, jsonl, json or parquet. If empty, each file's extension decides.
 	Format string
+	Spelling
 	// Stdin is what the name "-" reads. The default is os.Stdin.
 	Stdin io.Reader
 	// TempDir holds the copies of pipes. The default is the system's.

@@ -9,8 +9,7 @@ import (
 	"sync"
 
 	"github.com/bucketlake/bucketlake/internal/fault"
-	"github.com/bucketlake/bucketlake/internal/input/csvscan"
-	"github.com/bucketlake/bucketlake/internal/input/jsonscan"
+	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
 // MaxSplits bounds the split numbers that a Sink is given.
@@ -38,6 +37,7 @@ type pass struct {
 	opts     *Options
 	notes    *notes
 	progress func(bytes int64)
+	table    *schema.Schema // nil if there is none yet
 	// begin sees each source that is not empty before its splits, in order.
 	begin func(s *source) error
 
@@ -50,8 +50,8 @@ type pass struct {
 	failure  error
 }
 
-func (in *Input) newPass(begin func(*source) error) *pass {
-	return &pass{files: in.files, budget: in.budget, opts: &in.opts, notes: &in.notes, progress: func(int64) {}, begin: begin}
+func (in *Input) newPass(table *schema.Schema) *pass {
+	return &pass{files: in.files, budget: in.budget, opts: &in.opts, notes: &in.notes, progress: func(int64) {}, table: table}
 }
 
 // run calls newWorker once for each worker, one call at a time.
@@ -161,12 +161,19 @@ func (p *pass) feedSource(ctx context.Context, s *source) error {
 }
 
 func (p *pass) feedText(ctx context.Context, s *source) error {
-	blocks := blockReader{name: s.name, src: s.text(p.budget.fetch), size: p.budget.block, wholeRows: jsonscan.WholeLines, rest: block{line: 1}}
-	dialect := csvscan.Dialect{Delimiter: s.format.delimiter()}
-	if s.format != formatJSONL {
-		blocks.wholeRows = dialect.WholeRows
+	stream, err := s.stream(p.budget)
+	if err != nil {
+		return err
 	}
-	for first := true; ; first = false {
+	defer stream.Close()
+	blocks, err := p.openRows(s, stream)
+	if err != nil || blocks == nil {
+		return err
+	}
+	if err := p.begin(s); err != nil {
+		return err
+	}
+	for {
 		buffer := <-p.buffers
 		if buffer == nil {
 			buffer = make([]byte, p.budget.block)
@@ -175,12 +182,6 @@ func (p *pass) feedText(ctx context.Context, s *source) error {
 		if errors.Is(err, io.EOF) {
 			p.buffers <- buffer
 			return nil
-		}
-		if err == nil && first && s.format != formatJSONL {
-			s.header, b, err = cutHeader(s.name, b, dialect)
-		}
-		if err == nil && first {
-			err = p.begin(s)
 		}
 		if err == nil {
 			err = p.send(ctx, split{source: s, block: b, buffer: buffer})

@@ -14,22 +14,20 @@ import (
 // projection finds the part of the target that each file has. Files with the
 // same columns get the same pointer.
 type projection struct {
-	target *schema.Schema
-	set    *names.Set
-	known  map[string]*schema.Schema
-	notes  *notes
+	*pass
+	set   *names.Set
+	known map[string]*schema.Schema
 }
 
-func newProjection(target *schema.Schema, notes *notes) *projection {
-	return &projection{target, names.NewSet(target.Names()...), map[string]*schema.Schema{fmt.Sprintf("%q", target.Names()): target}, notes}
+func newProjection(p *pass) *projection {
+	return &projection{p, names.NewSet(p.table.Names()...), map[string]*schema.Schema{fmt.Sprintf("%q", p.table.Names()): p.table}}
 }
 
 func (p *projection) begin(s *source) error {
-	switch s.format {
-	case formatJSONL:
-		s.columns = p.target
-		return nil
-	case formatParquet:
+	switch {
+	case s.format.isJSON():
+		return p.choose(s, s.name, p.table.Names())
+	case s.format == formatParquet:
 		return p.beginParquet(s)
 	default:
 		return p.beginCSV(s)
@@ -38,7 +36,7 @@ func (p *projection) begin(s *source) error {
 
 func (p *projection) beginParquet(s *source) error {
 	own := s.parquet.Schema().Fields()
-	fields, err := renamed(own, p.target.Fields(), p.set)
+	fields, err := renamed(own, p.table.Fields(), p.set)
 	if err != nil {
 		return fault.BadInput("%s: %w", s.name, err)
 	}
@@ -46,7 +44,7 @@ func (p *projection) beginParquet(s *source) error {
 	if err != nil {
 		return err
 	}
-	mapping, err := column.NewMapping(declared, p.target)
+	mapping, err := column.NewMapping(declared, p.table)
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.name, err)
 	}
@@ -61,33 +59,46 @@ func (p *projection) beginParquet(s *source) error {
 	return err
 }
 
-func (p *projection) beginCSV(s *source) (err error) {
+func (p *projection) beginCSV(s *source) error {
 	if err := s.matchHeader(p.set); err != nil {
 		return err
 	}
-	for i, name := range s.matched {
-		if name != "" && !schema.IsMeta(name) && p.target.Column(name) == nil {
+	for i, name := range s.csv.Columns {
+		if name != "" && !schema.IsMeta(name) && p.table.Column(name) == nil {
 			return fault.BadInput("%s: %w", s.header.place, decode.UnknownColumn(s.header.names[i]))
 		}
 		p.notes.mapped(s.header.names[i], name)
 	}
-	return p.choose(s, s.header.place, s.matched)
+	p.findStyles(s)
+	p.noteStyles(s)
+	return p.choose(s, s.header.place, s.csv.Columns)
 }
 
-// choose sets the columns of a source's batches.
-func (p *projection) choose(s *source, place string, own []string) (err error) {
+// choose sets the columns of a source's batches: its own and its folders'.
+func (p *projection) choose(s *source, place string, own []string) error {
+	folders, err := s.matchFolders(p.set)
+	if err != nil {
+		return err
+	}
 	has := make(map[string]bool, len(own))
 	for _, name := range own {
 		has[name] = true
 	}
-	chosen := slices.DeleteFunc(p.target.Names(), func(name string) bool { return !has[name] })
+	for _, f := range folders {
+		if has[f.name] = true; p.table.Column(f.name) == nil {
+			return fault.BadInput("%s: %w, which a folder names", s.name, decode.UnknownColumn(f.name))
+		}
+	}
+	chosen := slices.DeleteFunc(p.table.Names(), func(name string) bool { return !has[name] })
 	if len(chosen) == 0 {
 		return fault.BadInput("%s: there are only Hudi's meta columns", place)
 	}
 	key := fmt.Sprintf("%q", chosen)
 	if p.known[key] == nil {
-		p.known[key], err = p.target.Select(chosen...)
+		if p.known[key], err = p.table.Select(chosen...); err != nil {
+			return err
+		}
 	}
 	s.columns = p.known[key]
-	return err
+	return s.setConstants(folders, p.opts.style())
 }

@@ -30,7 +30,8 @@ type Sink func(Rows) error
 // or field that target lacks gives ErrUnknownColumn. Of several errors, Read
 // returns that of the first split.
 func (in *Input) Read(ctx context.Context, target *schema.Schema, newSink func() Sink) error {
-	p := in.newPass(newProjection(target, &in.notes).begin)
+	p := in.newPass(target)
+	p.begin = newProjection(p).begin
 	if in.opts.Progress != nil {
 		p.progress = in.opts.Progress
 	}

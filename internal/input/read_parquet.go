@@ -52,7 +52,7 @@ func (w *worker) readRowGroup(ctx context.Context, s split) error {
 			return err
 		}
 		copy(rows.Batch.Vectors(), b.Vectors())
-		taken, err := offer(w.sink, rows, dropped, refused)
+		taken, err := offer(s.withConstants(w.sink), rows, dropped, refused)
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/input/decode"
+	"github.com/bucketlake/bucketlake/internal/input/jsonscan"
 )
 
 // worker decodes splits into one sink.
@@ -37,7 +38,7 @@ func (w *worker) readBlock(ctx context.Context, s split) error {
 		// of them: the error must not depend on where batches end.
 		end := w.fillBatch(s)
 		if len(w.spans) > 0 {
-			taken, err := offer(w.sink, rows, nil, refused)
+			taken, err := offer(s.withConstants(w.sink), rows, nil, refused)
 			if err != nil {
 				return err
 			}
@@ -56,11 +57,13 @@ func (w *worker) readBlock(ctx context.Context, s split) error {
 
 func (w *worker) useDecoderFor(s *source) {
 	switch {
-	case w.decoder != nil && w.decoding.columns == s.columns && w.decoding.header.equal(s.header):
-	case s.format == formatJSONL:
-		w.decoder = decode.NewJSON(s.columns, decode.JSONOptions{Partial: w.pass.opts.Partial, Mapped: w.pass.notes.mapped})
+	case w.decoder != nil && w.decoding.columns == s.columns && w.decoding.rowEnd == s.rowEnd && w.decoding.csv.Equal(s.csv):
+	case s.format.isJSON():
+		w.decoder = decode.NewJSON(s.columns, decode.JSONOptions{
+			RowEnd: s.rowEnd, Style: w.pass.opts.style(), Partial: w.pass.opts.Partial, Mapped: w.pass.notes.mapped,
+		})
 	default:
-		w.decoder = decode.NewCSV(s.columns, s.matched, s.header.dialect)
+		w.decoder = decode.NewCSV(s.columns, s.csv)
 	}
 	w.decoding = s
 }
@@ -94,7 +97,7 @@ func (w *worker) fillBatch(s split) error {
 // refuse rejects a row, or returns the error that ends the read.
 func (w *worker) refuse(s split, at span, err *fault.RowError) error {
 	start, data := int(at.start), s.block.data
-	text := bytes.TrimRight(data[start:max(start, int(at.end))], "\r\n")
+	text := bytes.TrimRight(data[start:max(start, int(at.end))], "\r\n"+string(rune(jsonscan.RecordEnd)))
 	if w.pass.opts.Reject == nil || !rowsOwn(err) {
 		return s.block.fail(s.name, start, err)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/input/csvscan"
 	"github.com/bucketlake/bucketlake/internal/input/decode"
+	"github.com/bucketlake/bucketlake/internal/input/literal"
 )
 
 // ErrUnknownColumn is matched by the error for a column or nested field that
@@ -26,7 +27,7 @@ type Rejected struct {
 // rowsOwn reports whether an error is the fault of one row alone, and leaves
 // the rows after it to be trusted.
 func rowsOwn(err error) bool {
-	return !errors.Is(err, ErrUnknownColumn) && !csvscan.Lost(err)
+	return !errors.Is(err, ErrUnknownColumn) && !errors.Is(err, literal.ErrAmbiguous) && !csvscan.Lost(err)
 }
 
 // offer gives rows to the sink, except the dropped ones, which may be nil. Each

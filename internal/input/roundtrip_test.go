@@ -2,73 +2,29 @@ package input
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"testing"
 
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/column/columntest"
-	"github.com/bucketlake/bucketlake/internal/parquet"
-	"github.com/bucketlake/bucketlake/internal/scalar"
+	"github.com/bucketlake/bucketlake/internal/output"
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
-func jsonString(text []byte) string {
-	quoted, _ := json.Marshal(string(text)) // a string always marshals
-	return string(quoted)
-}
-
-func jsonFields(w *column.Walker, fields []*schema.Node) string {
-	var parts []string
-	for _, f := range fields {
-		parts = append(parts, `"`+f.Name+`":`+jsonValue(w, f))
+// printed moves to a folder that holds b as scan prints it, in each format.
+func printed(t *testing.T, b *column.Batch) []string {
+	t.Helper()
+	var files []string
+	for _, format := range []string{"csv", "jsonl", "parquet"} {
+		var out bytes.Buffer
+		w, err := output.New(&out, b.Schema(), format, output.Options{})
+		must(t, err)
+		must(t, w.Write(b))
+		must(t, w.Close())
+		files = append(files, "a."+format, out.String())
 	}
-	return "{" + strings.Join(parts, ",") + "}"
-}
-
-func jsonValue(w *column.Walker, n *schema.Node) string {
-	if w.Null(n) {
-		return "null"
-	}
-	var parts []string
-	switch kind := n.Type.Kind; kind {
-	case schema.Struct:
-		return jsonFields(w, n.Children)
-	case schema.List:
-		for more := !w.Empty(n); more; more = w.More(n) {
-			parts = append(parts, jsonValue(w, n.Children[0]))
-		}
-		return "[" + strings.Join(parts, ",") + "]"
-	case schema.Map:
-		for more := !w.Empty(n); more; more = w.More(n) {
-			parts = append(parts, jsonString(w.Value(n.Children[0]))+":"+jsonValue(w, n.Children[1]))
-		}
-		return "{" + strings.Join(parts, ",") + "}"
-	default:
-		text := scalar.Format(nil, n.Type, w.Value(n))
-		if (kind.Numeric() || kind == schema.Boolean) && json.Valid(text) {
-			return string(text)
-		}
-		return jsonString(text)
-	}
-}
-
-func csvCell(w *column.Walker, n *schema.Node) string {
-	var text string
-	switch {
-	case w.Null(n):
-		return ""
-	case n.Type.Kind.Nested():
-		text = jsonValue(w, n)
-	default:
-		text = string(scalar.Format(nil, n.Type, w.Value(n)))
-	}
-	if text == "" || strings.ContainsAny(text, "\",\r\n") {
-		return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
-	}
-	return text
+	return writeFiles(t, files...)
 }
 
 func TestEveryTypeLoadsBack(t *testing.T) {
@@ -76,22 +32,7 @@ func TestEveryTypeLoadsBack(t *testing.T) {
 	for seed := range uint64(12) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			b := columntest.Random(rand.New(rand.NewPCG(seed, 0)), s, 150)
-			var csv, jsonl, stored bytes.Buffer
-			fmt.Fprintln(&csv, strings.Join(s.Names(), ","))
-			forCSV, forJSON := column.NewWalker(b), column.NewWalker(b)
-			for range b.Rows() {
-				var cells []string
-				for _, c := range s.Columns() {
-					cells = append(cells, csvCell(forCSV, c))
-				}
-				fmt.Fprintln(&csv, strings.Join(cells, ","))
-				fmt.Fprintln(&jsonl, jsonFields(forJSON, s.Columns()))
-			}
-			w := parquet.NewWriter(&stored, s, parquet.Snappy)
-			must(t, w.WriteBatch(b))
-			must(t, w.Close())
-
-			for _, name := range writeFiles(t, "a.csv", csv.String(), "a.jsonl", jsonl.String(), "a.parquet", stored.String()) {
+			for _, name := range printed(t, b) {
 				in := open(t, Options{}, name)
 				var first *schema.Schema
 				for _, in.budget = range budgets {
@@ -105,6 +46,30 @@ func TestEveryTypeLoadsBack(t *testing.T) {
 						t.Fatalf("%s is\n%s\nor, with %+v,\n%s", name, first, in.budget, inferred.Schema)
 					}
 				}
+			}
+		})
+	}
+}
+
+// Few rows in few columns are where a judgement of the layout would go wrong.
+func TestTextThatLooksLikeLayoutLoadsBack(t *testing.T) {
+	texts := []string{"a;b;c", "a|b", "a\tb", "1,5", "1.234", "NA", "NULL", `\N`, "a", "b", "", " ", " x", "\r", "a\nb", `"`, "13/01/2024", "#", "\uFEFF", "\x00"}
+	for seed := range uint64(200) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			rng := rand.New(rand.NewPCG(seed, 0))
+			s := parseSchema(t, []string{"a STRING", "a STRING, b STRING", "a STRING, n DECIMAL(4,3)"}[seed%3])
+			b := column.NewBatch(s)
+			for range 1 + rng.IntN(4) {
+				for _, c := range s.Columns() {
+					value := []byte(texts[rng.IntN(len(texts))])
+					if c.Name == "n" {
+						value = []byte{0x04, 0xd2}
+					}
+					b.Leaf(c).Append(value, 0)
+				}
+			}
+			for _, name := range printed(t, b) {
+				wantLines(t, open(t, Options{Memory: 2 * mib}, name), s, columntest.Lines(b)...)
 			}
 		})
 	}

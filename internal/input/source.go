@@ -1,8 +1,6 @@
 package input
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -11,6 +9,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/input/csvscan"
 	"github.com/bucketlake/bucketlake/internal/parquet"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/storage"
@@ -24,10 +23,12 @@ type source struct {
 	*file
 	index int
 
-	parquet *parquet.File
-	head    []byte
-	header  *header  // of CSV and TSV
-	matched []string // by cell of the header, its column
+	parquet   *parquet.File
+	head      []byte
+	header    *header       // of CSV and TSV
+	csv       csvscan.Table // header, as matched to columns
+	rowEnd    byte          // of JSON
+	constants []constant
 	// columns is the schema of Read's batches, and spelled the same under a
 	// Parquet file's own names.
 	columns, spelled *schema.Schema
@@ -57,16 +58,6 @@ func openSource(ctx context.Context, f *file, index int, progress func(bytes int
 		return nil, s.blame(err)
 	}
 	return s, nil
-}
-
-// text streams a text file from after its byte order mark. A remote file is
-// fetched in pieces of the given size.
-func (s *source) text(fetch int) io.Reader {
-	var body io.Reader = &rangeReader{file: s.file, src: s.data, offset: int64(len(s.head))}
-	if left := s.size - int64(len(s.head)); s.remote {
-		body = bufio.NewReaderSize(body, int(min(int64(fetch), left)))
-	}
-	return io.MultiReader(bytes.NewReader(bytes.TrimPrefix(s.head, []byte("\uFEFF"))), body)
 }
 
 // blame makes bad input of a file that is damaged or gone. Corruption would

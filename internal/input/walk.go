@@ -14,7 +14,10 @@ import (
 // and deleted rows too, so they must not be loaded as a whole.
 var tableMarkers = map[string]string{".hoodie": "Hudi", "_delta_log": "Delta Lake"}
 
-func hidden(name string) bool { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") }
+// hidden is Spark's rule, by which _day=1 is a partition.
+func hidden(name string) bool {
+	return strings.HasPrefix(name, ".") || (strings.HasPrefix(name, "_") && !strings.Contains(name, "="))
+}
 
 // walk returns the files in a folder and below it.
 func walk(ctx context.Context, t tree, dir string) ([]file, error) {

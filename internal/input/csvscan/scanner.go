@@ -36,9 +36,11 @@ type Cell struct {
 // Dialect is how a file is written.
 type Dialect struct {
 	Delimiter byte
-	// Columns, unless 0, is how many cells each row must have. Blank lines are
-	// skipped, except that with one column a blank line is an empty cell.
+	// Columns, unless 0, is how many cells each row must have. Rows of blank,
+	// bare cells are skipped.
 	Columns int
+	// Padded says that spaces follow the delimiters, and are no part of a cell.
+	Padded bool
 }
 
 // Scanner reads the rows of one block of text at a time.
@@ -64,21 +66,52 @@ func (s *Scanner) Rest() []byte { return s.data[s.pos:] }
 
 // Next returns a row, which is valid until the next call, or io.EOF.
 func (s *Scanner) Next() ([]Cell, error) {
-	if s.dialect.Columns != 1 {
-		for n := lineEndLen(s.Rest()); n > 0; n = lineEndLen(s.Rest()) {
-			s.pos += n
+	for blank := true; blank; blank = s.isBlank() {
+		if err := s.nextRow(); err != nil {
+			return nil, err
 		}
 	}
-	if s.start = s.pos; s.pos == len(s.data) {
-		return nil, io.EOF
-	}
-	if err := s.readRow(); err != nil {
-		return nil, err
+	if s.dialect.Padded {
+		s.trimCells()
 	}
 	if want := s.dialect.Columns; want > 0 && len(s.cells) != want {
 		return nil, fmt.Errorf("the row has %s, but the header has %d", countCells(len(s.cells)), want)
 	}
 	return s.cells, nil
+}
+
+// nextRow reads the next row that is not an empty line.
+func (s *Scanner) nextRow() error {
+	for n := lineEndLen(s.Rest()); n > 0; n = lineEndLen(s.Rest()) {
+		s.pos += n
+	}
+	if s.start = s.pos; s.pos == len(s.data) {
+		return io.EOF
+	}
+	return s.readRow()
+}
+
+func (s *Scanner) isBlank() bool {
+	for i := range s.cells {
+		if c := &s.cells[i]; c.Quoted || (len(c.Text) > 0 && (c.Text[0] > ' ' || len(bytes.TrimSpace(c.Text)) > 0)) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *Scanner) trimCells() {
+	for i, c := range s.cells {
+		if c.Quoted {
+			continue
+		}
+		text := bytes.Trim(c.Text, " ")
+		if n := len(text); n >= 2 && text[0] == '"' && text[n-1] == '"' {
+			s.cells[i] = Cell{bytes.ReplaceAll(text[1:n-1], []byte(`""`), []byte(`"`)), true}
+		} else {
+			s.cells[i].Text = text
+		}
+	}
 }
 
 func countCells(n int) string {

@@ -17,14 +17,14 @@ func scanAll(text string, d Dialect) (rows [][]string, ends []int, err error) {
 	var s Scanner
 	s.Reset([]byte(text), d)
 	for {
-		cells, err := s.Next()
+		err := s.nextRow()
 		if errors.Is(err, io.EOF) {
 			return rows, ends, nil
 		} else if err != nil {
 			return rows, ends, err
 		}
 		var row []string
-		for _, c := range cells {
+		for _, c := range s.cells {
 			row = append(row, string(c.Text))
 		}
 		rows, ends = append(rows, row), append(ends, len(text)-len(s.Rest()))

@@ -2,35 +2,44 @@ package decode
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/input/csvscan"
 	"github.com/bucketlake/bucketlake/internal/input/jsonscan"
+	"github.com/bucketlake/bucketlake/internal/input/literal"
 	"github.com/bucketlake/bucketlake/internal/scalar"
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
 type csvDecoder struct {
-	dialect csvscan.Dialect
-	rows    csvscan.Scanner
-	nested  jsonscan.Scanner
-	batch   *column.Batch
-	slots   []*slot // by cell; nil for a cell that is ignored
+	csvscan.Table
+	rows   csvscan.Scanner
+	nested jsonscan.Scanner
+	batch  *column.Batch
+	slots  []*slot // by cell; nil for a cell that is ignored
+	absent []*schema.Node
 	// validText says that the whole block is UTF-8, which is cheaper to find
 	// out than cell by cell.
 	validText bool
 }
 
-// NewCSV returns a decoder into columns, which must all be in header. A bare
-// empty cell is null, and so is a quoted one unless the column is STRING or
-// BINARY. Nested columns are JSON text.
-func NewCSV(columns *schema.Schema, header []string, dialect csvscan.Dialect) Decoder {
-	d := &csvDecoder{dialect: dialect, batch: column.NewBatch(columns), slots: make([]*slot, len(header))}
-	for i, name := range header {
+// NewCSV returns a decoder into columns; those that table lacks are null. So is
+// a bare empty cell, and a quoted one unless the column is STRING or BINARY.
+// Nested columns are JSON text.
+func NewCSV(columns *schema.Schema, table csvscan.Table) Decoder {
+	d := &csvDecoder{Table: table, batch: column.NewBatch(columns), slots: make([]*slot, len(table.Columns))}
+	for i, name := range table.Columns {
 		if n := columns.Column(name); n != nil {
-			d.slots[i] = newSlot(d.batch, n, func(_, _ string) {})
+			d.slots[i] = newSlot(d.batch, n, table.Styles[i], nil)
+		}
+	}
+	for _, n := range columns.Columns() {
+		if !slices.Contains(table.Columns, n.Name) {
+			d.absent = append(d.absent, n)
 		}
 	}
 	return d
@@ -41,7 +50,7 @@ func (d *csvDecoder) Row() (start, end int)   { return d.rows.Row() }
 func (d *csvDecoder) Present() *column.Vector { return nil }
 
 func (d *csvDecoder) Reset(block []byte) {
-	d.rows.Reset(block, d.dialect)
+	d.rows.Reset(block, d.Dialect)
 	d.validText = utf8.Valid(block)
 }
 
@@ -59,23 +68,32 @@ func (d *csvDecoder) appendRow() error {
 	if err != nil {
 		return err
 	}
+	hasMarkers := len(d.Nulls) > 0
 	for i, s := range d.slots {
 		switch cell := &cells[i]; {
 		case s == nil:
-		case len(cell.Text) == 0 && (!cell.Quoted || (s.kind != schema.String && s.kind != schema.Bytes)):
+			if d.Columns[i] == "" && len(cell.Text) > 0 {
+				err = fmt.Errorf("cell %d holds %s, but has no name in the header", i+1, scalar.Quote(cell.Text))
+			}
+		case len(cell.Text) == 0 && (!cell.Quoted || !s.isText()), hasMarkers && !cell.Quoted && d.Nulls.Given(cell.Text):
 			d.batch.AppendNull(s.node, 0)
 		case s.kind == schema.String && !d.validText && !utf8.Valid(cell.Text):
-			err = columnError(s.node, scalar.NotUTF8(cell.Text))
+			err = columnError(s.node, literal.NotUTF8(cell.Text))
 		case s.kind == schema.String:
 			s.vector.Append(cell.Text, 0)
+		case !s.isText() && cell.Text[0]-'0' > 9 && !cell.Quoted && d.Nulls.Usual(cell.Text):
+			d.batch.AppendNull(s.node, 0)
 		case s.kind.Nested():
 			err = d.appendNested(s, cell.Text)
 		default:
-			err = s.appendParsed(cell.Text, 0)
+			err = s.appendParsed(&s.parser, cell.Text, 0)
 		}
 		if err != nil {
 			return err
 		}
+	}
+	for _, n := range d.absent {
+		d.batch.AppendNull(n, 0)
 	}
 	return nil
 }

@@ -1,16 +1,22 @@
 package decode
 
 import (
+	"cmp"
 	"errors"
 	"io"
 
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/input/jsonscan"
+	"github.com/bucketlake/bucketlake/internal/input/literal"
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
 // JSONOptions are the settings of a JSON decoder.
 type JSONOptions struct {
+	// RowEnd is jsonscan.RecordEnd or, by default, a line feed.
+	RowEnd byte
+	// Style is that of the values in strings.
+	Style literal.Style
 	// Partial asks for Present.
 	Partial bool
 	// Mapped, if set, is told of keys that are not spelled as their columns.
@@ -19,6 +25,7 @@ type JSONOptions struct {
 
 type jsonDecoder struct {
 	jsonscan.Lines
+	rowEnd  byte
 	row     *slot
 	present *column.Vector
 	bitmap  []byte
@@ -28,13 +35,14 @@ type jsonDecoder struct {
 // null, and a STRING takes any value, as the text that spells it.
 func NewJSON(target *schema.Schema, opts JSONOptions) Decoder {
 	row := &schema.Node{Field: schema.Field{Type: schema.StructOf(target.Fields()...)}, Children: target.Columns()}
-	d := &jsonDecoder{row: newSlot(column.NewBatch(target), row, opts.Mapped)}
+	d := &jsonDecoder{rowEnd: cmp.Or(opts.RowEnd, '\n'), row: newSlot(column.NewBatch(target), row, opts.Style, opts.Mapped)}
 	if opts.Partial {
 		d.present, d.bitmap = &column.Vector{}, make([]byte, (len(row.Children)+7)/8)
 	}
 	return d
 }
 
+func (d *jsonDecoder) Reset(block []byte)      { d.Lines.Reset(block, d.rowEnd) }
 func (d *jsonDecoder) Batch() *column.Batch    { return d.row.batch }
 func (d *jsonDecoder) Present() *column.Vector { return d.present }
 

@@ -24,9 +24,10 @@ type slot struct {
 	children []*slot
 
 	// For a scalar:
-	vector *column.Vector
-	parser literal.Parser
-	parsed []byte
+	vector  *column.Vector
+	parser  literal.Parser
+	numbers literal.Parser // for JSON's, which have one spelling
+	parsed  []byte
 
 	// For a struct. Objects counts those read, and a field's lastObject is the
 	// number of the last that had it, so no marks need clearing between objects.
@@ -43,22 +44,26 @@ type slot struct {
 	entries []int
 }
 
-func newSlot(b *column.Batch, n *schema.Node, mapped func(key, column string)) *slot {
+func newSlot(b *column.Batch, n *schema.Node, style literal.Style, mapped func(key, column string)) *slot {
 	s := &slot{node: n, kind: n.Type.Kind, batch: b, key: jsonscan.NewKnownKey(n.Name), mapped: mapped}
 	if !s.kind.Nested() {
-		s.vector, s.parser = b.Leaf(n), literal.NewParser(n.Type)
+		s.vector, s.parser = b.Leaf(n), literal.NewParser(n.Type, style)
+		s.numbers = literal.NewParser(n.Type, literal.Style{})
 		return s
 	}
 	s.fieldIndex = make(map[string]int, len(n.Children))
 	for i, child := range n.Children {
-		s.children = append(s.children, newSlot(b, child, mapped))
+		s.children = append(s.children, newSlot(b, child, style, mapped))
 		s.fieldIndex[child.Name] = i
 	}
 	return s
 }
 
-func (s *slot) appendParsed(text []byte, rep uint8) (err error) {
-	if s.parsed, err = s.parser.Parse(s.parsed[:0], text); err != nil {
+// isText reports whether any text is a value, so that none is taken for null.
+func (s *slot) isText() bool { return s.kind == schema.String || s.kind == schema.Bytes }
+
+func (s *slot) appendParsed(parser *literal.Parser, text []byte, rep uint8) (err error) {
+	if s.parsed, err = parser.Parse(s.parsed[:0], text); err != nil {
 		return columnError(s.node, err)
 	}
 	s.vector.Append(s.parsed, rep)
@@ -83,8 +88,10 @@ func (s *slot) appendJSON(in *jsonscan.Scanner, rep uint8) error {
 			s.batch.AppendNull(s.node, rep)
 		case s.kind == schema.String:
 			s.vector.Append(text, rep)
+		case kind == jsonscan.Number && s.parses(kind):
+			return s.appendParsed(&s.numbers, text, rep)
 		case s.parses(kind):
-			return s.appendParsed(text, rep)
+			return s.appendParsed(&s.parser, text, rep)
 		default:
 			return columnError(s.node, fmt.Errorf("the value is %s, but the column is %s", kind, s.node.Type))
 		}

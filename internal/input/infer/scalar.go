@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"math"
 	"strconv"
-	"time"
 
 	"github.com/bucketlake/bucketlake/internal/input/literal"
 	"github.com/bucketlake/bucketlake/internal/schema"
@@ -28,6 +27,8 @@ const (
 	notInteger
 	notMoney
 	notDouble
+	// spaced marks 123 456 789, which among whole numbers is as likely a phone number.
+	spaced
 
 	times   = hasDate | hasTimestamp
 	numbers = hasNumber | hasNonFinite
@@ -38,11 +39,6 @@ const (
 	floatDigits  = 15 // a decimal this long survives a float64
 	shortDecimal = 18 // the most digits that fit eight bytes
 	moneyScale   = 2
-)
-
-var (
-	dateParser      = literal.NewParser(schema.Type{Kind: schema.Date})
-	timestampParser = literal.NewParser(schema.Type{Kind: schema.Timestamp})
 )
 
 // summary is all that the choice of a scalar type depends on. Summaries merge
@@ -73,21 +69,39 @@ func (s *summary) add(t traits) {
 // isText reports whether no further value can change the type.
 func (s *summary) isText() bool { return s.traits&hasText != 0 }
 
-// addCell notes the text of a CSV cell that is not empty.
-func (s *summary) addCell(text []byte) {
+// addCell notes the text of a CSV cell that is not null.
+func (s *summary) addCell(text []byte, style *literal.Style) {
 	n, length := literal.CutNumber(text)
-	if length > 0 && (length == len(text) || isCellExponent(n, text[length:])) {
+	if length > 0 && length == len(text) && (n.Fraction == 0 || style.Mark.TakesPoint()) {
 		s.addNumber(n, text, length)
 		return
 	}
 	switch string(text) {
 	case "true", "false", "True", "False", "TRUE", "FALSE":
 		s.add(hasBoolean)
-	case "NaN", "Infinity", "-Infinity":
+	case "NaN", "Infinity", "-Infinity", "nan", "inf", "-inf", "Inf", "-Inf":
 		s.add(hasNonFinite)
 	default:
-		s.addString(text)
+		if s.traits&times != 0 || !s.addSpelledNumber(text, style.Mark) {
+			s.addString(text, style)
+		}
 	}
+}
+
+// addSpelledNumber notes text if it is a number. An ambiguous one counts, so that
+// reading it fails and asks what is meant.
+func (s *summary) addSpelledNumber(text []byte, mark literal.Mark) bool {
+	var buf [48]byte
+	plain, _ := mark.Plain(buf[:0], text)
+	n, length := literal.CutNumber(plain)
+	if length == 0 || (length < len(plain) && !isCellExponent(n, plain[length:])) {
+		return false
+	}
+	if len(plain) < len(text) && n.Fraction == 0 && !bytes.ContainsAny(text, ".,\u2212") {
+		s.add(spaced)
+	}
+	s.addNumber(n, plain, length)
+	return true
 }
 
 // isCellExponent tells 1.5E3 and 1e-7 from 12E3, which is as likely a code.
@@ -96,16 +110,15 @@ func isCellExponent(n literal.Number, rest []byte) bool {
 }
 
 // addString notes text that is no number or boolean.
-func (s *summary) addString(text []byte) {
-	parser, trait := &timestampParser, hasTimestamp
-	if len(text) == len(time.DateOnly) {
-		parser, trait = &dateParser, hasDate
+func (s *summary) addString(text []byte, style *literal.Style) {
+	switch kind, ok := style.TimeKind(text); {
+	case !ok:
+		s.add(hasText)
+	case kind == schema.Date:
+		s.add(hasDate)
+	default:
+		s.add(hasTimestamp)
 	}
-	var value [8]byte
-	if _, err := parser.Parse(value[:0], text); err != nil {
-		trait = hasText
-	}
-	s.add(trait)
 }
 
 // addNumber notes text, whose first length bytes are n and whose rest is an exponent.
@@ -194,7 +207,7 @@ func sameDigits(a, b []byte) bool {
 func (s *summary) scalarType() schema.Type {
 	kind := schema.String
 	switch t := s.traits; {
-	case s.isText():
+	case s.isText(), t&(spaced|notInteger) == spaced:
 	case t&hasNumber != 0:
 		return s.numberType()
 	case t&hasBoolean != 0:

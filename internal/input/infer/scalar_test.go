@@ -1,9 +1,11 @@
 package infer
 
 import (
+	"errors"
 	"math/big"
 	"testing"
 
+	"github.com/bucketlake/bucketlake/internal/input/literal"
 	"github.com/bucketlake/bucketlake/internal/scalar"
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
@@ -20,18 +22,22 @@ func FuzzCells(f *testing.F) {
 			t.Skip("an empty cell is null")
 		}
 		var s summary
-		s.addCell([]byte(a))
-		s.addCell([]byte(b))
+		s.addCell([]byte(a), &literal.Style{})
+		s.addCell([]byte(b), &literal.Style{})
 		typ := s.scalarType()
 		if typ.Kind == schema.String {
 			return
 		}
 		for _, cell := range []string{a, b} {
-			value, err := scalar.Parse(nil, typ, []byte(cell))
+			parser := literal.NewParser(typ, literal.Style{})
+			value, err := parser.Parse(nil, []byte(cell))
+			if errors.Is(err, literal.ErrAmbiguous) {
+				continue
+			}
 			if err != nil {
 				t.Fatalf("%q and %q gave %s: %v", a, b, typ, err)
 			}
-			if want, isNumber := new(big.Rat).SetString(cell); isNumber {
+			if want, isNumber := new(big.Rat).SetString(cell); isNumber && typ.Kind.Numeric() {
 				printed := scalar.Format(nil, typ, value)
 				if got, ok := new(big.Rat).SetString(string(printed)); !ok || got.Cmp(want) != 0 {
 					t.Fatalf("%q as %s became %s", cell, typ, printed)

@@ -6,8 +6,10 @@
 package infer
 
 import (
+	"bytes"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/bucketlake/bucketlake/internal/input/csvscan"
 	"github.com/bucketlake/bucketlake/internal/input/jsonscan"
@@ -15,6 +17,8 @@ import (
 	"github.com/bucketlake/bucketlake/internal/input/names"
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
+
+var errRepeatedHeader = errors.New("the row repeats the header: load joined files one by one, or give --rejects")
 
 // Survey sums up rows of text. It must be given blocks in input order.
 type Survey struct {
@@ -24,45 +28,83 @@ type Survey struct {
 	// SkipBadRows passes over the rows that are malformed, but whose end is known.
 	SkipBadRows bool
 
+	style literal.Style
 	row   node
 	at    Position
 	csv   csvscan.Scanner
 	lines jsonscan.Lines
 }
 
-// NewSurvey returns a survey of no rows.
-func NewSurvey() *Survey { return &Survey{row: node{isRow: true}} }
+// NewSurvey returns a survey of no rows. The style is that of what is not CSV.
+func NewSurvey(style literal.Style) *Survey { return &Survey{row: node{isRow: true}, style: style} }
+
+// AddValue notes a value that is in no row, but counts for a column. It is null if empty.
+func (s *Survey) AddValue(at Position, column string, text []byte) {
+	if n, _ := s.row.child([]byte(column), at); len(text) > 0 {
+		n.addCell(text, &s.style)
+	}
+}
 
 // AddCSV notes a block's rows. With an error it returns the bad row's offset.
-func (s *Survey) AddCSV(file int, header []string, dialect csvscan.Dialect, block []byte) (int, error) {
-	nodes := make([]*node, len(header))
-	for i, name := range header {
-		nodes[i], _ = s.row.child([]byte(name), Position{File: file, Index: i})
-	}
+func (s *Survey) AddCSV(file int, table csvscan.Table, header []string, block []byte) (int, error) {
+	nodes := s.cellNodes(file, table.Columns)
 	s.Bytes += int64(len(block))
-	for s.csv.Reset(block, dialect); ; {
+	for s.csv.Reset(block, table.Dialect); ; {
 		cells, err := s.csv.Next()
-		if errors.Is(err, io.EOF) {
+		if err == nil && repeats(header, cells) {
+			err = errRepeatedHeader
+		}
+		switch {
+		case errors.Is(err, io.EOF):
 			return 0, nil
-		} else if err != nil && s.SkipBadRows && !csvscan.Lost(err) {
+		case err != nil && s.SkipBadRows && !csvscan.Lost(err):
 			continue
-		} else if err != nil {
+		case err != nil:
 			return s.csv.RowStart(), err
 		}
 		s.Rows++
 		for i, n := range nodes {
-			if !n.isText() && len(cells[i].Text) > 0 {
-				n.addCell(cells[i].Text)
+			if cell := &cells[i]; !n.isText() && len(cell.Text) > 0 {
+				n.addCSV(cell, table.Nulls, &table.Styles[i])
 			}
 		}
 	}
 }
 
-// AddJSONLines notes the rows of a block that starts at the given place. With
-// an error it returns the bad row's offset.
-func (s *Survey) AddJSONLines(start Position, block []byte) (int, error) {
+// AddColumns notes the columns of a header, which may have no rows.
+func (s *Survey) AddColumns(file int, columns []string) { s.cellNodes(file, columns) }
+
+func (s *Survey) cellNodes(file int, columns []string) []*node {
+	nodes := make([]*node, len(columns))
+	for i, name := range columns {
+		if nodes[i] = (&node{}); name != "" {
+			nodes[i], _ = s.row.child([]byte(name), Position{File: file, Index: i})
+		}
+	}
+	return nodes
+}
+
+// repeats finds the seams of files that were joined, which would make text of
+// every column.
+func repeats(header []string, cells []csvscan.Cell) bool {
+	return len(cells) > 1 && slices.EqualFunc(header, cells, func(name string, c csvscan.Cell) bool { return name == string(c.Text) })
+}
+
+func (n *node) addCSV(cell *csvscan.Cell, nulls literal.Nulls, style *literal.Style) {
+	text := cell.Text
+	switch plain := text[0]-'0' <= 9 && text[len(text)-1] > ' ' && len(nulls) == 0; {
+	case plain || cell.Quoted:
+		n.addCell(text, style)
+	case !nulls.Given(text) && !nulls.Usual(text):
+		n.addCell(bytes.TrimSpace(text), style)
+	}
+}
+
+// AddJSON notes the rows of a block that starts at the given place. With an
+// error it returns the bad row's offset.
+func (s *Survey) AddJSON(start Position, block []byte, rowEnd byte) (int, error) {
 	s.at = start
-	for s.lines.Reset(block); ; {
+	for s.lines.Reset(block, rowEnd); ; {
 		if err := s.addLine(); errors.Is(err, io.EOF) {
 			return 0, nil
 		} else if err != nil {
@@ -114,7 +156,7 @@ func (s *Survey) addValue(n *node, depth int) error {
 		number, length := literal.CutNumber(text)
 		n.addNumber(number, text, length)
 	case kind == jsonscan.String:
-		n.addString(text)
+		n.addString(text, &s.style)
 	case kind == jsonscan.Boolean:
 		n.add(hasBoolean)
 	}

@@ -6,19 +6,17 @@ import (
 	"io"
 )
 
-// WholeLines returns the length of the complete lines in data.
-func WholeLines(data []byte) int { return bytes.LastIndexByte(data, '\n') + 1 }
-
 // Lines reads JSON Lines: an object on each line that is not blank.
 type Lines struct {
 	// Line reads the current line.
 	Line        Scanner
 	block       []byte
 	start, next int
+	end         byte
 }
 
-// Reset starts on a block of whole lines.
-func (l *Lines) Reset(block []byte) { l.block, l.start, l.next = block, 0, 0 }
+// Reset starts on a block of whole lines, which end with a line feed or with RecordEnd.
+func (l *Lines) Reset(block []byte, end byte) { l.block, l.start, l.next, l.end = block, 0, 0, end }
 
 // RowStart returns the offset of the current line.
 func (l *Lines) RowStart() int { return l.start }
@@ -30,13 +28,14 @@ func (l *Lines) Row() (start, end int) { return l.start, min(l.next, len(l.block
 func (l *Lines) Next() error {
 	for l.next < len(l.block) {
 		line := l.block[l.next:]
-		if end := bytes.IndexByte(line, '\n'); end >= 0 {
+		if end := bytes.IndexByte(line, l.end); end >= 0 {
 			line = line[:end]
 		}
 		l.start, l.next = l.next, l.next+len(line)+1
 		l.Line.Reset(line)
 		switch kind := l.Line.Peek(); {
 		case kind == Object:
+			l.start += l.Line.pos
 			return nil
 		case kind != Invalid:
 			return fmt.Errorf("the line starts %s, but JSON Lines has one object on each line", kind)

@@ -8,7 +8,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/bucketlake/bucketlake/internal/scalar"
+	"github.com/bucketlake/bucketlake/internal/input/literal"
 )
 
 const (
@@ -68,7 +68,7 @@ func (s *Scanner) finishString(start int) ([]byte, error) {
 				text = s.unescaped
 			}
 			if !utf8.Valid(text) {
-				return nil, scalar.NotUTF8(text)
+				return nil, literal.NotUTF8(text)
 			}
 			return text, nil
 		}

@@ -1,5 +1,6 @@
-// Package literal reads the commonest spellings of values several times faster
-// than package scalar, which stays the judge of all others and of every error.
+// Package literal reads values as files spell them. It reads the commonest
+// spellings several times faster than package scalar, and turns the others into
+// those that scalar reads, which stays the judge of what fits a type.
 package literal
 
 // maxDigits is how many digits always fit an int64.

@@ -12,16 +12,20 @@ import (
 type Parser struct {
 	typ   schema.Type
 	width int
+	style Style
+	plain []byte
 }
 
 // NewParser returns the parser of t.
-func NewParser(t schema.Type) Parser { return Parser{t, t.Width()} }
+func NewParser(t schema.Type, style Style) Parser {
+	return Parser{typ: t, width: t.Width(), style: style}
+}
 
-// Parse is scalar.Parse for the parser's type.
+// Parse is scalar.Parse for the parser's type, but takes the spellings of its style too.
 func (p *Parser) Parse(dst, text []byte) ([]byte, error) {
 	switch kind := p.typ.Kind; {
 	case kind.Numeric():
-		if n, length := CutNumber(text); length > 0 && length == len(text) {
+		if n, length := CutNumber(text); length > 0 && length == len(text) && (n.Fraction == 0 || p.style.Mark.TakesPoint()) {
 			if out, ok := p.appendNumber(dst, n, text); ok {
 				return out, nil
 			}
@@ -30,11 +34,12 @@ func (p *Parser) Parse(dst, text []byte) ([]byte, error) {
 		if isTrue := string(text) == "true"; isTrue || string(text) == "false" {
 			return scalar.AppendBool(dst, isTrue), nil
 		}
+	case p.style.Layout != "":
 	case kind == schema.Date:
 		if days, ok := date(text); ok {
 			return scalar.AppendInt32(dst, days), nil
 		}
-	case kind == schema.Timestamp:
+	case kind == schema.Timestamp && p.style.Zone == nil:
 		if micros, ok := timestamp(text); ok {
 			return scalar.AppendInt64(dst, micros), nil
 		}
@@ -42,7 +47,7 @@ func (p *Parser) Parse(dst, text []byte) ([]byte, error) {
 			return scalar.AppendInt64(dst, int64(days)*secondsPerDay*1e6), nil
 		}
 	}
-	return scalar.Parse(dst, p.typ, text)
+	return p.parseRespelled(dst, text)
 }
 
 func (p *Parser) appendNumber(dst []byte, n Number, text []byte) ([]byte, bool) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -20,10 +21,12 @@ var types = []schema.Type{
 func checkAgainstScalar(t *testing.T, text string) {
 	t.Helper()
 	for _, typ := range types {
-		p := NewParser(typ)
+		p := NewParser(typ, Style{})
 		got, err := p.Parse([]byte("kept"), []byte(text))
 		want, wantErr := scalar.Parse([]byte("kept"), typ, []byte(text))
-		if (err != nil) != (wantErr != nil) || (err == nil && !bytes.Equal(got, want)) {
+		// The parser takes more spellings, but a number that is only digits has no other.
+		plainNumber := typ.Kind.Numeric() && strings.Trim(text, "0123456789") == ""
+		if (wantErr == nil && (err != nil || !bytes.Equal(got, want))) || (wantErr != nil && err == nil && plainNumber) {
 			t.Fatalf("%q as %s: got %x, %v; want %x, %v", text, typ, got, err, want, wantErr)
 		}
 	}

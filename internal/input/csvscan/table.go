@@ -1,0 +1,21 @@
+package csvscan
+
+import (
+	"slices"
+
+	"github.com/bucketlake/bucketlake/internal/input/literal"
+)
+
+// Table is all that it takes to read the rows of a file.
+type Table struct {
+	Dialect Dialect
+	// Columns and Styles are by cell. A cell with no column must be empty.
+	Columns []string
+	Styles  []literal.Style
+	Nulls   literal.Nulls
+}
+
+// Equal reports whether the rows of two files of one load are read alike.
+func (t Table) Equal(o Table) bool {
+	return t.Dialect == o.Dialect && slices.Equal(t.Columns, o.Columns) && slices.Equal(t.Styles, o.Styles)
+}

@@ -1,0 +1,95 @@
+package literal
+
+import (
+	"bytes"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/bucketlake/bucketlake/internal/scalar"
+)
+
+// Mark is what is known of a column's decimal mark.
+type Mark uint8
+
+// The marks.
+const (
+	// LikelyPoint reads 1.234 with a decimal point, but will not judge 1,234.
+	LikelyPoint Mark = iota
+	Point
+	Comma
+	// EitherMark reads only the numbers that have one reading.
+	EitherMark
+)
+
+// TakesPoint reports whether a lone point is the decimal mark.
+func (m Mark) TakesPoint() bool { return m <= Point }
+
+// Plain appends a number with a decimal point and without group separators.
+// Text that is no number is appended as it is. With ErrAmbiguous it appends one
+// of the readings.
+func (m Mark) Plain(dst, text []byte) ([]byte, error) {
+	var pointBuf, commaBuf [48]byte
+	byPoint, isPoint := ungroup(pointBuf[:0], text, '.')
+	byComma, isComma := ungroup(commaBuf[:0], text, ',')
+	unsure := m == EitherMark || (m == LikelyPoint && bytes.IndexByte(text, ',') >= 0)
+	switch {
+	case isPoint && isComma && unsure && !bytes.Equal(byPoint, byComma):
+		return append(dst, byPoint...), fmt.Errorf("%s %w: give --decimal-mark . to read it as %s, or --decimal-mark , to read it as %s",
+			scalar.Quote(text), ErrAmbiguous, string(byPoint), string(byComma))
+	case isPoint && m != Comma:
+		return append(dst, byPoint...), nil
+	case isComma && !m.TakesPoint():
+		return append(dst, byComma...), nil
+	case isComma:
+		return dst, fmt.Errorf("%s has a decimal comma, but the column is read with a point: see --decimal-mark", scalar.Quote(text))
+	case isPoint:
+		return dst, fmt.Errorf("%s has a decimal point, but the column is read with a comma: see --decimal-mark", scalar.Quote(text))
+	}
+	return append(dst, text...), nil
+}
+
+// ungroup appends text without its group separators, if it is a number with the
+// given decimal mark.
+func ungroup(dst, text []byte, mark byte) ([]byte, bool) {
+	if rest, isMinus := bytes.CutPrefix(text, []byte("\u2212")); isMinus {
+		dst, text = append(dst, '-'), rest
+	} else if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
+		dst, text = append(dst, text[0]), text[1:]
+	}
+	n := countDigits(text)
+	mayGroup := n >= 1 && n <= 3 && text[0] != '0'
+	dst, text = append(dst, text[:n]...), text[n:]
+	if separator := groupSeparator(text, mark); mayGroup && separator != nil {
+		for bytes.HasPrefix(text, separator) {
+			text = text[len(separator):]
+			n = countDigits(text)
+			dst, text = append(dst, text[:n]...), text[n:]
+			if isIndian := n == 2 && separator[0] == ',' && bytes.HasPrefix(text, separator); n != 3 && !isIndian {
+				return dst, false
+			}
+		}
+	}
+	if len(text) > 0 && text[0] == mark {
+		n = countDigits(text[1:])
+		dst, text = append(append(dst, '.'), text[1:1+n]...), text[1+n:]
+	}
+	isExponent := len(text) > 1 && text[0]|0x20 == 'e' && len(bytes.Trim(text[1:], "+-0123456789")) == 0
+	return append(dst, text...), n > 0 && (len(text) == 0 || isExponent)
+}
+
+func groupSeparator(text []byte, mark byte) []byte {
+	switch r, size := utf8.DecodeRune(text); r {
+	case rune(mark):
+	case '.', ',', ' ', '\'', '\u2019', '\u00a0', '\u202f':
+		return text[:size]
+	}
+	return nil
+}
+
+func countDigits(text []byte) int {
+	n := 0
+	for n < len(text) && text[n]-'0' <= 9 {
+		n++
+	}
+	return n
+}
