@@ -18,10 +18,11 @@ type progress struct {
 	stage string
 }
 
+// start begins a stage. Reading, which is counted in bytes, may begin again.
 func (p *progress) start(stage string, total int64, bytes bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if stage == p.stage || total <= 0 || !isTerminal(p.out) {
+	if (stage == p.stage && !bytes) || total <= 0 || !isTerminal(p.out) {
 		return
 	}
 	p.clear()

@@ -4,17 +4,15 @@ package load
 import (
 	"context"
 	"errors"
-	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/input"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
-	"github.com/bucketlake/bucketlake/internal/scalar"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/timeline"
 )
 
 // Job is one load.
@@ -29,19 +27,31 @@ type Job struct {
 	// DeleteColumn, if set, marks the rows where it has DeleteValue as deletes.
 	DeleteColumn, DeleteValue string
 	Means                     pipeline.Options
-	// Reading, if set, is told the input's size before it is read.
+	// SkipLoaded passes over the files that earlier loads with it took.
+	SkipLoaded bool
+	// DryRun reads and checks every row, and writes nothing.
+	DryRun bool
+	// Rejects, if set, is given the bad rows in input order before the rest are
+	// committed. More than MaxRejects fail the load.
+	Rejects    func([]input.Rejected) error
+	MaxRejects int
+	// Reading, if set, is told the input's size each time its rows are staged.
 	Reading func(bytes int64)
 }
 
-// Result is what a load did.
+// Result is what a load did, or would do.
 type Result struct {
 	pipeline.Result
-	Table *table.Table
-	// Created is the schema of the table, if the load created it.
-	Created *schema.Schema
-	// NoMarks is whether DeleteColumn is not the table's and was null in all
-	// rows. For JSON Lines that is the only sign of a misspelt name.
-	NoMarks bool
+	// Table and Schema are nil if there were no files to make a table from.
+	Table  *table.Table
+	Schema *schema.Schema
+	// Created is whether the table is new, and Changes how an old one's schema evolved.
+	Created bool
+	Changes []string
+	// Notes are what the user should know of how the input was taken.
+	Notes []string
+	// Files were read, and Skipped were loaded before. Rejected rows are not in Rows.
+	Files, Skipped, Rejected int
 	// Staging is the time spent reading, routing and spilling.
 	Staging time.Duration
 }
@@ -49,131 +59,156 @@ type Result struct {
 // Run does the load. It stages all the input before it writes anything, so bad
 // input leaves no trace, not even a new table.
 func (j Job) Run(ctx context.Context) (res Result, err error) {
-	start := time.Now()
 	if j.Means, err = j.Means.Complete(); err != nil {
 		return res, err
 	}
-	tbl, s, err := j.existing(ctx)
-	if err != nil {
+	if err := j.check(); err != nil {
 		return res, err
 	}
-	j.Input.Memory, j.Input.Parallel, j.Input.TempDir = j.Means.WorkingMemory()/2, j.Means.Parallel, j.Means.SpillDir
-	in, err := input.Open(ctx, j.Inputs, j.Input)
-	if err != nil {
-		return res, err
-	}
-	defer in.Close()
-	if tbl == nil {
-		if tbl, s, err = j.define(ctx, in); err != nil {
-			return res, err
-		}
-		res.Created = s
-	}
-	stage, err := pipeline.NewStage(tbl, s, j.Means)
-	if err != nil {
-		return res, err
-	}
-	defer stage.Close()
-	if res.NoMarks, err = j.stage(ctx, in, s, stage); err != nil {
-		return res, err
-	}
-	res.Table, res.Staging = tbl, time.Since(start)
-	if res.Created != nil {
-		// If another load got there first, the commit checks that it agrees.
-		if err := tbl.Create(ctx); errors.Is(err, table.ErrExists) {
-			res.Created = nil
-		} else if err != nil {
-			return res, err
+	// If another load records files meanwhile, some of ours may be among them.
+	for range 5 {
+		if res, err = (&attempt{Job: j}).run(ctx); !errors.Is(err, pipeline.ErrCheckpointMoved) {
+			break
 		}
 	}
-	res.Result, err = stage.Commit(ctx, tbl, j.Operation)
 	return res, err
 }
 
-// existing returns the table and its schema, or nils if it can be created.
-func (j Job) existing(ctx context.Context) (*table.Table, *schema.Schema, error) {
-	tbl, err := table.Open(ctx, j.Location, j.Storage)
-	if errors.Is(err, table.ErrNotFound) && j.Operation != pipeline.Delete {
-		if len(j.Design.Layout.Key) == 0 {
-			return nil, nil, fault.Errorf(table.ErrNotFound, "%w; to create one, name its key with --key", err)
+func (j Job) check() error {
+	switch {
+	case j.Means.Partial && j.Operation != pipeline.Upsert:
+		return fault.BadInput("--partial is for upserts, as no other operation keeps anything of a stored row")
+	case j.SkipLoaded && j.Operation.Replaces():
+		return fault.BadInput("--skip-loaded cannot go with an overwrite, which would discard the rows of the skipped files")
+	default:
+		return nil
+	}
+}
+
+// attempt is a job under way.
+type attempt struct {
+	Job
+	Result
+	in      *input.Input
+	rejects rejects
+	ledger  ledger
+	// stored is the schema that the table has, or nil if it is to be created.
+	stored *schema.Schema
+}
+
+func (a *attempt) run(ctx context.Context) (Result, error) {
+	start := time.Now()
+	if err := a.openTable(ctx); err != nil {
+		return a.Result, err
+	}
+	var err error
+	if a.in, err = input.Open(ctx, a.Inputs, a.inputOptions()); err != nil {
+		return a.Result, err
+	}
+	defer a.in.Close()
+	if a.SkipLoaded {
+		if a.Skipped, err = a.ledger.skipLoaded(ctx, a.in); err != nil {
+			return a.Result, err
 		}
-		return nil, nil, nil
-	} else if err != nil {
-		return nil, nil, err
+	}
+	if a.Files = len(a.in.Files()); a.Files == 0 {
+		return a.Result, nil
+	}
+	if a.stored == nil {
+		err = a.define(ctx)
+	} else {
+		err = a.widen(ctx)
+	}
+	if err != nil {
+		return a.Result, err
+	}
+	stage, err := a.stageEvolving(ctx)
+	if err != nil {
+		return a.Result, err
+	}
+	defer stage.Close()
+	a.Notes, a.Rejected, a.Staging = append(a.in.Notes(), a.Notes...), len(a.rejects.rows), time.Since(start)
+	if a.Created = a.stored == nil; !a.Created {
+		a.Changes = a.Schema.Changes(a.stored)
+	}
+	if a.Result.Result = stage.Staged(); !a.DryRun {
+		err = a.commit(ctx, stage)
+	}
+	return a.Result, err
+}
+
+// openTable leaves a.Table nil if there is none, and it can be created.
+func (a *attempt) openTable(ctx context.Context) error {
+	tbl, err := table.Open(ctx, a.Location, a.Storage)
+	switch absent := errors.Is(err, table.ErrNotFound); {
+	case absent && a.Operation != pipeline.Delete && len(a.Design.Layout.Key) > 0:
+		return nil
+	case absent && a.Operation != pipeline.Delete:
+		return fault.Errorf(table.ErrNotFound, "%w; to create one, name its key with --key", err)
+	case err != nil:
+		return err
 	}
 	if err := tbl.Writable(); err != nil {
-		return nil, nil, err
+		return err
 	}
-	snapshot, err := filegroup.Latest(ctx, tbl)
+	tl, err := timeline.Load(ctx, tbl)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	s := (*schema.Schema)(snapshot.Schema())
-	return tbl, s, j.Design.Check(tbl, s)
+	snapshot, err := filegroup.NewSnapshot(ctx, tbl, tl)
+	if err != nil {
+		return err
+	}
+	a.stored = (*schema.Schema)(snapshot.Schema())
+	a.Table, a.Schema = tbl, a.stored
+	a.useNamesOf(a.stored)
+	if err := a.Design.Check(tbl, a.stored); err != nil || !a.SkipLoaded {
+		return err
+	}
+	return a.ledger.read(ctx, tbl, tl)
 }
 
-func (j Job) stage(ctx context.Context, in *input.Input, s *schema.Schema, stage *pipeline.Stage) (noMarks bool, err error) {
-	target, rules, err := j.inputColumns(ctx, in, s)
-	if err != nil {
-		return false, err
+func (a *attempt) inputOptions() input.Options {
+	opts := a.Input
+	opts.Memory, opts.Parallel, opts.TempDir = a.Means.WorkingMemory()/2, a.Means.Parallel, a.Means.SpillDir
+	opts.AllowEmpty, opts.Mark = a.SkipLoaded, a.DeleteColumn
+	layout, columns := a.Design.Layout, a.Design.Schema
+	if a.stored != nil {
+		layout, columns = a.Table.Layout(), a.stored
 	}
-	if j.Reading != nil {
-		j.Reading(in.Size())
+	// A delete that leaves out a partition column is told from one that has a null.
+	opts.Partial = a.Means.Partial || len(layout.Partition) > 0
+	if columns != nil {
+		opts.Columns = givenColumns(columns, layout).Names()
 	}
-	var anyRows, anyColumn, anyMark atomic.Bool
-	err = in.Read(ctx, target, func() input.Sink {
-		router := stage.NewRouter(rules...)
-		return func(r input.Rows) error {
-			b := r.Batch
-			anyRows.Store(true)
-			if n := b.Schema().Column(j.DeleteColumn); n != nil {
-				anyColumn.Store(true)
-				if v := b.Leaf(n); len(v.Def) == 0 || slices.Contains(v.Def, v.MaxDef) {
-					anyMark.Store(true)
-				}
-			}
-			return router.Add(ctx, b, j.Operation.RowOp(), pipeline.Arrival(r.Split, r.First))
-		}
-	})
-	switch {
-	case err != nil || j.DeleteColumn == "" || !anyRows.Load():
-		return false, err
-	case !anyColumn.Load(): // rows that were meant as deletes would be stored
-		return false, fault.BadInput("--delete-when: the input has no column %q", j.DeleteColumn)
-	default:
-		return !anyMark.Load() && s.Column(j.DeleteColumn) == nil, nil
+	if a.Rejects != nil {
+		a.rejects.limit, opts.Reject = a.MaxRejects, a.rejects.add
 	}
+	return opts
 }
 
-// inputColumns returns the table's columns and those that only mark deletes.
-func (j Job) inputColumns(ctx context.Context, in *input.Input, s *schema.Schema) (*schema.Schema, []pipeline.DeleteWhen, error) {
-	fields := s.Fields()
-	if s.Column(schema.DeleteFlag) == nil {
-		fields = append(fields, schema.Field{Name: schema.DeleteFlag, Type: schema.Type{Kind: schema.Boolean}})
-	}
-	if j.DeleteColumn != "" && j.DeleteColumn != schema.DeleteFlag && s.Column(j.DeleteColumn) == nil {
-		// Any text can be read as a string, but Parquet's values have a type.
-		mark := schema.Field{Name: j.DeleteColumn, Type: schema.Type{Kind: schema.String}}
-		declared, err := in.Declared(ctx, s)
-		if err != nil {
-			return nil, nil, err
+func (a *attempt) commit(ctx context.Context, stage *pipeline.Stage) (err error) {
+	if a.Rejects != nil {
+		if a.Rows == 0 && a.Rejected > 0 && a.Operation == pipeline.OverwriteTable {
+			return fault.BadInput("every row was rejected, so the table is not overwritten; the first: %s", describe(a.rejects.inOrder()[0]))
 		}
-		if i := slices.IndexFunc(declared, func(d *schema.Schema) bool { return d.Column(mark.Name) != nil }); i >= 0 {
-			mark = declared[i].Column(mark.Name).Field
+		if err := a.Rejects(a.rejects.inOrder()); err != nil {
+			return err
 		}
-		fields = append(fields, mark)
 	}
-	target, err := schema.New(fields...)
-	if err != nil || j.DeleteColumn == "" {
-		return target, nil, err
+	if a.Created {
+		// If another load got there first, the commit checks that it agrees.
+		if err := a.Table.Create(ctx); errors.Is(err, table.ErrExists) {
+			a.Created = false
+		} else if err != nil {
+			return err
+		}
 	}
-	t := target.Column(j.DeleteColumn).Type
-	if t.Kind.Nested() {
-		return nil, nil, fault.BadInput("--delete-when: column %s is %s, which cannot be compared", j.DeleteColumn, t)
+	if a.SkipLoaded {
+		if err := a.ledger.record(ctx, a.Table, stage); err != nil {
+			return err
+		}
 	}
-	value, err := scalar.Parse(nil, t, []byte(j.DeleteValue))
-	if err != nil {
-		return nil, nil, fault.BadInput("--delete-when: %w", err)
-	}
-	return target, []pipeline.DeleteWhen{{Column: j.DeleteColumn, Value: value}}, nil
+	a.Result.Result, err = stage.Commit(ctx, a.Table, a.Operation)
+	return err
 }

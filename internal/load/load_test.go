@@ -43,7 +43,7 @@ func TestLoadThatLosesTheRaceToCreateJoinsOnlyALikeTable(t *testing.T) {
 				}
 			}
 			res, err := job.Run(t.Context())
-			if !errors.Is(err, c.want) || res.Created != nil || (err == nil && res.Updated != 1) {
+			if !errors.Is(err, c.want) || res.Created || (err == nil && res.Updated != 1) {
 				t.Errorf("got %+v, %v; want the error %v", res, err, c.want)
 			}
 		})
@@ -73,11 +73,11 @@ func TestLargestPartitionIsMeasuredOverAllRows(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer in.Close()
-		tbl, s, err := job.define(t.Context(), in)
-		if err != nil {
+		a := &attempt{Job: job, in: in}
+		if err := a.define(t.Context()); err != nil {
 			t.Fatal(err)
 		}
-		size, err := job.largestPartition(t.Context(), in, tbl, s)
+		size, err := a.largestPartition(t.Context())
 		if err != nil {
 			t.Fatal(err)
 		}

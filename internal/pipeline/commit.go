@@ -57,13 +57,16 @@ type Result struct {
 	Lookup, Merging, Committing time.Duration
 }
 
+// Staged returns what is known of the result before the commit.
+func (s *Stage) Staged() Result { return Result{Rows: s.rows.Load(), Separators: s.separators.Load()} }
+
 const maxAttempts = 10
 
 // Commit merges the staged rows into the table as one instant. If another writer
 // changes the same buckets first, it does so again on top of that.
 func (s *Stage) Commit(ctx context.Context, tbl *table.Table, op Operation) (Result, error) {
 	start := time.Now()
-	res := Result{Rows: s.rows.Load(), Separators: s.separators.Load()}
+	res := s.Staged()
 	memory := max(s.opts.Memory-s.sorter.Seal(), s.opts.WorkingMemory())
 	for attempt := 1; ; attempt++ {
 		began := time.Now()

@@ -27,6 +27,8 @@ type Options struct {
 	Logger   *slog.Logger
 	// Partial makes the columns that a row lacks keep their values, not become null.
 	Partial bool
+	// CheckOnly makes routers check rows and drop them, for a dry run.
+	CheckOnly bool
 	// Merged is told, concurrently, as each file group is done.
 	Merged func(done, total int)
 }

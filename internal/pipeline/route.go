@@ -93,7 +93,9 @@ func (r *Router) AddSparse(ctx context.Context, b *column.Batch, named *column.V
 	if separators {
 		r.stage.separators.Store(true)
 	}
-	r.stage.rows.Add(int64(b.Rows()))
+	if r.stage.rows.Add(int64(b.Rows())); r.stage.opts.CheckOnly {
+		return nil
+	}
 	return r.stage.sorter.Add(ctx, &r.scatter, r.vectors, r.groups)
 }
 
