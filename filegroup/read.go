@@ -27,8 +27,17 @@ func (s *Snapshot) Read(ctx context.Context, slice Slice, columns *record.Schema
 			return
 		}
 		defer closer.Close()
-		for b, err := range batches(ctx, file, (*schema.Schema)(columns), readMemory) {
-			if !yield((*record.Batch)(b), err) {
+		// Where requests are slow, one for a row group beats one for each of many columns.
+		wanted := (*schema.Schema)(columns)
+		whole := s.store.Remote() && 3*len(wanted.Leaves()) >= len(file.Schema().Leaves())-schema.MetaLeaves
+		for group := range file.RowGroups() {
+			if whole && file.StoredSize(group) <= readMemory/2 {
+				if err := file.Prefetch(group); err != nil {
+					yield(nil, err)
+					return
+				}
+			}
+			if !readRowGroup(ctx, file, group, wanted, readMemory/2, func(b *column.Batch, err error) bool { return yield((*record.Batch)(b), err) }) {
 				return
 			}
 		}
@@ -51,27 +60,33 @@ func openParquet(ctx context.Context, store storage.Store, name string, size int
 func batches(ctx context.Context, file *parquet.File, columns *schema.Schema, memory int64) iter.Seq2[*column.Batch, error] {
 	return func(yield func(*column.Batch, error) bool) {
 		for group := range file.RowGroups() {
-			r, err := file.NewReader(group, columns, int(memory))
-			if err != nil {
-				yield(nil, storedRowError(file, err))
-				return
-			}
-			for err == nil {
-				var b *column.Batch
-				if err = ctx.Err(); err == nil {
-					b, err = r.Next()
-				}
-				if err == nil && !yield(b, nil) {
-					r.Close()
-					return
-				}
-			}
-			if r.Close(); !errors.Is(err, io.EOF) {
-				yield(nil, storedRowError(file, err))
+			if !readRowGroup(ctx, file, group, columns, memory, yield) {
 				return
 			}
 		}
 	}
+}
+
+// readRowGroup reports whether it gave all the rows, and more are wanted.
+func readRowGroup(ctx context.Context, file *parquet.File, group int, columns *schema.Schema, memory int64, yield func(*column.Batch, error) bool) bool {
+	r, err := file.NewReader(group, columns, int(memory))
+	if err == nil {
+		defer r.Close()
+	}
+	for err == nil {
+		var b *column.Batch
+		if err = ctx.Err(); err == nil {
+			b, err = r.Next()
+		}
+		if err == nil && !yield(b, nil) {
+			return false
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		yield(nil, storedRowError(file, err))
+		return false
+	}
+	return true
 }
 
 // storedRowError keeps a stored value that does not fit the table's schema from

@@ -82,19 +82,17 @@ func (p *Plan) Batches(ctx context.Context) iter.Seq2[*record.Batch, error] {
 			return
 		}
 		left := p.query.limit
-		for _, slice := range slices {
-			for batch, err := range p.snapshot.Read(ctx, slice, (*record.Schema)(p.query.input)) {
-				var b *column.Batch
-				if err == nil {
-					b, err = p.query.apply((*column.Batch)(batch), left)
-				}
-				if err != nil {
-					yield(nil, err)
-					return
-				}
-				if left -= b.Rows(); (b.Rows() > 0 && !yield((*record.Batch)(b), nil)) || left == 0 {
-					return
-				}
+		for batch, err := range p.read(ctx, slices) {
+			var b *column.Batch
+			if err == nil {
+				b, err = p.query.apply((*column.Batch)(batch), left)
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if left -= b.Rows(); (b.Rows() > 0 && !yield((*record.Batch)(b), nil)) || left == 0 {
+				return
 			}
 		}
 	}

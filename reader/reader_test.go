@@ -1,11 +1,14 @@
 package reader_test
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"go.uber.org/goleak"
 
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
@@ -136,3 +139,18 @@ func TestAPlanSeesNoLaterCommit(t *testing.T) {
 		t.Errorf("got %d rows, want %d", rows, len(sales))
 	}
 }
+
+func TestAScanThatIsCancelledSaysSo(t *testing.T) {
+	w, _ := newSales(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var last error
+	for _, last = range reader.Scan[sale](ctx, reader.New(w.Table()), reader.Query{}) {
+		cancel()
+	}
+	if !errors.Is(last, context.Canceled) {
+		t.Errorf("it ended with %v", last)
+	}
+}
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

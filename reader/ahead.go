@@ -1,0 +1,72 @@
+package reader
+
+import (
+	"context"
+	"iter"
+	"sync"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/record"
+)
+
+// filesAhead is the most files that are being opened while an earlier one is read.
+const filesAhead = 4
+
+// read returns the slices' batches in order. The next few files are opened
+// meanwhile, and wait with their first batch. That starts only after the first
+// file, which is often all that a query with a limit needs.
+func (p *Plan) read(ctx context.Context, slices []filegroup.Slice) iter.Seq2[*record.Batch, error] {
+	return func(yield func(*record.Batch, error) bool) {
+		var running sync.WaitGroup
+		defer running.Wait()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		var files []*fileAhead
+		for i := range slices {
+			for len(files) < min(i+1+min(i, filesAhead), len(slices)) {
+				f := &fileAhead{ready: make(chan struct{}), used: make(chan struct{})}
+				batches := p.snapshot.Read(ctx, slices[len(files)], (*record.Schema)(p.query.input))
+				files = append(files, f)
+				running.Go(func() { f.run(ctx, batches) })
+			}
+			f := files[i]
+			for range f.ready {
+				if !yield(f.batch, f.err) || f.err != nil {
+					return
+				}
+				select {
+				case f.used <- struct{}{}:
+				case <-ctx.Done():
+				}
+			}
+			if err := ctx.Err(); err != nil { // the file may have stopped early
+				yield(nil, err)
+				return
+			}
+			files[i] = nil
+		}
+	}
+}
+
+// fileAhead hands over one batch at a time, as each reuses the memory of the last.
+type fileAhead struct {
+	batch       *record.Batch
+	err         error
+	ready, used chan struct{}
+}
+
+func (f *fileAhead) run(ctx context.Context, batches iter.Seq2[*record.Batch, error]) {
+	defer close(f.ready)
+	for f.batch, f.err = range batches {
+		select {
+		case f.ready <- struct{}{}:
+		case <-ctx.Done():
+			return
+		}
+		select {
+		case <-f.used:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
