@@ -44,7 +44,7 @@ func (f *finder) addAll(ctx context.Context, names []string) error {
 		if len(files) == 0 && !f.opts.AllowEmpty {
 			return fault.BadInput("found no files to load at %s", name)
 		}
-		for _, file := range files {
+		for _, file := range fullLoadFirst(files) {
 			if file.format, err = f.format.of(file.name); err != nil {
 				return err
 			}

@@ -162,7 +162,7 @@ func TestFormsThatNeedTheUser(t *testing.T) {
 		{text: "id;a|b\n1;2|3\n", want: `a.csv: the delimiter may be ';' or '|': give --delimiter`},
 		{text: "Full Name,full-name\n", want: `a.csv, line 1: "Full Name" and "full-name" would both be column full_name: rename one`},
 		{text: "id,\n" + repeat(headSize/4, "%d,\n") + "1,x\n", want: `a.csv, line 16386: cell 2 holds "x", but has no name in the header`},
-		{text: "1,2\n", spelling: Spelling{NoHeader: true}, want: `a.csv, line 1: with --no-header a row must have the 1 cells id, but this one has 2`},
+		{text: "1,2\n", spelling: Spelling{NoHeader: true}, want: `a.csv, line 1: with --no-header the cells must be (id), but the row has 2`},
 		{text: "\xff\xfei\x00d\x00", want: `a.csv: the text is not valid UTF-8: give --encoding, such as windows-1252 or utf-16`},
 		{text: "id\n1\n\x81\x20\n", spelling: Spelling{Encoding: japanese.ShiftJIS}, want: `a.csv, line 3: the text is not valid in the given --encoding`},
 		{text: compress(t, "gz", ordersCSV)[:60], want: `a.csv is damaged or cut short: unexpected EOF`},
@@ -210,4 +210,10 @@ func TestChangeFilesWithNoHeader(t *testing.T) {
 	opts := Options{Spelling: Spelling{NoHeader: true}, Columns: []string{"id", "name"}, Mark: "Op"}
 	in := open(t, opts, writeFiles(t, "LOAD00000001.csv", "1,a\n", "20240115-103000.csv", "D,1,\n")...)
 	wantLines(t, in, parseSchema(t, flat+", Op STRING"), `id=1 name="a"`, `id=1 name=null Op="D"`)
+}
+
+func TestRowThatDecodesHugeIsRefused(t *testing.T) {
+	target := parseSchema(t, "v ARRAY<STRUCT<"+repeat(200, "f%d: DECIMAL(38,0), ")+"g: INT>>")
+	in := open(t, Options{}, writeFiles(t, "a.jsonl", `{"v":[`+strings.Repeat("{},", 500_000)+"{}]}")...)
+	wantBadInput(t, in.Read(t.Context(), target, discard), "a.jsonl, line 1, column v: the row is larger than 128 MiB when decoded")
 }

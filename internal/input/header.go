@@ -171,7 +171,7 @@ func (p *pass) givenNames(s *source, width int) ([]string, error) {
 	case width == len(columns)-1 && at >= 0:
 		columns = slices.Delete(columns, at, at+1)
 	case width != len(columns):
-		return nil, fmt.Errorf("with --no-header a row must have the %d cells %s, but this one has %d", len(columns), strings.Join(columns, ", "), width)
+		return nil, fmt.Errorf("with --no-header the cells must be (%s), but the row has %d", strings.Join(columns, ", "), width)
 	}
 	return columns, nil
 }

@@ -81,6 +81,11 @@ func (in *Input) takeCensus(ctx context.Context, table *schema.Schema) (*census,
 	if err != nil {
 		return nil, fault.BadInput("%w", err)
 	}
+	for _, column := range guessed {
+		if column.Spoiler != "" && fieldIndex(c.known, column.Name) < 0 {
+			in.notes.add("column %s is STRING, because it holds %s", column.Name, column.Spoiler)
+		}
+	}
 	c.columns = slices.Concat(c.columns, guessed)
 	return c, nil
 }

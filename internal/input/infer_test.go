@@ -26,7 +26,7 @@ func TestInferCells(t *testing.T) {
 		"BOOLEAN":        {"true|false", "TRUE|False|"},
 		"BIGINT":         {"0|1", " 1|NA|2 ", "20240115", `-5|"7"|""`, "9223372036854775807|-9223372036854775808"},
 		"DECIMAL(38,0)":  {"1|9223372036854775808", "100000000000000000000", strings.Repeat("9", 38)},
-		"DECIMAL(18,2)":  {"12.50|0.99|-3.00", "9999999999999999.99"},
+		"DECIMAL(18,2)":  {"12.50|0.99|-3.00", "(5.00)|7.25-", "9999999999999999.99"},
 		"DECIMAL(38,2)":  {"1.00|99999999999999999.99"},
 		"DECIMAL(18,1)":  {"9007199254740993|0.5"},
 		"DECIMAL(18,17)": {"0.10000000000000001|0.5"},
@@ -38,7 +38,7 @@ func TestInferCells(t *testing.T) {
 		"DATE":      {"2024-02-29|"},
 		"TIMESTAMP": {"2024-01-15|2024-01-15T10:30:00Z", "2024-01-15 10:30:00.123456+0200"},
 		"STRING": {
-			"|", "1|01067", "00.5", "+5", "1|x", `" 1"`, "NA|NULL", `1|"NA"`, "555 123 456|7", "yes|no", "1.", ".5", "12E3", "1.5e", "1_000", "0x10", "t|f", "true|1", "NaN",
+			"|", "1|01067", "00.5", "+5", "1|x", `" 1"`, "NA|NULL", `1|"NA"`, "555 123 456|7", "(212)", "yes|no", "1.", ".5", "12E3", "1.5e", "1_000", "0x10", "t|f", "true|1", "NaN",
 			strings.Repeat("9", 39), "1e+400", "1e-400", "1.2345678e-320", "9007199254740993|NaN",
 			"2023-02-29", "1.2.24", "2024.1.5", "2024-01-15|5", "2024-01-15T10:30:00.123456789Z",
 		},
@@ -135,5 +135,14 @@ func TestAdditions(t *testing.T) {
 	must(t, err)
 	if want := "[id DOUBLE, m MAP<STRING, STRUCT<a: BIGINT, b_c: DATE>>]"; fmt.Sprint(declared) != want {
 		t.Errorf("declared %s, want %s", declared, want)
+	}
+}
+
+func TestValueThatMakesTextIsTold(t *testing.T) {
+	in := open(t, Options{}, writeFiles(t, "a.csv", "id,n\n1,5\nTotal,5\n")...)
+	_, err := in.Infer(t.Context())
+	must(t, err)
+	if got, want := strings.Join(in.Notes(), "; "), `column id is STRING, because it holds "Total"`; got != want {
+		t.Errorf("got the notes %s, want %s", got, want)
 	}
 }

@@ -3,6 +3,8 @@ package input
 import (
 	"context"
 	"path"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -108,4 +110,20 @@ func appendRests(rests [][]string, pattern []string, name string) ([][]string, e
 		rests = append(rests, pattern[1:])
 	}
 	return rests, nil
+}
+
+var fullLoadName = regexp.MustCompile(`^LOAD[0-9A-F]{8}\.`)
+
+// fullLoadFirst moves the files of an AWS DMS full load to the front. By name they
+// would follow its change files, such as 20240115-103000.csv, and undo them.
+func fullLoadFirst(files []file) []file {
+	var full, others []file
+	for _, f := range files {
+		if fullLoadName.MatchString(filepath.Base(f.name)) {
+			full = append(full, f)
+		} else {
+			others = append(others, f)
+		}
+	}
+	return append(full, others...)
 }

@@ -81,7 +81,7 @@ func (d *csvDecoder) appendRow() error {
 			err = columnError(s.node, literal.NotUTF8(cell.Text))
 		case s.kind == schema.String:
 			s.vector.Append(cell.Text, 0)
-		case !s.isText() && cell.Text[0]-'0' > 9 && !cell.Quoted && d.Nulls.Usual(cell.Text):
+		case !s.isText() && literal.MayBeNull(cell.Text) && !cell.Quoted && d.Nulls.Usual(cell.Text):
 			d.batch.AppendNull(s.node, 0)
 		case s.kind.Nested():
 			err = d.appendNested(s, cell.Text)

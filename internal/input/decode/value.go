@@ -16,6 +16,12 @@ import (
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
+// maxDecodedBytes bounds a batch, which is far smaller but for its last rows. Two
+// bytes of text, {}, can be thousands of nulls.
+const maxDecodedBytes = 128 << 20
+
+var errLargeRow = fmt.Errorf("the row is larger than %d MiB when decoded", maxDecodedBytes>>20)
+
 // slot appends the values of one schema node to a batch.
 type slot struct {
 	node     *schema.Node
@@ -40,6 +46,8 @@ type slot struct {
 	alias      string
 	mapped     func(key, column string)
 
+	// For a list or a map: how many entries it has read.
+	repeats uint
 	// For a map: its keys' entries, to be sorted.
 	entries []int
 }
@@ -124,6 +132,9 @@ func (s *slot) appendList(in *jsonscan.Scanner, rep uint8) (err error) {
 		if err := s.children[0].appendJSON(in, rep); err != nil {
 			return err
 		}
+		if s.repeats++; s.repeats%256 == 0 && s.batch.Size() > maxDecodedBytes {
+			return errLargeRow
+		}
 		rep = s.node.Rep + 1
 	}
 	return err
@@ -145,6 +156,9 @@ func (s *slot) appendMap(in *jsonscan.Scanner, rep uint8) (err error) {
 		keys.Append(key, rep)
 		if err := s.children[1].appendJSON(in, rep); err != nil {
 			return err
+		}
+		if s.repeats++; s.repeats%256 == 0 && s.batch.Size() > maxDecodedBytes {
+			return errLargeRow
 		}
 		rep = s.node.Rep + 1
 	}

@@ -14,7 +14,13 @@ import (
 // maxFields is the most keys that objects may have among them and be a struct.
 const maxFields = 200
 
-var errTooManyColumns = fmt.Errorf("the input has more than %d columns", csvscan.MaxCells)
+// maxKeys bounds the memory of a survey.
+const maxKeys = 200_000
+
+var (
+	errTooManyColumns = fmt.Errorf("the input has more than %d columns", csvscan.MaxCells)
+	errTooManyKeys    = fmt.Errorf("the objects have more than %d nested keys: give --schema", maxKeys)
+)
 
 // Position is a place in the input.
 type Position struct {

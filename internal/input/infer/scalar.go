@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/bucketlake/bucketlake/internal/input/literal"
+	"github.com/bucketlake/bucketlake/internal/scalar"
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
@@ -27,8 +28,8 @@ const (
 	notInteger
 	notMoney
 	notDouble
-	// spaced marks 123 456 789, which among whole numbers is as likely a phone number.
-	spaced
+	// doubtful marks 123 456 789 and (212), which among whole numbers are as likely codes.
+	doubtful
 
 	times   = hasDate | hasTimestamp
 	numbers = hasNumber | hasNonFinite
@@ -46,10 +47,13 @@ const (
 type summary struct {
 	traits          traits
 	whole, fraction int // the most digits before and after the point
+	// spoiler is a value that made text of numbers or times, to tell the user of.
+	spoiler string
 }
 
 func (s *summary) merge(o summary) {
 	s.whole, s.fraction = max(s.whole, o.whole), max(s.fraction, o.fraction)
+	s.spoiler = max(s.spoiler, o.spoiler)
 	s.add(o.traits)
 }
 
@@ -64,6 +68,13 @@ func (s *summary) add(t traits) {
 	default:
 		s.traits |= hasText
 	}
+}
+
+func (s *summary) addText(text []byte) {
+	if s.traits&(numbers|times) != 0 {
+		s.spoiler = scalar.Quote(text)
+	}
+	s.add(hasText)
 }
 
 // isText reports whether no further value can change the type.
@@ -97,8 +108,8 @@ func (s *summary) addSpelledNumber(text []byte, mark literal.Mark) bool {
 	if length == 0 || (length < len(plain) && !isCellExponent(n, plain[length:])) {
 		return false
 	}
-	if len(plain) < len(text) && n.Fraction == 0 && !bytes.ContainsAny(text, ".,\u2212") {
-		s.add(spaced)
+	if n.Fraction == 0 && (bytes.ContainsAny(text, " (") || text[len(text)-1] == '-') {
+		s.add(doubtful)
 	}
 	s.addNumber(n, plain, length)
 	return true
@@ -113,7 +124,7 @@ func isCellExponent(n literal.Number, rest []byte) bool {
 func (s *summary) addString(text []byte, style *literal.Style) {
 	switch kind, ok := style.TimeKind(text); {
 	case !ok:
-		s.add(hasText)
+		s.addText(text)
 	case kind == schema.Date:
 		s.add(hasDate)
 	default:
@@ -130,7 +141,7 @@ func (s *summary) addNumber(n literal.Number, text []byte, length int) {
 	whole, fraction, t := n.Whole, n.Fraction, hasNumber
 	if first == '0' {
 		if whole--; whole > 0 { // 01067 is a code
-			s.add(hasText)
+			s.addText(text)
 			return
 		}
 	}
@@ -207,7 +218,7 @@ func sameDigits(a, b []byte) bool {
 func (s *summary) scalarType() schema.Type {
 	kind := schema.String
 	switch t := s.traits; {
-	case s.isText(), t&(spaced|notInteger) == spaced:
+	case s.isText(), t&(doubtful|notInteger) == doubtful:
 	case t&hasNumber != 0:
 		return s.numberType()
 	case t&hasBoolean != 0:

@@ -30,6 +30,7 @@ type Survey struct {
 
 	style literal.Style
 	row   node
+	keys  int // that ever had a node
 	at    Position
 	csv   csvscan.Scanner
 	lines jsonscan.Lines
@@ -64,8 +65,14 @@ func (s *Survey) AddCSV(file int, table csvscan.Table, header []string, block []
 		}
 		s.Rows++
 		for i, n := range nodes {
-			if cell := &cells[i]; !n.isText() && len(cell.Text) > 0 {
-				n.addCSV(cell, table.Nulls, &table.Styles[i])
+			if n.isText() || len(cells[i].Text) == 0 {
+				continue
+			}
+			switch text := cells[i].Text; {
+			case cells[i].Quoted, len(table.Nulls) == 0 && !literal.MayBeNull(text) && text[len(text)-1] > ' ':
+				n.addCell(text, &table.Styles[i])
+			case !table.Nulls.Given(text) && !table.Nulls.Usual(text):
+				n.addCell(bytes.TrimSpace(text), &table.Styles[i])
 			}
 		}
 	}
@@ -88,16 +95,6 @@ func (s *Survey) cellNodes(file int, columns []string) []*node {
 // every column.
 func repeats(header []string, cells []csvscan.Cell) bool {
 	return len(cells) > 1 && slices.EqualFunc(header, cells, func(name string, c csvscan.Cell) bool { return name == string(c.Text) })
-}
-
-func (n *node) addCSV(cell *csvscan.Cell, nulls literal.Nulls, style *literal.Style) {
-	text := cell.Text
-	switch plain := text[0]-'0' <= 9 && text[len(text)-1] > ' ' && len(nulls) == 0; {
-	case plain || cell.Quoted:
-		n.addCell(text, style)
-	case !nulls.Given(text) && !nulls.Usual(text):
-		n.addCell(bytes.TrimSpace(text), style)
-	}
 }
 
 // AddJSON notes the rows of a block that starts at the given place. With an
@@ -194,8 +191,12 @@ func (s *Survey) addObject(n *node, depth int) (err error) {
 				return err
 			}
 			s.at.Index++
-			if child, next = n.child(key, s.at); len(n.fields) > csvscan.MaxCells {
+			known := len(n.fields)
+			child, next = n.child(key, s.at)
+			if s.keys += max(0, len(n.fields)-known); len(n.fields) > csvscan.MaxCells {
 				return errTooManyColumns
+			} else if s.keys > maxKeys {
+				return errTooManyKeys
 			}
 		}
 		if err := s.addValue(child, depth+1); err != nil {
@@ -231,7 +232,7 @@ func (s *Survey) Columns(set *names.Set) ([]Column, error) {
 	}
 	var columns []Column
 	for _, f := range row.fields {
-		columns = append(columns, Column{Field: schema.Field{Name: f.name, Type: f.dataType()}, File: f.first.File, guessed: true})
+		columns = append(columns, Column{Field: schema.Field{Name: f.name, Type: f.dataType()}, File: f.first.File, Spoiler: f.spoiler, guessed: true})
 	}
 	return columns, nil
 }

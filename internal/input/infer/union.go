@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/input/csvscan"
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
@@ -12,6 +13,8 @@ import (
 type Column struct {
 	schema.Field
 	File int
+	// Spoiler, if set, is a quoted value for which numbers or times became text.
+	Spoiler string
 	// guessed marks a type that a Survey chose. Any text can be read as STRING,
 	// and a part of the type with no kind can be read as anything.
 	guessed bool
@@ -34,6 +37,9 @@ func Union(columns []Column, fileName func(file int) string) (*schema.Schema, er
 	}
 	if len(names) == 0 {
 		return nil, fault.BadInput("the input has no columns to make a table from: give --schema")
+	}
+	if len(names) > csvscan.MaxCells {
+		return nil, fault.BadInput("%w", errTooManyColumns)
 	}
 	fields := make([]schema.Field, len(names))
 	for i, name := range names {

@@ -49,12 +49,16 @@ func (m Mark) Plain(dst, text []byte) ([]byte, error) {
 }
 
 // ungroup appends text without its group separators, if it is a number with the
-// given decimal mark.
+// given decimal mark. Ledgers write a negative one as (5.00) or 5.00-.
 func ungroup(dst, text []byte, mark byte) ([]byte, bool) {
 	if rest, isMinus := bytes.CutPrefix(text, []byte("\u2212")); isMinus {
 		dst, text = append(dst, '-'), rest
 	} else if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
 		dst, text = append(dst, text[0]), text[1:]
+	} else if last := len(text) - 1; last > 0 && text[0] == '(' && text[last] == ')' {
+		dst, text = append(dst, '-'), text[1:last]
+	} else if last > 0 && text[last] == '-' {
+		dst, text = append(dst, '-'), text[:last]
 	}
 	n := countDigits(text)
 	mayGroup := n >= 1 && n <= 3 && text[0] != '0'

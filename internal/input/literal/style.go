@@ -32,11 +32,13 @@ func (n Nulls) Given(cell []byte) bool {
 	return slices.ContainsFunc(n, func(marker string) bool { return marker == string(cell) })
 }
 
+var startsNull = [256]bool{' ': true, '\t': true, 'N': true, 'n': true, '#': true, '<': true, '\\': true}
+
+// MayBeNull is a quick test, which Usual would confirm, of a cell that is not empty.
+func MayBeNull(cell []byte) bool { return startsNull[cell[0]] }
+
 // Usual reports whether a bare cell is null in a column that is not text.
 func (n Nulls) Usual(cell []byte) bool {
-	if len(cell) > 0 && cell[0] >= '-' && cell[0] <= '9' {
-		return false
-	}
 	switch cell = bytes.TrimSpace(cell); string(cell) {
 	case "":
 		return true
