@@ -12,7 +12,12 @@ import (
 // MaxRowBytes is the longest row of a text file.
 const MaxRowBytes = 64 * mib
 
-var errLongRow = fmt.Errorf("the row is longer than %d MiB; is a quote or a line end missing?", MaxRowBytes/mib)
+func longRow(limit int) error {
+	if limit < MaxRowBytes {
+		return fmt.Errorf("the row is longer than the %d MiB that --memory allows; is a quote or a line end missing?", limit/mib)
+	}
+	return fmt.Errorf("the row is longer than %d MiB; is a quote or a line end missing?", limit/mib)
+}
 
 // block is whole rows of a text file.
 type block struct {
@@ -56,6 +61,7 @@ type blockReader struct {
 	name      string
 	src       io.Reader
 	size      int
+	longest   int // of a row
 	wholeRows func(data []byte) int
 	// rest is what was read past the last block.
 	rest  block
@@ -66,7 +72,7 @@ type blockReader struct {
 // reader's size, unless a row needs more room.
 func (r *blockReader) next(buf []byte) (block, error) {
 	b := block{append(buf[:0], r.rest.data...), r.rest.offset, r.rest.line}
-	for size := r.size; ; size = min(2*size, MaxRowBytes) {
+	for size := r.size; ; size = min(2*size, r.longest) {
 		if err := r.fill(&b, size); err != nil {
 			return block{}, b.failAtEnd(r.name, err)
 		}
@@ -82,8 +88,8 @@ func (r *blockReader) next(buf []byte) (block, error) {
 			return b, nil
 		case r.ended:
 			return block{}, io.EOF
-		case size == MaxRowBytes:
-			return block{}, b.fail(r.name, len(b.data)-len(bytes.TrimLeft(b.data, " \r\n")), errLongRow)
+		case size == r.longest:
+			return block{}, b.fail(r.name, len(b.data)-len(bytes.TrimLeft(b.data, " \r\n")), longRow(r.longest))
 		}
 	}
 }

@@ -17,6 +17,7 @@ type budget struct {
 	block   int // a block of text; there is one per worker, and one being read
 	batch   int // a batch decoded from text, whose vectors may hold twice what they use
 	fetch   int // what is asked of a remote store at once
+	row     int // the longest row of text; a buffer that grows to it leaves as much garbage
 	window  int // the history that zstd may keep
 }
 
@@ -37,6 +38,7 @@ func newBudget(opts Options) budget {
 		block:   min(worker/8, 2*mib),
 		batch:   min(worker/6, 3*mib),
 		fetch:   int(min(memory/4, 32*mib)),
+		row:     int(min(max(memory/2, 4*mib), MaxRowBytes)),
 		window:  int(max(memory/2, 8*mib)),
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"io"
 )
 
@@ -38,7 +39,7 @@ func (in *Input) Digest(ctx context.Context, i int) (string, error) {
 	buffer := make([]byte, min(int64(in.budget.fetch), f.size+1))
 	for ctx.Err() == nil {
 		n, err := src.Read(buffer)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return hex.EncodeToString(hash.Sum(nil)), nil
 		} else if err != nil {
 			return "", err

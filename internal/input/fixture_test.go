@@ -24,8 +24,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // budgets give one split, a split for nearly each row, and something between.
 var budgets = []budget{
 	newBudget(Options{Parallel: 1}),
-	{workers: 4, worker: 64 * kib, block: 8, batch: 64, fetch: 64, window: 8 * mib},
-	{workers: 3, worker: 64 * kib, block: 700, batch: 256, fetch: 4 * kib, window: 8 * mib},
+	{workers: 4, worker: 64 * kib, block: 8, batch: 64, fetch: 64, row: mib, window: 8 * mib},
+	{workers: 3, worker: 64 * kib, block: 700, batch: 256, fetch: 4 * kib, row: mib, window: 8 * mib},
 }
 
 func must(t *testing.T, err error) {

@@ -97,7 +97,7 @@ func TestFormsGiveTheCleanTable(t *testing.T) {
 		"header ends ,": {text: ordersWith("paid\n", "paid,\n")},
 		"spaced name":   {text: ordersWith("full_name", " full name "), note: `"full name" is read as column full_name`},
 		"other case":    {text: ordersWith("id,full_name", "ID,FullName"), needsTable: true},
-		"no header":     {text: ordersCSV[strings.Index(ordersCSV, "1"):], spelling: Spelling{NoHeader: true}, needsTable: true},
+		"no header":     {text: ordersWith("id,full_name,price,day,at,paid\n", ""), spelling: Spelling{NoHeader: true}, needsTable: true},
 		"decimal comma": {text: ordersWith(",", ";", "1234.50", "1.234,50"), note: "column price has decimal commas"},
 		"French groups": {text: ordersWith(",", ";", "1234.50", "1\u202f234,50")},
 		"thousands":     {text: ordersWith("1234.50", `"1,234.50"`)},

@@ -82,7 +82,7 @@ func (in *Input) takeCensus(ctx context.Context, table *schema.Schema) (*census,
 		return nil, fault.BadInput("%w", err)
 	}
 	for _, column := range guessed {
-		if column.Spoiler != "" && fieldIndex(c.known, column.Name) < 0 {
+		if column.Spoiler != "" && column.Type.Kind == schema.String && fieldIndex(c.known, column.Name) < 0 {
 			in.notes.add("column %s is STRING, because it holds %s", column.Name, column.Spoiler)
 		}
 	}

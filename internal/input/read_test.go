@@ -198,6 +198,8 @@ func TestLongRows(t *testing.T) {
 	must(t, os.Truncate("a.csv", 2*MaxRowBytes))
 	_, err := readLines(t, open(t, Options{}, names...), parseSchema(t, flat))
 	wantBadInput(t, err, "a.csv, line 4: the row is longer than 64 MiB; is a quote or a line end missing?")
+	_, err = readLines(t, open(t, Options{Memory: 16 * mib}, names...), parseSchema(t, flat))
+	wantBadInput(t, err, "a.csv, line 4: the row is longer than the 8 MiB that --memory allows; is a quote or a line end missing?")
 }
 
 func TestFileThatChangesIsRefused(t *testing.T) {

@@ -90,7 +90,7 @@ func (p *pass) openRows(s *source, stream io.Reader) (*blockReader, error) {
 	if first := t.head[:min(len(t.head), 2)]; bytes.IndexByte(first, 0) >= 0 || bytes.IndexByte(first, 0xff) >= 0 {
 		return nil, fault.BadInput("%s: %w", s.name, errNotUTF8)
 	}
-	rows := &blockReader{name: s.name, src: t.from(0), size: p.budget.block, rest: block{line: 1}}
+	rows := &blockReader{name: s.name, src: t.from(0), size: p.budget.block, longest: p.budget.row, rest: block{line: 1}}
 	if s.format.isJSON() {
 		if s.rowEnd = '\n'; jsonscan.IsDocument(t.head, s.format == formatJSON) {
 			s.rowEnd, rows.src = jsonscan.RecordEnd, transform.NewReader(rows.src, &jsonscan.Records{})

@@ -28,8 +28,10 @@ const (
 	notInteger
 	notMoney
 	notDouble
-	// doubtful marks 123 456 789 and (212), which among whole numbers are as likely codes.
+	// doubtful marks 12E3, 123 456 789 and (212), which are as likely codes unless
+	// some value of the column has a fraction.
 	doubtful
+	hasFraction
 
 	times   = hasDate | hasTimestamp
 	numbers = hasNumber | hasNonFinite
@@ -105,19 +107,19 @@ func (s *summary) addSpelledNumber(text []byte, mark literal.Mark) bool {
 	var buf [48]byte
 	plain, _ := mark.Plain(buf[:0], text)
 	n, length := literal.CutNumber(plain)
-	if length == 0 || (length < len(plain) && !isCellExponent(n, plain[length:])) {
+	exponent := plain[length:]
+	if length == 0 || (len(exponent) > 0 && (len(exponent) == 1 || exponent[0]|0x20 != 'e')) {
 		return false
 	}
-	if n.Fraction == 0 && (bytes.ContainsAny(text, " (") || text[len(text)-1] == '-') {
+	unsigned := len(exponent) > 0 && exponent[1] != '+' && exponent[1] != '-'
+	if n.Fraction == 0 && (unsigned || bytes.ContainsAny(text, " (") || text[len(text)-1] == '-') {
+		if s.traits&doubtful == 0 {
+			s.spoiler = scalar.Quote(text)
+		}
 		s.add(doubtful)
 	}
 	s.addNumber(n, plain, length)
 	return true
-}
-
-// isCellExponent tells 1.5E3 and 1e-7 from 12E3, which is as likely a code.
-func isCellExponent(n literal.Number, rest []byte) bool {
-	return len(rest) > 1 && rest[0]|0x20 == 'e' && (n.Fraction > 0 || rest[1] == '+' || rest[1] == '-')
 }
 
 // addString notes text that is no number or boolean.
@@ -144,6 +146,9 @@ func (s *summary) addNumber(n literal.Number, text []byte, length int) {
 			s.addText(text)
 			return
 		}
+	}
+	if fraction > 0 {
+		t |= hasFraction
 	}
 	plain := length == len(text)
 	if !plain {
@@ -218,7 +223,7 @@ func sameDigits(a, b []byte) bool {
 func (s *summary) scalarType() schema.Type {
 	kind := schema.String
 	switch t := s.traits; {
-	case s.isText(), t&(doubtful|notInteger) == doubtful:
+	case s.isText(), t&(doubtful|hasFraction) == doubtful:
 	case t&hasNumber != 0:
 		return s.numberType()
 	case t&hasBoolean != 0:

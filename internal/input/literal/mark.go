@@ -74,6 +74,9 @@ func ungroup(dst, text []byte, mark byte) ([]byte, bool) {
 		}
 	}
 	if len(text) > 0 && text[0] == mark {
+		if n == 0 {
+			dst = append(dst, '0')
+		}
 		n = countDigits(text[1:])
 		dst, text = append(append(dst, '.'), text[1:1+n]...), text[1+n:]
 	}
