@@ -151,17 +151,10 @@ func (h *handle) mergeRows(ctx context.Context, lastKey []byte) error {
 	h.plan.reset(0)
 	h.weight = 0
 	for changes := h.work.Rows; changes.Valid(); {
-		key := changes.Key()
-		if lastKey != nil && bytes.Compare(key, lastKey) > 0 {
+		if lastKey != nil && bytes.Compare(changes.Key(), lastKey) > 0 {
 			break
 		}
-		order := 1
-		for ; h.next < h.rows; h.keepStored() {
-			if order = bytes.Compare(h.base.keys.Value(h.next), key); order >= 0 {
-				break
-			}
-		}
-		if err := h.decide(ctx, key, order == 0); err != nil {
+		if err := h.decide(ctx, h.next < h.rows && h.seekStored(changes.Key())); err != nil {
 			return err
 		}
 		if h.shouldCut() {
@@ -176,26 +169,36 @@ func (h *handle) mergeRows(ctx context.Context, lastKey []byte) error {
 	return h.cut(ctx)
 }
 
+// seekStored keeps the stored rows before key, and reports whether the next has it.
+func (h *handle) seekStored(key []byte) bool {
+	for ; h.next < h.rows; h.keepStored() {
+		if order := bytes.Compare(h.base.keys.Value(h.next), key); order >= 0 {
+			return order == 0
+		}
+	}
+	return false
+}
+
 func (h *handle) keepStored() {
 	h.plan.addStored(h.next)
 	h.next++
 	h.weight += h.baseWeight
 }
 
-// decide applies all the changes of one key, and plans the row that is left.
+// decide applies all the changes of the next key, and plans the row that is left.
 // stored is whether the base's next row has that key.
-func (h *handle) decide(ctx context.Context, key []byte, stored bool) (err error) {
+func (h *handle) decide(ctx context.Context, stored bool) (err error) {
 	state, buried := change.State{Live: stored}, false
 	if stored && h.base.ordering != nil {
 		state.Ordering = h.base.ordering.ValueOrNil(h.next)
 	} else if !stored && h.graves != nil && h.graves.old != nil {
-		if state.Ordering, err = h.graves.seek(ctx, key); err != nil {
+		if state.Ordering, err = h.graves.seek(ctx, h.work.Rows.Key()); err != nil {
 			return err
 		}
 		buried = state.Ordering != nil
 	}
 	before := state.Ordering
-	winner, won, err := h.applyChanges(ctx, key, &state)
+	winner, won, err := h.applyChanges(ctx, &state)
 	switch {
 	case err != nil:
 		return err
@@ -235,7 +238,6 @@ func (h *handle) decide(ctx context.Context, key []byte, stored bool) (err error
 	if h.graves == nil || state.Ordering == nil {
 		return nil
 	}
-	// The key is found again, as applyChanges may have let go of the first copy.
 	if _, err := h.graves.seek(ctx, h.work.Rows.Value(winner, h.work.Format.SortKey)); err != nil {
 		return err
 	}
@@ -243,7 +245,7 @@ func (h *handle) decide(ctx context.Context, key []byte, stored bool) (err error
 }
 
 // applyChanges passes all the changes of a key, and returns the last that won.
-func (h *handle) applyChanges(ctx context.Context, key []byte, state *change.State) (winner column.Ref, won bool, err error) {
+func (h *handle) applyChanges(ctx context.Context, state *change.State) (winner column.Ref, won bool, err error) {
 	changes, format := h.work.Rows, h.work.Format
 	for i := range h.columns {
 		h.columns[i] = fromStored
@@ -262,11 +264,11 @@ func (h *handle) applyChanges(ctx context.Context, key []byte, state *change.Sta
 				}
 			}
 		}
-		if err := changes.Advance(); err != nil || !changes.Continues(key) {
+		if err := changes.Advance(); err != nil || !changes.Continues(row) {
 			return winner, won, err
 		}
 		if changes.Held() > h.target { // one key can have more changes than fit in memory
-			key, state.Ordering = bytes.Clone(key), bytes.Clone(state.Ordering)
+			state.Ordering = bytes.Clone(state.Ordering)
 			if err := h.cut(ctx, append(slices.Clone(h.columns), winner)...); err != nil {
 				return winner, won, err
 			}

@@ -111,41 +111,34 @@ func MoveShort(dst, src *[ShortValue]byte) {
 	*(*[16]byte)(dst[32:]) = *(*[16]byte)(src[32:])
 }
 
+// gatherVariable finds all the places before it copies. In one pass, where each
+// value goes would depend on a cache miss for the one before, and processors
+// that do not let loads pass such stores would take those misses one at a time.
 func (v *Vector) gatherVariable(sources []*Vector, refs []Ref) error {
 	v.Offsets = Resize(v.Offsets, len(refs)+1)
 	v.Offsets[0] = 0
-	ends, out, at := v.Offsets[1:][:len(refs)], v.Data[:cap(v.Data)], 0
+	ends, total := v.Offsets[1:][:len(refs)], 0
+	for i, r := range refs {
+		bounds := sources[r.Source].Offsets[r.Row : int(r.Row)+2]
+		total += int(bounds[1] - bounds[0])
+		ends[i] = uint32(total)
+	}
+	if total > MaxBytes {
+		return ErrTooLarge
+	}
+	v.Data = Resize(v.Data, total)
+	out, at := v.Data, 0
 	for i, r := range refs {
 		s := sources[r.Source]
-		bounds := s.Offsets[r.Row : int(r.Row)+2]
-		from, size := int(bounds[0]), int(bounds[1]-bounds[0])
-		switch {
-		case size <= ShortValue && at+ShortValue <= len(out) && from+ShortValue <= len(s.Data):
-			MoveShort((*[ShortValue]byte)(out[at:]), (*[ShortValue]byte)(s.Data[from:]))
-		case at+size <= len(out):
-			copy(out[at:at+size], s.Data[from:])
-		default:
-			total := at + variableSize(sources, refs[i:])
-			if total > MaxBytes {
-				return ErrTooLarge
-			}
-			out = append(Resize([]byte(nil), total)[:0], out[:at]...)
-			out = out[:cap(out)]
-			copy(out[at:at+size], s.Data[from:])
+		value, end := s.Data[s.Offsets[r.Row]:], int(ends[i])
+		if end-at <= ShortValue && at+ShortValue <= len(out) && len(value) >= ShortValue {
+			MoveShort((*[ShortValue]byte)(out[at:]), (*[ShortValue]byte)(value))
+		} else {
+			copy(out[at:end], value)
 		}
-		at += size
-		ends[i] = uint32(at)
+		at = end
 	}
-	v.Data = out[:at]
 	return nil
-}
-
-func variableSize(sources []*Vector, refs []Ref) (size int) {
-	for _, r := range refs {
-		offsets := sources[r.Source].Offsets
-		size += int(offsets[r.Row+1] - offsets[r.Row])
-	}
-	return size
 }
 
 // Matches reports whether the given rows of v equal those that refs has in their

@@ -45,9 +45,10 @@ func (c *Cursor) Key() []byte {
 	return c.format.key(c.blocks[ref.Source], ref.Row)
 }
 
-// Continues reports whether the current row has key, which is that of the row before.
-func (c *Cursor) Continues(key []byte) bool {
-	return c.Valid() && (c.differs == nil || !c.differs[c.at]) && string(c.Key()) == string(key)
+// Continues reports whether the current row has the key of before, the row before it.
+func (c *Cursor) Continues(before column.Ref) bool {
+	return c.Valid() && (c.differs == nil || !c.differs[c.at]) &&
+		string(c.Key()) == string(c.format.key(c.blocks[before.Source], before.Row))
 }
 
 // Value returns a top-level scalar of a row, or nil if it is null.

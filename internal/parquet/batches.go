@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"sync"
 
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
@@ -47,6 +48,9 @@ func (f *File) NewReader(group int, target *schema.Schema, memory int) (*Reader,
 		batch: column.NewBatch(target), rows: f.Rows(group), batchBytes: min(memory/4, maxBatchBytes),
 		step: 16, maxStep: math.MaxInt, // the first batch is small, as a footer does not tell how large rows are
 		batchLimit: int64(max(memory, minBatchLimit)),
+	}
+	if spare, ok := spareVectors.Get().(*[]column.Vector); ok {
+		copy(r.batch.Vectors(), *spare)
 	}
 	var stored int64
 	for _, m := range mapping.Leaves {
@@ -118,16 +122,23 @@ func (r *Reader) fill(rows int) (bad badRows, err error) {
 // rewind starts the row group again with smaller batches, after rows turned out
 // far larger than those before them. Pages cannot be entered in the middle.
 func (r *Reader) rewind(tooMany int) {
-	r.Close()
 	for i := range r.leaves {
+		r.leaves[i].Close()
 		r.leaves[i].row = 0
 	}
 	r.maxStep, r.allowance.pages = max(1, tooMany/16), r.rowLimit
 }
 
-// Close releases the reader's buffers.
+// spareVectors carries a batch's memory from one row group's reader to the next.
+var spareVectors sync.Pool
+
+// Close releases the reader's buffers, the last batch among them.
 func (r *Reader) Close() {
 	for i := range r.leaves {
 		r.leaves[i].Close()
+	}
+	if r.batch != nil {
+		spareVectors.Put(new(r.batch.Vectors()))
+		r.batch = nil
 	}
 }
