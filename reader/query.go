@@ -78,7 +78,7 @@ func bind(table *record.Schema, q Query) (*boundQuery, error) {
 		names = own.Names()
 	}
 	if q.Meta {
-		names = append(all.Names()[:schema.MetaLeaves], slices.DeleteFunc(slices.Clone(names), schema.IsMeta)...)
+		names = slices.Concat(all.Names()[:schema.MetaLeaves], slices.DeleteFunc(slices.Clone(names), schema.IsMeta))
 	}
 	b := &boundQuery{limit: q.Limit}
 	if q.Limit < 0 {

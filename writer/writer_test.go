@@ -322,3 +322,10 @@ func TestOpenAndCreateTellWhetherTheTableExists(t *testing.T) {
 	_, err = writer.Open(t.Context(), dir, &writer.Options{Memory: 1024})
 	wantError(t, err, table.ErrBadInput, "16 MiB")
 }
+
+func TestARowPastTheLimitIsRefused(t *testing.T) {
+	w, store := newItems(t)
+	_, err := writer.Upsert(t.Context(), w, []item{{1, "eu", 1, "small"}, {2, "eu", 1, strings.Repeat("x", 129<<20)}})
+	wantError(t, err, table.ErrBadInput, "row 1", "limit is 128 MiB")
+	wantItems(t, store)
+}

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-
 # It has a process of its own, or every later child would inherit its peak memory.
 _TOUCH = """
 import mmap, os
@@ -39,7 +38,6 @@ def back_memory() -> None:
     work that is timed, by an amount that varies from run to run and grows with the memory that a contender uses.
     """
     subprocess.run([sys.executable, "-c", _TOUCH], check=True)
-
 
 
 def _link_or_copy(source: str, target: str) -> None:

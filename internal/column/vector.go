@@ -179,6 +179,15 @@ func (v *Vector) Size() int {
 	return len(v.Data) + len(v.Def) + len(v.Rep) + 4*(len(v.Offsets)+len(v.Starts))
 }
 
+// RowSize returns the bytes of a row's values.
+func (v *Vector) RowSize(row int) int {
+	first, end := v.Start(row), v.Start(row+1)
+	if v.Width > 0 {
+		return (end - first) * v.Width
+	}
+	return int(v.Offsets[end] - v.Offsets[first])
+}
+
 // Footprint returns the bytes held, used or not.
 func (v *Vector) Footprint() int {
 	const header = 144

@@ -41,7 +41,7 @@ func NewCodec(s *schema.Schema, names, bucketBy []string) (*Codec, error) {
 			return nil, fault.BadInput("key: %w", err)
 		}
 		if k := n.Type.Kind; k.Nested() || k == schema.Float || k == schema.Double || k == schema.Bytes {
-			return nil, fault.BadInput("key: column %s is %s, which has no exact text for Hudi to use as a key", name, n.Type)
+			return nil, fault.BadInput("key: column %s is %s, which has no exact text for Hudi to use as a key; if that type was inferred, state another with --schema", name, n.Type)
 		}
 		c.Columns = append(c.Columns, n)
 		if slices.Contains(bucketBy, name) {

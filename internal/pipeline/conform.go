@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"slices"
 	"unicode/utf8"
 
@@ -48,6 +49,9 @@ func (c *conformer) conform(vectors []*column.Vector, b *column.Batch, op change
 		if err := c.adopt(b.Schema(), op); err != nil {
 			return err
 		}
+	}
+	if err := checkRowSizes(b); err != nil {
+		return err
 	}
 	for leaf, m := range c.mapping.Leaves {
 		var src *column.Vector
@@ -139,6 +143,25 @@ func (c *conformer) checkOrdering(vectors []*column.Vector) error {
 	for row, def := range vectors[c.format.Ordering.Leaf].Def {
 		if def == 0 && change.Op(c.ops.Data[row]) != change.Delete {
 			return &fault.RowError{Row: row, Column: c.format.Ordering.Name, Cause: errNoOrdering}
+		}
+	}
+	return nil
+}
+
+// maxRowBytes is well within what a reader takes from a file, however well it compresses.
+const maxRowBytes = 128 << 20
+
+func checkRowSizes(b *column.Batch) error {
+	if b.Size() <= maxRowBytes {
+		return nil
+	}
+	for row := range b.Rows() {
+		size := 0
+		for i := range b.Vectors() {
+			size += b.Vectors()[i].RowSize(row)
+		}
+		if size > maxRowBytes {
+			return &fault.RowError{Row: row, Cause: fmt.Errorf("the row takes %d MiB, and the limit is %d MiB", size>>20, maxRowBytes>>20)}
 		}
 	}
 	return nil

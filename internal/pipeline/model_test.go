@@ -93,25 +93,27 @@ type batch struct {
 // randomCommit draws from few versions, so that many rows tie or come late. Some
 // commits only update, some only touch a range of keys, and some have a hot key.
 func randomCommit(rng *rand.Rand, m *model, keys int64, commit int) (batches []batch) {
+	const onlyUpdates, deletesInRange, inRange, hotKey = 0, 1, 2, 3
 	style, low, partial := rng.IntN(6), rng.Int64N(keys), rng.IntN(3) == 0
 	for range 1 + rng.IntN(8) {
 		b := batch{op: []change.Op{change.Upsert, change.Upsert, change.Insert, change.Delete}[rng.IntN(4)], partial: partial}
 		b.lacks = [][]string{nil, nil, {"Note"}, {"Tags"}, {"Note", "Tags"}}[rng.IntN(5)]
-		if style == 0 {
+		switch style {
+		case onlyUpdates:
 			b.op = change.Upsert
-		} else if style == 1 {
+		case deletesInRange:
 			b.op = change.Delete
 		}
 		for range rng.IntN(1 << rng.IntN(10)) {
 			id := rng.Int64N(keys)
-			if style == 2 || style == 1 {
+			if style == inRange || style == deletesInRange {
 				id = low + rng.Int64N(keys/4)
-			} else if style == 3 && rng.IntN(4) > 0 {
+			} else if style == hotKey && rng.IntN(4) > 0 {
 				id = low
 			}
 			id -= keys / 3
 			r := row{Name: fmt.Sprint("key-with-a-long-prefix-", id), ID: id, Part: "ab"[id&1:][:1], Fixed: int32(id), Version: new(int32(commit/2 + rng.IntN(3)))}
-			if style == 0 && !m.entries[identity{r.Part, id}].live {
+			if style == onlyUpdates && !m.entries[identity{r.Part, id}].live {
 				continue
 			}
 			if b.op == change.Delete && rng.IntN(2) == 0 {

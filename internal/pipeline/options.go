@@ -8,10 +8,10 @@ import (
 	"github.com/bucketlake/bucketlake/internal/fault"
 )
 
+// Budgets, in bytes.
 const (
-	// DefaultMemory and MinMemory are budgets in bytes.
 	DefaultMemory = 1 << 30
-	MinMemory     = 16 << 20
+	minMemory     = 16 << 20
 
 	// A worker is only started if it can have leastWorkerMemory, and has no more
 	// than reservedWorkerMemory set aside for it.
@@ -36,8 +36,8 @@ type Options struct {
 // Complete fills in the defaults.
 func (o Options) Complete() (Options, error) {
 	o.Memory, o.Parallel = cmp.Or(o.Memory, DefaultMemory), cmp.Or(o.Parallel, runtime.GOMAXPROCS(0))
-	if o.Memory < MinMemory {
-		return o, fault.BadInput("the memory budget is %d bytes, and must be at least %d MiB", o.Memory, MinMemory>>20)
+	if o.Memory < minMemory {
+		return o, fault.BadInput("the memory budget is %d bytes, and must be at least %d MiB", o.Memory, minMemory>>20)
 	}
 	if o.Parallel < 1 {
 		return o, fault.BadInput("the number of workers is %d, and must be at least 1", o.Parallel)
