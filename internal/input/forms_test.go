@@ -217,3 +217,15 @@ func TestRowThatDecodesHugeIsRefused(t *testing.T) {
 	in := open(t, Options{}, writeFiles(t, "a.jsonl", `{"v":[`+strings.Repeat("{},", 500_000)+"{}]}")...)
 	wantBadInput(t, in.Read(t.Context(), target, discard), "a.jsonl, line 1, column v: the row is larger than 128 MiB when decoded")
 }
+
+func TestDecimalCommasCountAcrossFiles(t *testing.T) {
+	writeFiles(t, "commas.csv", "id,v\n1,\"12,5\"\n", "unsure.csv", "id,v\n2,1.234\n", "points.csv", "id,v\n3,1.25\n", "other.csv", "id;v\n4;12,5\n")
+	table := parseSchema(t, "id INT, v DOUBLE")
+	wantBadInput(t, open(t, Options{}, "commas.csv", "unsure.csv").Read(t.Context(), table, discard),
+		`unsure.csv, line 2, column v: "1.234" is ambiguous: give --decimal-mark . to read it as 1.234, or --decimal-mark , to read it as 1234`)
+	wantBadInput(t, open(t, Options{}, "unsure.csv", "commas.csv").Read(t.Context(), table, discard),
+		"unsure.csv, column v: numbers such as 1.234 are ambiguous, as commas.csv has decimal commas: give --decimal-mark , if their points group digits, or load the files apart")
+	wantLines(t, open(t, Options{Spelling: Spelling{DecimalMark: ','}}, "unsure.csv", "commas.csv"), table, "id=2 v=1234", "id=1 v=12.5")
+	wantLines(t, open(t, Options{}, "commas.csv", "points.csv"), table, "id=1 v=12.5", "id=3 v=1.25")
+	wantLines(t, open(t, Options{}, "other.csv", "unsure.csv"), table, "id=4 v=12.5", "id=2 v=1.234")
+}

@@ -96,7 +96,7 @@ func (c *census) begin(s *source) error {
 		err = c.addParquet(s)
 	} else if s.header != nil {
 		if err = s.matchHeader(c.set); err == nil {
-			c.pass.findStyles(s)
+			err = c.pass.findStyles(s)
 			c.heads.AddColumns(s.index, s.csv.Columns)
 		}
 	}

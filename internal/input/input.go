@@ -71,6 +71,7 @@ type Input struct {
 	budget budget
 	opts   Options
 	notes  notes
+	marks  fileMarks
 }
 
 // Open finds the files that names stand for: files, folders, globs, s3://

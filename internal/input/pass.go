@@ -36,6 +36,7 @@ type pass struct {
 	budget   budget
 	opts     *Options
 	notes    *notes
+	marks    *fileMarks
 	progress func(bytes int64)
 	table    *schema.Schema // nil if there is none yet
 	// begin sees each source that is not empty before its splits, in order.
@@ -51,7 +52,7 @@ type pass struct {
 }
 
 func (in *Input) newPass(table *schema.Schema) *pass {
-	return &pass{files: in.files, budget: in.budget, opts: &in.opts, notes: &in.notes, progress: func(int64) {}, table: table}
+	return &pass{files: in.files, budget: in.budget, opts: &in.opts, notes: &in.notes, marks: &in.marks, progress: func(int64) {}, table: table}
 }
 
 // run calls newWorker once for each worker, one call at a time.

@@ -69,7 +69,9 @@ func (p *projection) beginCSV(s *source) error {
 		}
 		p.notes.mapped(s.header.names[i], name)
 	}
-	p.findStyles(s)
+	if err := p.findStyles(s); err != nil {
+		return err
+	}
 	p.noteStyles(s)
 	return p.choose(s, s.header.place, s.csv.Columns)
 }

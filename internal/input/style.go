@@ -2,8 +2,10 @@ package input
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 
+	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/input/csvscan"
 	"github.com/bucketlake/bucketlake/internal/input/literal"
 	"github.com/bucketlake/bucketlake/internal/schema"
@@ -17,12 +19,13 @@ func (o *Options) style() literal.Style {
 
 // findStyles settles how each column of a CSV file spells its values, by what
 // its first rows prove. The rest of the file is then held to that.
-func (p *pass) findStyles(s *source) {
+func (p *pass) findStyles(s *source) error {
 	evidence := p.gatherEvidence(s)
 	proves := func(mark literal.Mark) bool {
 		return slices.ContainsFunc(evidence, func(e literal.Evidence) bool { return e.Mark() == mark })
 	}
 	points, commas := proves(literal.Point), proves(literal.Comma)
+	commasElsewhere := p.marks.commas[s.csv.Dialect.Delimiter] != ""
 	s.csv.Nulls, s.csv.Styles = p.opts.Nulls, make([]literal.Style, len(evidence))
 	for i, e := range evidence {
 		style := p.opts.style()
@@ -37,11 +40,42 @@ func (p *pass) findStyles(s *source) {
 			style.Mark = literal.Point
 		case commas && !points && e.HasComma && !e.HasPoint:
 			style.Mark = literal.Comma
-		case commas, s.csv.Dialect.Delimiter == ';': // semicolons hint at decimal commas
+		case commas, commasElsewhere, s.csv.Dialect.Delimiter == ';': // semicolons hint at decimal commas
 			style.Mark = literal.EitherMark
 		}
 		s.csv.Styles[i] = style
 	}
+	if p.opts.DecimalMark != 0 {
+		return nil
+	}
+	return p.marks.add(s, evidence)
+}
+
+// fileMarks is what the files of an input have shown of their decimal marks. Those
+// with one delimiter are likely from one program, so decimal commas in any of them
+// make 1.234 ambiguous in the others.
+type fileMarks struct {
+	// commas is a file that proves decimal commas, and assumed a column whose
+	// points nothing proves.
+	commas, assumed [256]string
+}
+
+// add fails if it turns out that an earlier file may have been misread.
+func (m *fileMarks) add(s *source, evidence []literal.Evidence) error {
+	delimiter := s.csv.Dialect.Delimiter
+	for i, e := range evidence {
+		switch mark := s.csv.Styles[i].Mark; {
+		case mark == literal.Comma:
+			m.commas[delimiter] = s.name
+		case mark == literal.LikelyPoint && e.IsNumbers() && e.HasPoint && m.assumed[delimiter] == "":
+			m.assumed[delimiter] = fmt.Sprintf("%s, column %s", s.name, s.csv.Columns[i])
+		}
+	}
+	if m.commas[delimiter] == "" || m.assumed[delimiter] == "" {
+		return nil
+	}
+	return fault.BadInput("%s: numbers such as 1.234 are ambiguous, as %s has decimal commas: give --decimal-mark , if their points group digits, or load the files apart",
+		m.assumed[delimiter], m.commas[delimiter])
 }
 
 func (p *pass) gatherEvidence(s *source) []literal.Evidence {
