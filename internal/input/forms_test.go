@@ -229,3 +229,14 @@ func TestDecimalCommasCountAcrossFiles(t *testing.T) {
 	wantLines(t, open(t, Options{}, "commas.csv", "points.csv"), table, "id=1 v=12.5", "id=3 v=1.25")
 	wantLines(t, open(t, Options{}, "other.csv", "unsure.csv"), table, "id=4 v=12.5", "id=2 v=1.234")
 }
+
+func TestNumberedColumnsMustLineUp(t *testing.T) {
+	files := writeFiles(t, "LOAD00000001.csv", "1,a\n", "20240115-103000.csv", "D,1,\n")
+	opts := Options{Spelling: Spelling{NoHeader: true}}
+	_, err := open(t, opts, files...).Infer(t.Context())
+	wantBadInput(t, err, "20240115-103000.csv, line 1: the row has 3 cells, but those of earlier files have 2: name the columns with --schema, and give --delete-when Op=D for AWS DMS files")
+	opts.Mark = "Op"
+	_, err = open(t, opts, files[1]).Infer(t.Context())
+	wantBadInput(t, err, "20240115-103000.csv, line 1: with --no-header no cell is known to be Op: name the other columns with --schema")
+	wantLines(t, open(t, opts, files[0]), parseSchema(t, "column_1 INT, column_2 STRING"), `column_1=1 column_2="a"`)
+}

@@ -163,15 +163,31 @@ func (p *pass) givenNames(s *source, width int) ([]string, error) {
 	})
 	switch at := slices.Index(columns, mark); {
 	case p.opts.Columns == nil:
-		for i := range width {
-			columns = append(columns, numberedName(i))
-		}
+		return p.numberedNames(s, width)
 	case width == len(columns)+1 && mark != "" && at < 0:
 		columns = slices.Insert(columns, 0, mark)
 	case width == len(columns)-1 && at >= 0:
 		columns = slices.Delete(columns, at, at+1)
 	case width != len(columns):
 		return nil, fmt.Errorf("with --no-header the cells must be (%s), but the row has %d", strings.Join(columns, ", "), width)
+	}
+	return columns, nil
+}
+
+// numberedNames names cells by their place, which must mean the same in all files.
+func (p *pass) numberedNames(s *source, width int) ([]string, error) {
+	columns := make([]string, width)
+	for i := range columns {
+		columns[i] = numberedName(i)
+	}
+	if p.firstWidth == 0 {
+		p.firstWidth = width
+	}
+	switch mark := p.opts.Mark; {
+	case width != p.firstWidth:
+		return nil, fmt.Errorf("the row has %d cells, but those of earlier files have %d: name the columns with --schema, and give --delete-when Op=D for AWS DMS files", width, p.firstWidth)
+	case mark != "" && !slices.Contains(columns, mark) && !isFullLoad(s.name):
+		return nil, fmt.Errorf("with --no-header no cell is known to be %s: name the other columns with --schema", mark)
 	}
 	return columns, nil
 }

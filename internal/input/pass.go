@@ -45,6 +45,8 @@ type pass struct {
 	splits  chan split
 	buffers chan []byte
 	count   int // splits handed out
+	// firstWidth is the number of cells in the first file whose columns have no names.
+	firstWidth int
 
 	mu       sync.Mutex
 	failedAt int

@@ -114,12 +114,14 @@ func appendRests(rests [][]string, pattern []string, name string) ([][]string, e
 
 var fullLoadName = regexp.MustCompile(`^LOAD[0-9A-F]{8}\.`)
 
+func isFullLoad(name string) bool { return fullLoadName.MatchString(filepath.Base(name)) }
+
 // fullLoadFirst moves the files of an AWS DMS full load to the front. By name they
 // would follow its change files, such as 20240115-103000.csv, and undo them.
 func fullLoadFirst(files []file) []file {
 	var full, others []file
 	for _, f := range files {
-		if fullLoadName.MatchString(filepath.Base(f.name)) {
+		if isFullLoad(f.name) {
 			full = append(full, f)
 		} else {
 			others = append(others, f)
