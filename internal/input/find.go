@@ -36,6 +36,9 @@ func (f *finder) addAll(ctx context.Context, names []string) error {
 	if len(names) == 0 {
 		return fault.BadInput("there is no input: name a file, a folder, or - for standard input")
 	}
+	if f.opts.Mark != "" {
+		names = fullLoadsBeforeTheirFolder(names)
+	}
 	for _, name := range names {
 		files, err := f.find(ctx, name)
 		if err != nil {

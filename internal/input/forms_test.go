@@ -240,3 +240,9 @@ func TestNumberedColumnsMustLineUp(t *testing.T) {
 	wantBadInput(t, err, "20240115-103000.csv, line 1: with --no-header no cell is known to be Op: name the other columns with --schema")
 	wantLines(t, open(t, opts, files[0]), parseSchema(t, "column_1 INT, column_2 STRING"), `column_1=1 column_2="a"`)
 }
+
+func TestFullLoadGoesFirstInAShellsOrder(t *testing.T) {
+	files := writeFiles(t, "old/1.csv", "id\n1\n", "dms/2024/01/a.csv", "id\n4\n", "dms/20240115.csv", "id\n5\n",
+		"dms/LOAD00000001.csv", "id\n2\n", "dms/LOAD00000002.csv", "id\n3\n")
+	wantLines(t, open(t, Options{Mark: "Op"}, files...), parseSchema(t, "id INT"), "id=1", "id=2", "id=3", "id=4", "id=5")
+}

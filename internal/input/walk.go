@@ -129,3 +129,21 @@ func fullLoadFirst(files []file) []file {
 	}
 	return append(full, others...)
 }
+
+// fullLoadsBeforeTheirFolder does the same for names that a shell expanded: a full-load
+// file goes before the other names that are in its folder or below it.
+func fullLoadsBeforeTheirFolder(names []string) []string {
+	ordered := make([]string, 0, len(names))
+	for _, name := range names {
+		at := -1
+		if isFullLoad(name) {
+			dir, _ := filepath.Split(name)
+			at = slices.IndexFunc(ordered, func(earlier string) bool { return strings.HasPrefix(earlier, dir) && !isFullLoad(earlier) })
+		}
+		if at < 0 {
+			at = len(ordered)
+		}
+		ordered = slices.Insert(ordered, at, name)
+	}
+	return ordered
+}
