@@ -246,3 +246,8 @@ func TestFullLoadGoesFirstInAShellsOrder(t *testing.T) {
 		"dms/LOAD00000001.csv", "id\n2\n", "dms/LOAD00000002.csv", "id\n3\n")
 	wantLines(t, open(t, Options{Mark: "Op"}, files...), parseSchema(t, "id INT"), "id=1", "id=2", "id=3", "id=4", "id=5")
 }
+
+func TestFolderMarkersAreSkipped(t *testing.T) {
+	writeFiles(t, "out/day=1_$folder$", "", "out/day=1/a.csv", "id\n1\n")
+	wantLines(t, open(t, Options{}, "out"), parseSchema(t, "id INT, day INT"), "id=1 day=1")
+}

@@ -16,9 +16,10 @@ import (
 // and deleted rows too, so they must not be loaded as a whole.
 var tableMarkers = map[string]string{".hoodie": "Hudi", "_delta_log": "Delta Lake"}
 
-// hidden is Spark's rule, by which _day=1 is a partition.
+// hidden is Spark's rule, by which _day=1 is a partition. EMR marks a folder on S3
+// with an empty object, name_$folder$.
 func hidden(name string) bool {
-	return strings.HasPrefix(name, ".") || (strings.HasPrefix(name, "_") && !strings.Contains(name, "="))
+	return strings.HasPrefix(name, ".") || strings.HasSuffix(name, "_$folder$") || (strings.HasPrefix(name, "_") && !strings.Contains(name, "="))
 }
 
 // walk returns the files in a folder and below it.
