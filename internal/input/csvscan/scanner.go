@@ -24,6 +24,8 @@ var (
 	ErrTooManyCells  = fmt.Errorf("the row has more than %d cells", MaxCells)
 )
 
+var errBackslash = fmt.Errorf(`%w, not \" (in Spark, write with option("escape", "\""))`, ErrAfterQuote)
+
 // Lost reports whether, after an error of Next, the end of the row is unknown.
 func Lost(err error) bool { return errors.Is(err, ErrUnclosedQuote) || errors.Is(err, ErrTooManyCells) }
 
@@ -155,13 +157,17 @@ func (s *Scanner) readRow() error {
 // passStrayQuote passes a row in which text follows a closing quote at pos. If
 // the row is not just one line, that quote may well belong to another row.
 func (s *Scanner) passStrayQuote(pos int) error {
+	cause := ErrAfterQuote
+	if bytes.Contains(s.data[s.start:pos], []byte(`\"`)) {
+		cause = errBackslash
+	}
 	rest, _, _ := bytes.Cut(s.data[pos:], []byte{'\n'})
 	end := min(pos+len(rest)+1, len(s.data))
 	if bytes.IndexByte(s.data[s.start:pos], '\n') >= 0 || (end < len(s.data) && s.dialect.WholeRows(s.data[s.start:end]) == 0) {
-		return fmt.Errorf("%w, or %w", ErrUnclosedQuote, ErrAfterQuote)
+		return fmt.Errorf("%w, or %w", ErrUnclosedQuote, cause)
 	}
 	s.pos = end
-	return ErrAfterQuote
+	return cause
 }
 
 // quoted reads the cell whose opening quote is at open.
