@@ -252,3 +252,11 @@ func TestFolderMarkersAreSkipped(t *testing.T) {
 	writeFiles(t, "out/day=1_$folder$", "", "out/day=1/a.csv", "id\n1\n")
 	wantLines(t, open(t, Options{}, "out"), parseSchema(t, "id INT, day INT"), "id=1 day=1")
 }
+
+func TestNullMarkerKeptAsTextIsTold(t *testing.T) {
+	in := open(t, Options{}, writeFiles(t, "a.tsv", "id\tname\n\\N\t\\N\n2\t\"NULL\"\n")...)
+	wantLines(t, in, parseSchema(t, flat), `id=null name="\\N"`, `id=2 name="NULL"`)
+	if got, want := strings.Join(in.Notes(), "\n"), `column name keeps \N as text; if it means null, give --null '\N'`; got != want {
+		t.Errorf("got the notes %q, want %q", got, want)
+	}
+}

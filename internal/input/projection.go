@@ -73,6 +73,7 @@ func (p *projection) beginCSV(s *source) error {
 		return err
 	}
 	p.noteStyles(s)
+	p.noteNullsKeptAsText(s)
 	return p.choose(s, s.header.place, s.csv.Columns)
 }
 

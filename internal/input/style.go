@@ -113,3 +113,25 @@ func (p *pass) noteStyles(s *source) {
 		}
 	}
 }
+
+// noteNullsKeptAsText tells of the markers of database dumps that a STRING column
+// keeps as they are.
+func (p *pass) noteNullsKeptAsText(s *source) {
+	for _, marker := range []string{`\N`, "NULL"} {
+		if len(p.opts.Nulls) > 0 || !bytes.Contains(s.header.sample, []byte(marker)) {
+			continue
+		}
+		noted := make([]bool, len(s.csv.Columns))
+		s.header.eachRow(func(cells []csvscan.Cell) {
+			for i, cell := range cells {
+				if noted[i] || cell.Quoted || string(cell.Text) != marker {
+					continue
+				}
+				noted[i] = true
+				if c := p.table.Column(s.csv.Columns[i]); c != nil && c.Type.Kind == schema.String {
+					p.notes.add("column %s keeps %s as text; if it means null, give --null '%[2]s'", s.csv.Columns[i], marker)
+				}
+			}
+		})
+	}
+}
