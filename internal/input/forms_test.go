@@ -160,6 +160,7 @@ func TestFormsThatNeedTheUser(t *testing.T) {
 		{text: "id,at\n1,2024-03-31 02:30\n", spelling: berlin(t), want: `a.csv, line 2, column at: "2024-03-31 02:30" never happens in --timezone Europe/Berlin, as clocks go forward`},
 		{text: "id,price\n1,\"NA\"\n", want: `a.csv, line 2, column price: "NA" is not a valid DECIMAL(18,2)`},
 		{text: "id,full_name\n1,\"a \\\"b\\\" c\"\n", want: `a.csv, line 2: text follows a closing quote; within a quoted cell, write a quote as "", not \" (in Spark, write with option("escape", "\""))`},
+		{text: "id\n1e+11\n1.23456789012E+11\n1.23457E+11\n", want: `a.csv, line 4, column id: "1.23457E+11" is a long number as a spreadsheet rounds it: format the column as text or as a number, and export it again`},
 		{text: "id;a|b\n1;2|3\n", want: `a.csv: the delimiter may be ';' or '|': give --delimiter`},
 		{text: "Full Name,full-name\n", want: `a.csv, line 1: "Full Name" and "full-name" would both be column full_name: rename one`},
 		{text: "id,\n" + repeat(headSize/4, "%d,\n") + "1,x\n", want: `a.csv, line 16386: cell 2 holds "x", but has no name in the header`},

@@ -19,6 +19,9 @@ func (p *Parser) parseRespelled(dst, text []byte) ([]byte, error) {
 		if p.plain, err = p.style.Mark.Plain(p.plain[:0], trimmed); err != nil {
 			return dst, err
 		}
+		if isWhole := kind == schema.BigInt || (kind == schema.Decimal && p.typ.Scale == 0); isWhole && isRounded(p.plain) {
+			return dst, fmt.Errorf("%s is a long number as a spreadsheet rounds it: format the column as text or as a number, and export it again", scalar.Quote(text))
+		}
 		return scalar.Parse(dst, p.typ, p.plain)
 	case kind == schema.Boolean:
 		return p.parseBoolean(dst, trimmed)
@@ -26,6 +29,16 @@ func (p *Parser) parseRespelled(dst, text []byte) ([]byte, error) {
 		return p.parseTime(dst, trimmed)
 	}
 	return scalar.Parse(dst, p.typ, text)
+}
+
+// isRounded knows 1.23457E+11, which is what Excel saves of a number with twelve
+// digits or more. Read as it is, it would make one id of many.
+func isRounded(plain []byte) bool {
+	n, length := CutNumber(plain)
+	rest, ok := bytes.CutPrefix(plain[length:], []byte("E+"))
+	number, _ := CutNumber(rest)
+	exponent, _ := number.Int()
+	return ok && exponent >= 11 && n.Fraction > 0 && int64(n.Fraction) < exponent
 }
 
 func (p *Parser) parseBoolean(dst, text []byte) ([]byte, error) {
