@@ -41,7 +41,9 @@ type handle struct {
 	// weight is the plan's size, and target the weight of a full row group.
 	weight, target int
 	// The base's current row group has rows, of which next is the first undecided.
-	rows, next, baseWeight int
+	rows, next int
+	// A stored row has about baseBytes, and weighs baseWeight.
+	baseBytes, baseWeight int
 }
 
 type handleBuffers struct {
@@ -137,7 +139,8 @@ func (h *handle) run(ctx context.Context) error {
 		if err := h.base.readKeys(); err != nil {
 			return err
 		}
-		h.rows, h.next, h.baseWeight = h.base.Rows(group), 0, max(h.base.rowBytes(), leastWeight)
+		h.rows, h.next, h.baseBytes = h.base.Rows(group), 0, h.base.rowBytes()
+		h.baseWeight = max(h.baseBytes, leastWeight)
 		if err := h.mergeRows(ctx, lastKey); err != nil {
 			return err
 		}
@@ -154,29 +157,44 @@ func (h *handle) mergeRows(ctx context.Context, lastKey []byte) error {
 		if lastKey != nil && bytes.Compare(changes.Key(), lastKey) > 0 {
 			break
 		}
-		if err := h.decide(ctx, h.next < h.rows && h.seekStored(changes.Key())); err != nil {
+		stored := false
+		if h.next < h.rows {
+			var err error
+			if stored, err = h.seekStored(ctx, changes.Key()); err != nil {
+				return err
+			}
+		}
+		if err := h.decide(ctx, stored); err != nil {
 			return err
 		}
-		if h.shouldCut() {
+		if changes.Held() > h.target*3/2 || h.full() {
 			if err := h.cut(ctx); err != nil {
 				return err
 			}
 		}
 	}
-	for h.next < h.rows {
-		h.keepStored()
+	if _, err := h.seekStored(ctx, nil); err != nil {
+		return err
 	}
 	return h.cut(ctx)
 }
 
-// seekStored keeps the stored rows before key, and reports whether the next has it.
-func (h *handle) seekStored(key []byte) bool {
-	for ; h.next < h.rows; h.keepStored() {
-		if order := bytes.Compare(h.base.keys.Value(h.next), key); order >= 0 {
-			return order == 0
+// seekStored keeps the stored rows before key, or all if it is nil, and reports
+// whether the next has that key.
+func (h *handle) seekStored(ctx context.Context, key []byte) (bool, error) {
+	for h.next < h.rows {
+		if key != nil {
+			if order := bytes.Compare(h.base.keys.Value(h.next), key); order >= 0 {
+				return order == 0, nil
+			}
+		}
+		if h.keepStored(); h.full() {
+			if err := h.cut(ctx); err != nil {
+				return false, err
+			}
 		}
 	}
-	return false
+	return false, nil
 }
 
 func (h *handle) keepStored() {
@@ -219,11 +237,12 @@ func (h *handle) decide(ctx context.Context, stored bool) (err error) {
 	}
 	if state.Live {
 		h.plan.addStaged(winner, stored)
-		h.weight += max(h.work.Rows.RowBytes(winner), leastWeight)
+		size := h.work.Rows.RowBytes(winner)
 		if len(h.columns) > 0 {
 			h.plan.addColumns(h.columns, h.next-1)
-			h.weight += h.baseWeight
+			size += h.baseBytes
 		}
+		h.weight += max(size, leastWeight)
 		if stored {
 			h.stat.Updated++
 		} else {
@@ -276,14 +295,15 @@ func (h *handle) applyChanges(ctx context.Context, state *change.State) (winner 
 	}
 }
 
-// shouldCut reports whether to end the new row group here. Updates alone do not
-// split one, and inserts only when enough would be left for the next.
-func (h *handle) shouldCut() bool {
-	if h.work.Rows.Held() > h.target*3/2 {
-		return true
-	}
-	if h.weight < h.target || !h.plan.reshaped {
-		return false
+// full reports whether the plan makes a row group.
+func (h *handle) full() bool { return h.weight >= h.target && h.worthCutting() }
+
+// worthCutting holds off a cut that would leave little for the next row group, or
+// split one that is only updated and whose chunks could be copied. Neither may
+// let a row group grow for ever.
+func (h *handle) worthCutting() bool {
+	if h.plan.first == 0 && !h.plan.reshaped {
+		return len(h.plan.staged) > 0 && h.weight > max(h.target, min(h.rows*h.baseWeight, rowGroupBytes))*3/2
 	}
 	return h.next == h.plan.first || h.weight >= h.target*3/2 || (h.rows-h.next)*h.baseWeight >= h.target/4
 }

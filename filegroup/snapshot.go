@@ -39,6 +39,8 @@ type Snapshot struct {
 	instant  string
 	schema   *schema.Schema
 	replaced map[groupID]bool
+	// newest has the files of the newest commit, which no listing may lack.
+	newest []timeline.WriteStat
 }
 
 type groupID struct{ partition, fileID string }
@@ -54,6 +56,9 @@ func NewSnapshot(ctx context.Context, tbl *table.Table, tl *timeline.Timeline) (
 		m, err := tl.Metadata(ctx, in)
 		if err != nil {
 			return nil, err
+		}
+		if in.Time == s.instant {
+			s.newest = slices.Concat(slices.Collect(maps.Values(m.Written))...)
 		}
 		for partition, ids := range m.Replaced {
 			for _, id := range ids {
@@ -116,7 +121,21 @@ func (s *Snapshot) Slices(ctx context.Context, folder string) ([]Slice, error) {
 		}
 		return strings.Compare(a.FileID, b.FileID)
 	})
-	return found, nil
+	return found, s.checkComplete(folder, found)
+}
+
+// checkComplete keeps an older slice from standing in for a file that is gone.
+func (s *Snapshot) checkComplete(folder string, found []Slice) error {
+	listed := make(map[string]bool, len(found))
+	for _, slice := range found {
+		listed[slice.Path] = true
+	}
+	for _, f := range s.newest {
+		if (folder == "" || strings.HasPrefix(f.Path, folder+"/")) && f.Path != "" && !listed[f.Path] && !s.replaced[groupID{f.Partition, f.FileID}] {
+			return fault.Corrupt("%s/%s, which commit %s wrote, is missing", s.table.URL(), f.Path, s.instant)
+		}
+	}
+	return nil
 }
 
 // list returns a folder's slices, and its subfolders unless it is a partition.

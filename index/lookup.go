@@ -25,6 +25,8 @@ type Lookup struct {
 	// Parallel files are searched at once, each within Memory bytes.
 	Parallel int
 	Memory   int64
+	// FilterBytes bounds a new bloom filter, of which a footer takes several copies.
+	FilterBytes int
 
 	placer *placer
 }
@@ -65,7 +67,7 @@ func (l *Lookup) Group(number int32) (filegroup.Slice, change.KeySummary) {
 	if l.Layout.Index != table.BloomIndex {
 		return g.slice, nil
 	}
-	return g.slice, &summary{adding: g.added}
+	return g.slice, &summary{adding: g.added, maxBytes: l.FilterBytes}
 }
 
 // search looks for some keys in all the partition's files.

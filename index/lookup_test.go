@@ -28,7 +28,7 @@ type fakeKeys struct {
 }
 
 func newFakeKeys(t *testing.T, keys string) *fakeKeys {
-	f, s := &fakeKeys{keys: keyVector(keys)}, new(summary)
+	f, s := &fakeKeys{keys: keyVector(keys)}, &summary{maxBytes: 1 << 10}
 	if err := s.Start(t.Context(), f); err != nil {
 		t.Fatal(err)
 	}

@@ -56,16 +56,17 @@ func readFilter(file change.StoredKeys) (*bloom.Filter, error) {
 // summary is the key range and bloom filter of a file that is being written.
 // Both cover its tombstones too, so that a late row finds the delete of its key.
 type summary struct {
-	adding int // at most this many keys will be added
-	filter *bloom.Filter
-	bounds keyRange
+	adding   int // at most this many keys will be added
+	maxBytes int // for a new filter
+	filter   *bloom.Filter
+	bounds   keyRange
 }
 
 // Start goes on with the old file's filter, as hashing every key again is the
 // dearest part of a rewrite. Once that has twice its keys, it makes a new one.
 func (s *summary) Start(ctx context.Context, old change.StoredKeys) (err error) {
 	if old == nil {
-		s.filter = bloom.New(s.adding)
+		s.filter = bloom.New(s.adding, s.maxBytes)
 		return nil
 	}
 	if s.filter, err = readFilter(old); err != nil {
@@ -78,7 +79,7 @@ func (s *summary) Start(ctx context.Context, old change.StoredKeys) (err error) 
 	if err := old.Each(ctx, func(v *column.Vector, _ bool) { keys += v.Len }); err != nil {
 		return err
 	}
-	s.filter, s.bounds = bloom.New(keys), keyRange{}
+	s.filter, s.bounds = bloom.New(keys, s.maxBytes), keyRange{}
 	return old.Each(ctx, func(v *column.Vector, _ bool) {
 		for row := range v.Len {
 			s.Add(v.ValueOrNil(row))

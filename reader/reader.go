@@ -44,19 +44,36 @@ type Plan struct {
 
 // Plan checks a query against the table as it is now. It reads no data file.
 func (r *Reader) Plan(ctx context.Context, q Query) (*Plan, error) {
-	snapshot, err := filegroup.Latest(ctx, r.table)
+	now, err := r.now(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return r.plan(snapshot, q)
+	return now.plan(q)
 }
 
-func (r *Reader) plan(snapshot *filegroup.Snapshot, q Query) (*Plan, error) {
+// view is the table at one moment.
+type view struct {
+	layout   table.Layout
+	snapshot *filegroup.Snapshot
+}
+
+// now reads the properties again too, as pruning by a stale layout would miss rows.
+func (r *Reader) now(ctx context.Context) (view, error) {
+	tbl, err := r.table.Reload(ctx)
+	if err != nil {
+		return view{}, err
+	}
+	snapshot, err := filegroup.Latest(ctx, tbl)
+	return view{tbl.Layout(), snapshot}, err
+}
+
+func (v view) plan(q Query) (*Plan, error) {
+	snapshot := v.snapshot
 	bound, err := bind(snapshot.Schema(), q)
 	if err != nil {
 		return nil, err
 	}
-	place, err := locate(r.table.Layout(), snapshot.Schema(), bound)
+	place, err := locate(v.layout, snapshot.Schema(), bound)
 	return &Plan{snapshot, bound, place}, err
 }
 

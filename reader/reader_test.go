@@ -154,3 +154,11 @@ func TestAScanThatIsCancelledSaysSo(t *testing.T) {
 }
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestAReaderNoticesThatItsTableIsGone(t *testing.T) {
+	w, store := newSales(t)
+	tabletest.Check(t, store.Delete(t.Context(), tabletest.Objects(t, store, "")...))
+	if _, err := reader.Get[sale](t.Context(), reader.New(w.Table()), sales[0]); !errors.Is(err, table.ErrNotFound) {
+		t.Errorf("got %v", err)
+	}
+}

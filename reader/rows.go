@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/key"
@@ -23,9 +22,9 @@ var ErrNoRow = errors.New("no row has that key")
 // Scan returns the rows that match q. An error ends the sequence.
 func Scan[T any](ctx context.Context, r *Reader, q Query) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		snapshot, err := filegroup.Latest(ctx, r.table)
+		now, err := r.now(ctx)
 		if err == nil {
-			err = scan(ctx, r, snapshot, q, func(row T) bool { return yield(row, nil) })
+			err = scan(ctx, now, q, func(row T) bool { return yield(row, nil) })
 		}
 		if err != nil {
 			var zero T
@@ -34,14 +33,14 @@ func Scan[T any](ctx context.Context, r *Reader, q Query) iter.Seq2[T, error] {
 	}
 }
 
-func scan[T any](ctx context.Context, r *Reader, snapshot *filegroup.Snapshot, q Query, yield func(T) bool) error {
+func scan[T any](ctx context.Context, now view, q Query, yield func(T) bool) error {
 	if len(q.Columns) == 0 {
 		var err error
-		if q.Columns, err = columnsOf[T]((*schema.Schema)(snapshot.Schema())); err != nil {
+		if q.Columns, err = columnsOf[T]((*schema.Schema)(now.snapshot.Schema())); err != nil {
 			return err
 		}
 	}
-	plan, err := r.plan(snapshot, q)
+	plan, err := now.plan(q)
 	if err != nil {
 		return err
 	}
@@ -81,20 +80,20 @@ func columnsOf[T any](own *schema.Schema) ([]string, error) {
 // bucket in every partition, and fails if more than one has the key.
 func Get[T, K any](ctx context.Context, r *Reader, id K) (T, error) {
 	var zero T
-	snapshot, err := filegroup.Latest(ctx, r.table)
+	now, err := r.now(ctx)
 	if err != nil {
 		return zero, err
 	}
-	batch, err := record.NewBatch(snapshot.Schema(), []K{id})
+	batch, err := record.NewBatch(now.snapshot.Schema(), []K{id})
 	if err != nil {
 		return zero, err
 	}
-	where, err := identify(r.table.Layout(), (*column.Batch)(batch))
+	where, err := identify(now.layout, (*column.Batch)(batch))
 	if err != nil {
 		return zero, err
 	}
 	var found []T
-	if err := scan(ctx, r, snapshot, Query{Where: where, Limit: 2}, func(row T) bool {
+	if err := scan(ctx, now, Query{Where: where, Limit: 2}, func(row T) bool {
 		found = append(found, row)
 		return true
 	}); err != nil {

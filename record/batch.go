@@ -96,12 +96,22 @@ func writeObjects(table *schema.Schema, rows reflect.Value) (*column.Batch, erro
 		return nil, err
 	}
 	b := column.NewBatch(s)
-	write := newKeysWriter(b, s.Columns())
+	write, named, set := newKeysWriter(b, s.Columns()), new(column.Vector), make([]byte, (len(s.Columns())+7)/8)
+	named.Reset(column.Text)
 	for i := range rows.Len() {
-		if _, misfit := write(asObject(rows.Index(i)), 0); misfit != nil {
+		object := asObject(rows.Index(i))
+		if _, misfit := write(object, 0); misfit != nil {
 			return nil, atRow(misfit, i)
 		}
+		clear(set)
+		for n, c := range s.Columns() {
+			if _, ok := object[c.Name]; ok {
+				set[n/8] |= 1 << (n % 8)
+			}
+		}
+		named.Append(set, 0)
 	}
+	b.SetNamed(named)
 	return b, nil
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/storage/storagetest"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
+	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/table"
 	"github.com/bucketlake/bucketlake/writer"
 )
@@ -199,4 +200,15 @@ func TestADamagedFileIsNamed(t *testing.T) {
 	check(t, store.Put(t.Context(), name, data[:len(data)/2], storage.Condition{}))
 	_, err = writer.Upsert(t.Context(), w, []item{{1, "eu", 2, "b"}})
 	wantError(t, err, table.ErrCorrupt, name)
+}
+
+func TestAMissingFileIsNotReplacedByItsOlderVersion(t *testing.T) {
+	w, store := newItems(t, item{1, "eu", 1, "a"})
+	upsert(t, w, item{1, "eu", 2, "b"})
+	newest := tabletest.Objects(t, store, "region=eu")[2]
+	check(t, store.Delete(t.Context(), newest))
+	_, err := reader.Get[item](t.Context(), reader.New(w.Table()), itemKey{1, "eu"})
+	wantError(t, err, table.ErrCorrupt, newest)
+	_, err = writer.Upsert(t.Context(), w, []item{{1, "eu", 3, "c"}})
+	wantError(t, err, table.ErrCorrupt, newest)
 }

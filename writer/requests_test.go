@@ -1,6 +1,7 @@
 package writer_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -9,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/bucketlake/bucketlake/index"
+	"github.com/bucketlake/bucketlake/internal/parquet"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
 	"github.com/bucketlake/bucketlake/reader"
@@ -109,5 +111,35 @@ func TestABucketLargerThanTheBudgetIsStreamed(t *testing.T) {
 	}
 	if got := tabletest.Rows[blob](t, store, reader.Query{}); !slices.EqualFunc(got, rows, func(a, b blob) bool { return a.ID == b.ID && string(a.Data) == string(b.Data) }) {
 		t.Error("the rows differ")
+	}
+}
+
+func TestRowGroupsStayBoundedHoweverTheyGrow(t *testing.T) {
+	const budget = 16 << 20
+	for name, batchAt := range map[string]func(round, i int64) item{
+		"by updates":            func(round, i int64) item { return item{ID: i, Value: strings.Repeat("x", int(round*round*100))} },
+		"by inserts before all": func(round, i int64) item { return item{ID: -round*5000 + i, Value: strings.Repeat("x", 400)} },
+	} {
+		store := storage.NewMemory()
+		create[item](t, store, table.Layout{Key: []string{"id"}, Buckets: 1}, table.Settings{})
+		w, err := writer.Open(t.Context(), "", &writer.Options{Storage: *tabletest.In(store), Memory: budget, SpillDir: t.TempDir()})
+		check(t, err)
+		for round := range int64(6) {
+			rows := make([]item, 5000)
+			for i := range rows {
+				rows[i] = batchAt(round, int64(i))
+			}
+			upsert(t, w, rows...)
+		}
+		names := tabletest.Objects(t, store, "")
+		data, _, err := store.Get(t.Context(), names[len(names)-1])
+		check(t, err)
+		file, err := parquet.Open(bytes.NewReader(data), int64(len(data)), name)
+		check(t, err)
+		for group := range file.RowGroups() {
+			if size := file.DecodedSize(group); size > budget/2 {
+				t.Errorf("%s: row group %d of %d has %d bytes", name, group, file.RowGroups(), size)
+			}
+		}
 	}
 }

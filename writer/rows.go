@@ -47,8 +47,8 @@ func commitRows[T any](ctx context.Context, w *Writer, op Op, rows []T) (Result,
 		if err != nil {
 			return Result{}, err
 		}
-		const batchBytes = 1 << 20
-		first, step = first+len(part), max(1, len(part)*batchBytes/(*column.Batch)(batch).Size())
+		const batchBytes, maxRows = 1 << 20, 2048 // the next rows may be far larger than these
+		first, step = first+len(part), max(1, min(2*step, maxRows, len(part)*batchBytes/(*column.Batch)(batch).Size()))
 	}
 	return tx.Commit(ctx)
 }

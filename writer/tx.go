@@ -85,7 +85,7 @@ func (tx *Tx) Write(ctx context.Context, op Op, batch *record.Batch) error {
 		return tx.err
 	}
 	operation, known := operations[op]
-	if !known || batch == nil {
+	if !known || batch.Schema() == nil {
 		return fault.BadInput("Write needs one of the Op constants and a batch")
 	}
 	combined := operation

@@ -329,3 +329,12 @@ func TestARowPastTheLimitIsRefused(t *testing.T) {
 	wantError(t, err, table.ErrBadInput, "row 1", "limit is 128 MiB")
 	wantItems(t, store)
 }
+
+func TestEveryMapMustNameItsPartition(t *testing.T) {
+	w, _ := newItems(t)
+	_, err := writer.Upsert(t.Context(), w, []map[string]any{{"id": 1, "version": 1, "region": nil}, {"id": 2, "version": 1}})
+	wantError(t, err, table.ErrBadInput, "row 1, column region")
+	tx := w.Begin()
+	defer tx.Abort()
+	wantError(t, tx.Write(t.Context(), writer.OpUpsert, &record.Batch{}), table.ErrBadInput)
+}

@@ -21,10 +21,11 @@ type Filter struct {
 	rows             [][]byte
 }
 
-// New returns an empty filter that is sized for a number of keys.
-func New(keys int) *Filter {
-	keys = min(max(keys, 64), 1<<24)
-	bits := math.Ceil(float64(keys) * -math.Log(falsePositives) / (math.Ln2 * math.Ln2))
+// New returns an empty filter that is sized for a number of keys. If that takes
+// more than maxBytes it makes do with those, and answers yes wrongly more often.
+func New(keys, maxBytes int) *Filter {
+	keys = min(max(keys, 64), math.MaxInt32)
+	bits := math.Ceil(min(float64(keys)*-math.Log(falsePositives)/(math.Ln2*math.Ln2), 8*float64(maxBytes), math.MaxInt32-7))
 	f := &Filter{hashes: uint32(math.Ceil(math.Ln2 * bits / float64(keys))), bits: uint32(bits), capacity: uint32(keys)}
 	f.addRow()
 	return f

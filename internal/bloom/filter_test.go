@@ -35,7 +35,7 @@ func TestAFilterEqualsHudisForTheSameKeys(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		ours := New(60_000)
+		ours := New(60_000, 1<<20)
 		for row := range b.Rows() {
 			ours.Add(b.Vectors()[0].Value(row))
 		}
@@ -50,7 +50,7 @@ func TestAFilterEqualsHudisForTheSameKeys(t *testing.T) {
 
 func TestAFilterGrowsAndFindsOnlyItsKeys(t *testing.T) {
 	key := func(i int) []byte { return []byte(strings.Repeat("é", i%50) + strconv.Itoa(i)) }
-	f := New(1000)
+	f := New(1000, 1<<20)
 	for i := range 2500 {
 		f.Add(key(i))
 	}
@@ -65,8 +65,18 @@ func TestAFilterGrowsAndFindsOnlyItsKeys(t *testing.T) {
 	}
 }
 
+func TestAFilterThatIsShortOfMemoryLosesNoKey(t *testing.T) {
+	f := New(100_000, 1000)
+	for i := range 100_000 {
+		f.Add([]byte(strconv.Itoa(i)))
+	}
+	if len(f.String()) > 1500 || !f.MayHave([]byte("99999")) {
+		t.Errorf("it takes %d bytes", len(f.String()))
+	}
+}
+
 func FuzzParse(f *testing.F) {
-	f.Add(New(1).String())
+	f.Add(New(1, 1<<20).String())
 	f.Fuzz(func(t *testing.T, text string) {
 		filter, err := Parse(text)
 		if err != nil {

@@ -100,6 +100,9 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) (*loadReport, error) 
 	ctx, meter := storage.WithMeter(cmd.Context())
 	res, err := job.Run(ctx)
 	if bar.clear(); err != nil {
+		if res.LeftEmpty {
+			notify(cmd, "note: %s was created, and stays as an empty table", res.Table.URL())
+		}
 		return nil, err
 	}
 	report := newLoadReport(res, f.dryRun, meter.Requests(), time.Since(start))

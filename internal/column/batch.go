@@ -7,6 +7,7 @@ import "github.com/bucketlake/bucketlake/internal/schema"
 type Batch struct {
 	schema  *schema.Schema
 	vectors []Vector
+	named   *Vector
 }
 
 // NewBatch returns an empty batch.
@@ -28,6 +29,13 @@ func (b *Batch) Schema() *schema.Schema { return b.schema }
 
 // Vectors returns the vectors, by leaf.
 func (b *Batch) Vectors() []Vector { return b.vectors }
+
+// Named returns, for each row, a bitmap of the top-level columns that it names,
+// or nil if all rows name all. The others are null in it.
+func (b *Batch) Named() *Vector { return b.named }
+
+// SetNamed sets what Named returns.
+func (b *Batch) SetNamed(named *Vector) { b.named = named }
 
 // Leaf returns the vector of a scalar node, or the first one under a nested node.
 func (b *Batch) Leaf(n *schema.Node) *Vector { return &b.vectors[n.Leaf] }

@@ -2,11 +2,16 @@ package commit
 
 import (
 	"context"
+	"errors"
 
 	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/timeline"
 )
+
+// ErrOvertaken is the conflict of a write that changes the table's state with any
+// that began later and finished first.
+var ErrOvertaken = errors.New("overtaken")
 
 // Scope is all that a write read, whether or not it then changed it.
 type Scope struct {
@@ -33,8 +38,11 @@ func (w *Write) check(ctx context.Context, now *timeline.Timeline, scope Scope) 
 		if partition, ok := scope.overlap(m); ok {
 			return fault.Errorf(fault.ErrConflict, "commit %s changed the same part of %s/%s", in.Time, w.store.URL(), partition)
 		}
-		if w.changedState(m) || (scope.changesState && in.Time > w.Instant.Time) {
-			return fault.Errorf(fault.ErrConflict, "commit %s to %s raced with a change of its schema or checkpoints", in.Time, w.store.URL())
+		if w.changedState(m) {
+			return fault.Errorf(fault.ErrConflict, "commit %s changed the schema or checkpoints of %s", in.Time, w.store.URL())
+		}
+		if scope.changesState && in.Time > w.Instant.Time {
+			return fault.Errorf(fault.ErrConflict, "%w: commit %s to %s would hide this one's schema or checkpoints", ErrOvertaken, in.Time, w.store.URL())
 		}
 		w.seen[in.Time] = true
 	}

@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/key"
@@ -28,8 +29,16 @@ func (a *attempt) widen(ctx context.Context) error {
 // those to the table's schema unless the rows are only deletes.
 func (a *attempt) addColumns(ctx context.Context, target *schema.Schema) (*schema.Schema, error) {
 	grown, err := a.in.Additions(ctx, target)
-	if err != nil || a.Operation == pipeline.Delete {
-		return grown, err
+	if err != nil {
+		return nil, err
+	}
+	if a.Operation == pipeline.Delete {
+		note := "the table lacks, and the deletes ignore: " + strings.ReplaceAll(strings.Join(grown.Changes(target), ", "), "added ", "")
+		if ordering := a.Table.Layout().Ordering; ordering != "" { // one of them may be meant for it
+			note += "; a delete with no " + ordering + " always wins"
+		}
+		a.Notes = append(a.Notes, note)
+		return grown, nil
 	}
 	for _, name := range grown.Names() {
 		if isChangeMark(name) && target.Column(name) == nil {

@@ -124,3 +124,23 @@ func TestTooManyPartitionsAreRefusedBeforeAnyWrite(t *testing.T) {
 		t.Errorf("wrote %v", left)
 	}
 }
+
+func TestALoadThatAddsAColumnIsNotStarvedByShortWrites(t *testing.T) {
+	store, short, long := storage.NewMemory(), t.TempDir(), t.TempDir()
+	drop(t, short, "a.csv", "id\n1\n", time.Now())
+	drop(t, long, "a.csv", "id,added\n2,5\n", time.Now()) // another bucket
+	rival := folderJob(store, short)
+	rival.SkipLoaded = false
+	job := folderJob(storagetest.Intercept(store, func(c storagetest.Call, do func() error) error {
+		if c.Op == "create" {
+			wantLoad(t, rival, 1, 0)
+		}
+		return do()
+	}), long)
+	job.SkipLoaded = false
+	wantLoad(t, rival, 1, 0)
+	wantLoad(t, job, 1, 0)
+	if got := tabletest.Rows[struct{ Added int64 }](t, store, reader.Query{}); len(got) != 2 || got[1].Added != 5 {
+		t.Errorf("got %v", got)
+	}
+}

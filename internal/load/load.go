@@ -48,6 +48,8 @@ type Result struct {
 	// Created is whether the table is new, and Changes how an old one's schema evolved.
 	Created bool
 	Changes []string
+	// LeftEmpty is whether the load created the table and then failed.
+	LeftEmpty bool
 	// Notes are what the user should know of how the input was taken.
 	Notes []string
 	// Files were read, and Skipped were loaded before. Rejected rows are not in Rows.
@@ -78,6 +80,8 @@ func (j Job) check() error {
 	switch {
 	case j.Means.Partial && j.Operation != pipeline.Upsert:
 		return fault.BadInput("--partial is for upserts, as no other operation keeps anything of a stored row")
+	case j.DeleteColumn != "" && j.Operation == pipeline.Delete:
+		return fault.BadInput("--op delete would delete every row, whatever --delete-when says; give only one of them")
 	case j.SkipLoaded && j.Operation.Replaces():
 		return fault.BadInput("--skip-loaded cannot go with an overwrite, which would discard the rows of the skipped files")
 	default:
@@ -176,8 +180,8 @@ func (a *attempt) inputOptions() input.Options {
 	if a.stored != nil {
 		layout, columns = a.Table.Layout(), a.stored
 	}
-	// A delete that leaves out a partition column is told from one that has a null.
-	opts.Partial = a.Means.Partial || len(layout.Partition) > 0
+	// A row that leaves out part of its identity is told from one that has a null.
+	opts.Partial = a.Means.Partial || len(layout.Partition) > 0 || len(layout.Key) > 1
 	if columns != nil {
 		opts.Columns = givenColumns(columns, layout).Names()
 	}
@@ -210,5 +214,6 @@ func (a *attempt) commit(ctx context.Context, stage *pipeline.Stage) (err error)
 		}
 	}
 	a.Result.Result, err = stage.Commit(ctx, a.Table, a.Operation)
+	a.LeftEmpty = a.Created && err != nil && !errors.Is(err, table.ErrUnknownOutcome)
 	return err
 }

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,7 +34,7 @@ func (a *attempt) stageEvolving(ctx context.Context) (*pipeline.Stage, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := a.checkMarks(marks, grown); err != nil {
+	if err := cmp.Or(a.checkMarks(marks, grown), stage.CheckIdentified()); err != nil {
 		stage.Close()
 		return nil, err
 	}

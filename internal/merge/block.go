@@ -59,6 +59,12 @@ func (b *Block) Size() (size int) {
 	return size
 }
 
+// VectorBytes is what a vector of a block costs beside its values.
+const VectorBytes = 192
+
+// Footprint returns the bytes in use, and those that describe them.
+func (b *Block) Footprint() int { return b.Size() + len(b.Vectors)*VectorBytes }
+
 func (f *Format) key(b *Block, row uint32) []byte { return b.Vectors[f.SortKey].Value(int(row)) }
 
 func (f *Format) arrival(b *Block, row uint32) uint64 {

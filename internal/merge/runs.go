@@ -67,7 +67,7 @@ func (c *Cursor) refill() error {
 	c.order, c.at = c.order[:0], 0
 	if len(h.heads) > 0 && h.heads[0].ref.Row == h.heads[0].rows {
 		top := h.heads[0]
-		c.passed, c.held = append(c.passed, int(top.ref.Source)), c.held+top.block.Size()
+		c.passed, c.held = append(c.passed, int(top.ref.Source)), c.held+top.block.Footprint()
 		if ok, err := c.load(top); err != nil {
 			return err
 		} else if !ok {

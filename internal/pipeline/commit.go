@@ -1,8 +1,10 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -71,7 +73,14 @@ func (s *Stage) Commit(ctx context.Context, tbl *table.Table, op Operation) (Res
 	for attempt := 1; ; attempt++ {
 		began := time.Now()
 		err := s.attempt(ctx, tbl, op, memory, &res)
-		if !errors.Is(err, fault.ErrConflict) || errors.Is(err, ErrCheckpointMoved) || attempt == maxAttempts {
+		if errors.Is(err, commit.ErrOvertaken) && len(s.checkpoints) == 0 {
+			err = cmp.Or(s.commitSchema(ctx, tbl), err)
+		}
+		retry := errors.Is(err, fault.ErrConflict) && !errors.Is(err, ErrCheckpointMoved)
+		if retry && attempt == maxAttempts {
+			retry, err = false, fmt.Errorf("gave up after %d attempts, with no row changed; try again when other writers are less busy: %w", attempt, err)
+		}
+		if !retry {
 			res.Committing = time.Since(start) - res.Lookup - res.Merging
 			return res, err
 		}

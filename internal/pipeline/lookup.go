@@ -31,6 +31,7 @@ func (s *Stage) lookUp(ctx context.Context, snapshot *filegroup.Snapshot, format
 		lookup := &index.Lookup{
 			Snapshot: snapshot, Format: format, Layout: s.layout, Partition: partition, Stored: stored[partition],
 			Rows: s.sorter.Count(number), Parallel: filesAtOnce, Memory: memory / 4 / int64(filesAtOnce),
+			FilterBytes: int(s.opts.WorkingMemory()) / s.opts.Parallel / 16,
 		}
 		g.Go(func() error {
 			var keys column.Vector

@@ -49,17 +49,21 @@ func (s *Stage) NewRouter(rules ...DeleteWhen) *Router {
 // input, which is a *fault.RowError where one row is to blame, the stage is as
 // it was. After any other error the stage must not be committed.
 func (r *Router) Add(ctx context.Context, b *column.Batch, op change.Op, arrival uint64) error {
-	return r.AddSparse(ctx, b, nil, op, arrival)
+	return r.add(ctx, b, b.Named(), false, op, arrival)
 }
 
-// AddSparse is Add for rows that need not name all of the batch's columns. named
-// has a change.ColumnSet of those for each row, or is nil if they all do.
+// AddSparse is Add for JSON, whose writers may leave nulls out. named has a
+// change.ColumnSet of the batch's columns for each row, or is nil if all name all.
 func (r *Router) AddSparse(ctx context.Context, b *column.Batch, named *column.Vector, op change.Op, arrival uint64) error {
+	return r.add(ctx, b, named, true, op, arrival)
+}
+
+func (r *Router) add(ctx context.Context, b *column.Batch, named *column.Vector, omitsNulls bool, op change.Op, arrival uint64) error {
 	format := r.format
 	if err := r.conform(r.vectors, b, op); err != nil {
 		return err
 	}
-	if err := r.checkPlaced(named); err != nil {
+	if err := r.checkIdentified(named, omitsNulls); err != nil {
 		return err
 	}
 	if format.Partial() {

@@ -7,26 +7,50 @@ import (
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/key"
 )
 
-var errUnplaced = errors.New("the row does not say which partition it is in; for the partition of nulls, give a null")
+var errUnidentified = errors.New("the row leaves out this part of its key or partition; if it is null, say so")
 
-// checkPlaced refuses a delete or partial row that leaves out a partition
-// column: taken as null, it would miss the row that it is meant for.
-func (c *conformer) checkPlaced(named *column.Vector) error {
-	if named == nil {
-		return nil
+// identifying returns the columns that identify a row. A derived one can also be
+// given by its source.
+func identifying(f *change.Format) []key.Partition {
+	columns := slices.Clone(f.Partitions)
+	for _, c := range f.Key.Columns {
+		if len(f.Key.Columns) > 1 && !slices.ContainsFunc(columns, func(p key.Partition) bool { return p.Name == c.Name }) {
+			columns = append(columns, key.Partition{Name: c.Name}) // a key of one column cannot be null anyway
+		}
 	}
-	names := c.from.Names()
-	for _, p := range c.format.Partitions {
-		own, source := slices.Index(names, p.Name), slices.Index(names, p.Source)
-		for row := range named.Len {
-			if !c.format.Partial() && change.Op(c.ops.Data[row]) != change.Delete {
-				continue
+	return columns
+}
+
+// checkIdentified refuses a row that leaves out a column of its identity: taken
+// as null, it would miss the row that it is meant for. Only a whole row, from a
+// source that omits its nulls, is taken so.
+func (r *Router) checkIdentified(named *column.Vector, omitsNulls bool) error {
+	names := r.from.Names()
+	for i, p := range r.stage.identity {
+		own, source, anyNamed := slices.Index(names, p.Name), slices.Index(names, p.Source), named == nil
+		for row := 0; named != nil && row < named.Len; row++ {
+			if set := change.ColumnSet(named.Value(row)); (own >= 0 && set.Has(own)) || (source >= 0 && set.Has(source)) {
+				anyNamed = true
+			} else if !omitsNulls || r.format.Partial() || change.Op(r.ops.Data[row]) == change.Delete {
+				return &fault.RowError{Row: row, Column: p.Name, Cause: errUnidentified}
 			}
-			if set := change.ColumnSet(named.Value(row)); (own < 0 || !set.Has(own)) && (source < 0 || !set.Has(source)) {
-				return &fault.RowError{Row: row, Column: p.Name, Cause: errUnplaced}
-			}
+		}
+		if anyNamed {
+			r.stage.identityNamed[i].Store(true)
+		}
+	}
+	return nil
+}
+
+// CheckIdentified refuses an input in which no row names some column of a row's
+// identity. That is a file without the column, not one full of nulls.
+func (s *Stage) CheckIdentified() error {
+	for i, p := range s.identity {
+		if s.rows.Load() > 0 && !s.identityNamed[i].Load() {
+			return fault.BadInput("no row has the column %s; a row is identified by its partition and key", p)
 		}
 	}
 	return nil

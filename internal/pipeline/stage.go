@@ -10,6 +10,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/key"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/spill"
 	"github.com/bucketlake/bucketlake/table"
@@ -27,6 +28,9 @@ type Stage struct {
 	// separators is whether any key holds a ':' or a ','.
 	separators  atomic.Bool
 	checkpoints []checkpoint
+	// identityNamed is whether any row named each column of identity.
+	identity      []key.Partition
+	identityNamed []atomic.Bool
 
 	mu         sync.Mutex
 	groups     []group // by the sorter's group number
@@ -54,7 +58,9 @@ func NewStage(tbl *table.Table, s *schema.Schema, opts Options) (*Stage, error) 
 		format.AllowPartial()
 	}
 	scratch := spill.NewDir(opts.SpillDir)
+	identity := identifying(format)
 	return &Stage{
+		identity: identity, identityNamed: make([]atomic.Bool, len(identity)),
 		format: format, layout: tbl.Layout(), opts: opts, scratch: scratch,
 		numbers: make(map[group]int32), partitions: make(map[string]bool),
 		sorter: spill.NewSorter(&format.Format, scratch, opts.Memory-opts.WorkingMemory(), opts.Parallel),

@@ -1,11 +1,15 @@
 package pipeline
 
 import (
+	"context"
 	"errors"
+	"fmt"
 
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/timeline"
 )
 
 // ErrCheckpointMoved is a conflict that merging again cannot mend: another writer
@@ -52,4 +56,22 @@ func (s *Stage) adoptState(w *commit.Write) (*change.Format, error) {
 		format.AllowPartial()
 	}
 	return format, err
+}
+
+// commitSchema commits the schema alone. A long write that changes it would be
+// overtaken again and again by short ones; this is as short as they are.
+func (s *Stage) commitSchema(ctx context.Context, tbl *table.Table) error {
+	w, err := commit.Begin(ctx, tbl, timeline.Commit)
+	if err != nil {
+		return err
+	}
+	defer w.Abort(ctx, nil)
+	if _, err := s.adoptState(w); err != nil {
+		return err
+	}
+	err = w.Complete(ctx, &timeline.Metadata{Operation: "ALTER_SCHEMA"}, commit.Scope{})
+	if errors.Is(err, fault.ErrUnknownOutcome) { // of the schema; no row was committed
+		return fmt.Errorf("changing the schema: %s", err.Error())
+	}
+	return err
 }

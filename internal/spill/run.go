@@ -23,6 +23,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 type extent struct {
 	name        string
 	offset, end int64
+	largest     int // the footprint of its largest block
 }
 
 type runWriter struct {
@@ -40,11 +41,12 @@ func newRunWriter(ctx context.Context, dir *Dir) (*runWriter, error) {
 }
 
 func (w *runWriter) write(run merge.Run) (extent, error) {
-	start := w.offset
+	start, largest := w.offset, 0
 	for {
 		if ok, err := run(&w.block); !ok || err != nil {
-			return extent{w.name, start, w.offset}, err
+			return extent{w.name, start, w.offset, largest}, err
 		}
+		largest = max(largest, w.block.Footprint())
 		before := len(w.buf)
 		w.buf = appendBlock(w.buf, &w.block)
 		if w.offset += int64(len(w.buf) - before); len(w.buf) >= 128<<10 {

@@ -37,7 +37,7 @@ func NewSorter(f *merge.Format, dir *Dir, budget int64, parallel int) *Sorter {
 	s := &Sorter{
 		format: f, dir: dir, budget: budget, parallel: parallel,
 		arena:      arena{maxSlab: int(min(budget/24, 32<<20))},
-		blockBytes: int(min(max(budget/1024, 4<<10), 256<<10)),
+		blockBytes: max(int(min(budget/1024, 256<<10)), 4<<10, 2*len(f.Shapes)*merge.VectorBytes),
 		extents:    make(map[int32][]extent), counts: make(map[int32]int),
 	}
 	s.roomMade.L = &s.mu
@@ -51,7 +51,7 @@ func (s *Sorter) Add(ctx context.Context, scatter *Scatter, vectors []*column.Ve
 		return nil
 	}
 	places := scatter.arrange(groups)
-	const spanBytes, vectorBytes = 48, 160
+	const spanBytes = 48
 	size, largest := 0, 0
 	for _, v := range vectors {
 		_, total := sizesOf(v)
@@ -61,7 +61,7 @@ func (s *Sorter) Add(ctx context.Context, scatter *Scatter, vectors []*column.Ve
 		largest = max(largest, int(p.hi-p.lo))
 	}
 	sorting := min(len(groups), largest*s.parallel) * merge.SortBytesPerRow
-	seg := &segment{groups: places, cost: int64(size + sorting + len(places)*spanBytes + len(vectors)*vectorBytes)}
+	seg := &segment{groups: places, cost: int64(size + sorting + len(places)*spanBytes + len(vectors)*merge.VectorBytes)}
 	memory, err := s.reserve(ctx, seg, size)
 	if err != nil {
 		return err
@@ -168,10 +168,11 @@ func (s *Sorter) Cursor(ctx context.Context, group int32, memory int64) (*merge.
 		return inMemory, nil
 	}
 	runs := []merge.Run{inMemory.Blocks(s.blockBytes)}
+	largest := s.blockBytes
 	for _, e := range s.extents[group] {
-		runs = append(runs, e.read(ctx, s.dir, s.format))
+		runs, largest = append(runs, e.read(ctx, s.dir, s.format)), max(largest, e.largest)
 	}
-	for fanIn := max(int(memory)/s.blockBytes, 8); len(runs) > fanIn; {
+	for fanIn := max(int(memory)/largest, 4); len(runs) > fanIn; {
 		n := min(fanIn, len(runs)-fanIn+1)
 		merged, err := s.mergeRuns(ctx, runs[:n])
 		if err != nil {
