@@ -76,7 +76,9 @@ func (c *conformer) conform(vectors []*column.Vector, b *column.Batch, op change
 			vectors[leaf] = &c.derived[i]
 		}
 	}
-	c.findOps(b, op)
+	if err := c.findOps(b, op); err != nil {
+		return err
+	}
 	vectors[c.format.Op] = &c.ops
 	return c.checkOrdering(vectors)
 }
@@ -115,7 +117,7 @@ func (c *conformer) supplies(from *schema.Schema, name string) bool {
 	return from.Column(name) != nil
 }
 
-func (c *conformer) findOps(b *column.Batch, op change.Op) {
+func (c *conformer) findOps(b *column.Batch, op change.Op) error {
 	c.ops.Reset(change.OpShape)
 	c.ops.Len, c.ops.Data = b.Rows(), column.Resize(c.ops.Data, b.Rows())
 	for row := range c.ops.Data {
@@ -127,11 +129,17 @@ func (c *conformer) findOps(b *column.Batch, op change.Op) {
 			continue
 		}
 		for v, row := b.Leaf(n), 0; row < v.Len; row++ {
-			if !v.IsNull(row) && bytes.Equal(v.Value(row), rule.Value) {
+			switch value := v.ValueOrNil(row); {
+			case value == nil:
+			case bytes.Equal(value, rule.Value):
 				c.ops.Data[row] = byte(change.Delete)
+			case n.Type.Kind == schema.String && bytes.EqualFold(bytes.TrimSpace(value), rule.Value):
+				return &fault.RowError{Row: row, Column: n.Name,
+					Cause: fmt.Errorf("%s is nearly --delete-when's %s, so the row may or may not be a delete", scalar.Quote(value), scalar.Quote(rule.Value))}
 			}
 		}
 	}
+	return nil
 }
 
 var errNoOrdering = errors.New("the ordering value is missing; only a delete can do without")
