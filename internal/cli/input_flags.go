@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 
 	"github.com/bucketlake/bucketlake/internal/input"
+	"github.com/bucketlake/bucketlake/internal/input/csvscan"
 	"github.com/bucketlake/bucketlake/internal/input/literal"
 )
 
@@ -18,6 +19,13 @@ func registerInputFlags(flags *pflag.FlagSet, s *input.Spelling) {
 	flags.Func("delimiter", "the `character` between cells, or tab (default found among , ; tab |)", func(text string) (err error) {
 		s.Delimiter, err = parseDelimiter(text)
 		return err
+	})
+	flags.Func("escape", "the `style` of backslash escapes: dump (Postgres, MySQL), spark or none", func(text string) error {
+		styles := map[string]csvscan.Escape{"dump": csvscan.EscapeDump, "spark": csvscan.EscapeSpark, "none": csvscan.EscapeNone}
+		if s.Escape = styles[text]; s.Escape == csvscan.EscapeUnknown {
+			return errors.New("it must be dump, spark or none")
+		}
+		return nil
 	})
 	flags.StringArrayVar(&s.Nulls, "null", nil, "a `marker` that is null in any column, unless quoted; repeatable")
 	flags.Func("decimal-mark", "the `mark` before a number's fraction: . or , (default found)", func(text string) error {

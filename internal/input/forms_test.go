@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/japanese"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/bucketlake/bucketlake/internal/input/csvscan"
 	"github.com/bucketlake/bucketlake/internal/input/literal"
 )
 
@@ -159,7 +160,7 @@ func TestFormsThatNeedTheUser(t *testing.T) {
 		{text: "id,at\n1,2024-10-27 02:30\n", spelling: berlin(t), want: `a.csv, line 2, column at: "2024-10-27 02:30" happens twice in --timezone Europe/Berlin, as clocks go back: write it with its offset`},
 		{text: "id,at\n1,2024-03-31 02:30\n", spelling: berlin(t), want: `a.csv, line 2, column at: "2024-03-31 02:30" never happens in --timezone Europe/Berlin, as clocks go forward`},
 		{text: "id,price\n1,\"NA\"\n", want: `a.csv, line 2, column price: "NA" is not a valid DECIMAL(18,2)`},
-		{text: "id,full_name\n1,\"a \\\"b\\\" c\"\n", want: `a.csv, line 2: text follows a closing quote; within a quoted cell, write a quote as "", not \" (in Spark, write with option("escape", "\""))`},
+		{text: "id,full_name\n1,\"a \\\"b\\\" c\"\n", want: `a.csv, line 2: text follows a closing quote; within a quoted cell, write a quote as ""; for Spark's \", give --escape spark`},
 		{text: "id\n1e+11\n1.23456789012E+11\n1.23457E+11\n", want: `a.csv, line 4, column id: "1.23457E+11" is a long number as a spreadsheet rounds it: format the column as text or as a number, and export it again`},
 		{text: "id;a|b\n1;2|3\n", want: `a.csv: the delimiter may be ';' or '|': give --delimiter`},
 		{text: "Full Name,full-name\n", want: `a.csv, line 1: "Full Name" and "full-name" would both be column full_name: rename one`},
@@ -255,7 +256,7 @@ func TestFolderMarkersAreSkipped(t *testing.T) {
 }
 
 func TestNullMarkerKeptAsTextIsTold(t *testing.T) {
-	in := open(t, Options{}, writeFiles(t, "a.tsv", "id\tname\n\\N\t\\N\n2\t\"NULL\"\n")...)
+	in := open(t, Options{Spelling: Spelling{Escape: csvscan.EscapeNone}}, writeFiles(t, "a.tsv", "id\tname\n\\N\t\\N\n2\t\"NULL\"\n")...)
 	wantLines(t, in, parseSchema(t, flat), `id=null name="\\N"`, `id=2 name="NULL"`)
 	if got, want := strings.Join(in.Notes(), "\n"), `column name keeps \N as text; if it means null, give --null '\N'`; got != want {
 		t.Errorf("got the notes %q, want %q", got, want)

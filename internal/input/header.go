@@ -33,11 +33,19 @@ func (p *pass) findHeader(s *source, t text) (*header, error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.opts.Escape == csvscan.EscapeUnknown && layout.Delimiter == '\t' {
+		if sign := csvscan.DumpSign(sample.data); sign != "" {
+			return nil, fault.BadInput("%s is ambiguous, as it has %s: give --escape dump if Postgres or MySQL wrote it, or --escape none if quotes enclose cells and backslashes are text", s.name, sign)
+		}
+	}
 	body := sample.after(layout.Start)
-	h := &header{dialect: csvscan.Dialect{Delimiter: layout.Delimiter}}
+	h := &header{dialect: csvscan.Dialect{Delimiter: layout.Delimiter, Escape: p.opts.Escape}}
 	var rows csvscan.Scanner
 	rows.Reset(body.data, h.dialect)
 	cells, err := rows.Next()
+	if _, end := rows.Row(); p.opts.Escape == csvscan.EscapeDump {
+		h.dialect.KeepsCR = !bytes.HasSuffix(body.data[:end], []byte("\r\n"))
+	}
 	switch {
 	case errors.Is(err, io.EOF) && t.rest == nil:
 		return nil, nil
@@ -63,16 +71,20 @@ func (p *pass) findHeader(s *source, t text) (*header, error) {
 
 // findLayout takes the delimiter that makes the most rows of one width.
 func (p *pass) findLayout(s *source, sample []byte) (csvscan.Layout, error) {
-	usual := cmp.Or(p.opts.Delimiter, s.format.delimiter())
-	best, rival := csvscan.FindLayout(sample, usual), byte(0)
+	given := p.opts.Delimiter
+	if given == 0 && p.opts.Escape == csvscan.EscapeDump && (s.format == formatTSV || bytes.IndexByte(sample, '\t') >= 0) {
+		given = '\t' // nothing quotes a dump's commas, so they prove nothing
+	}
+	usual := cmp.Or(given, s.format.delimiter())
+	best, rival := csvscan.FindLayout(sample, usual, p.opts.Escape), byte(0)
 	if p.startsWithColumns(sample, usual) {
 		return csvscan.Layout{Delimiter: usual, Width: best.Width}, nil
 	}
 	for _, delimiter := range []byte(csvscan.Delimiters) {
-		if delimiter == usual || p.opts.Delimiter != 0 {
+		if delimiter == usual || given != 0 {
 			continue
 		}
-		other := csvscan.FindLayout(sample, delimiter)
+		other := csvscan.FindLayout(sample, delimiter, p.opts.Escape)
 		switch order := cmp.Or(other.Rows-best.Rows, other.Width-best.Width); {
 		case other.Rows == 0, other.Start > best.Start && best.Rows > 1 && 2*other.Rows < 3*best.Rows:
 		case order > 0:
@@ -97,14 +109,14 @@ func (p *pass) findLayout(s *source, sample []byte) (csvscan.Layout, error) {
 // exactly, which leaves nothing to judge, whatever the rows hold.
 func (p *pass) startsWithColumns(sample []byte, delimiter byte) bool {
 	var rows csvscan.Scanner
-	rows.Reset(sample, csvscan.Dialect{Delimiter: delimiter})
+	rows.Reset(sample, csvscan.Dialect{Delimiter: delimiter, Escape: p.opts.Escape})
 	cells, err := rows.Next()
 	return err == nil && p.table != nil && !slices.ContainsFunc(cells, func(c csvscan.Cell) bool { return p.table.Column(string(c.Text)) == nil })
 }
 
 // readNames names the cells of rows that have the given width, if that is known.
 func (h *header) readNames(cells []csvscan.Cell, width int) error {
-	seen, padded := make(map[string]bool, len(cells)), len(cells) > 1
+	seen, padded := make(map[string]bool, len(cells)), len(cells) > 1 && h.dialect.Escape != csvscan.EscapeDump
 	for i, cell := range cells {
 		name := strings.TrimSpace(string(cell.Text))
 		switch {

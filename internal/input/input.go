@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/text/encoding"
 
+	"github.com/bucketlake/bucketlake/internal/input/csvscan"
 	"github.com/bucketlake/bucketlake/internal/storage"
 )
 
@@ -21,6 +22,7 @@ import (
 type Spelling struct {
 	Delimiter   byte
 	DecimalMark byte
+	Escape      csvscan.Escape
 	// Nulls are the bare cells that are null in any column.
 	Nulls []string
 	// DateLayout is from literal.DateLayout.

@@ -17,6 +17,14 @@ func (o *Options) style() literal.Style {
 	return literal.Style{Mark: marks[o.DecimalMark], Layout: o.DateLayout, Zone: o.Zone}
 }
 
+// nulls returns the markers that hold in every column.
+func (o *Options) nulls() literal.Nulls {
+	if o.Escape == csvscan.EscapeDump {
+		return append(slices.Clip(o.Nulls), csvscan.DumpNull)
+	}
+	return o.Nulls
+}
+
 // findStyles settles how each column of a CSV file spells its values, by what
 // its first rows prove. The rest of the file is then held to that.
 func (p *pass) findStyles(s *source) error {
@@ -26,7 +34,7 @@ func (p *pass) findStyles(s *source) error {
 	}
 	points, commas := proves(literal.Point), proves(literal.Comma)
 	commasElsewhere := p.marks.commas[s.csv.Dialect.Delimiter] != ""
-	s.csv.Nulls, s.csv.Styles = p.opts.Nulls, make([]literal.Style, len(evidence))
+	s.csv.Nulls, s.csv.Styles = p.opts.nulls(), make([]literal.Style, len(evidence))
 	for i, e := range evidence {
 		style := p.opts.style()
 		if style.Layout == "" {
@@ -79,7 +87,7 @@ func (m *fileMarks) add(s *source, evidence []literal.Evidence) error {
 }
 
 func (p *pass) gatherEvidence(s *source) []literal.Evidence {
-	evidence, nulls := make([]literal.Evidence, len(s.csv.Columns)), literal.Nulls(p.opts.Nulls)
+	evidence, nulls := make([]literal.Evidence, len(s.csv.Columns)), p.opts.nulls()
 	var typed []int // what a column of text holds proves nothing
 	for i, name := range s.csv.Columns {
 		if p.table == nil || p.table.Column(name) == nil || isSpelled(p.table.Column(name).Type.Kind) {
@@ -118,7 +126,7 @@ func (p *pass) noteStyles(s *source) {
 // keeps as they are.
 func (p *pass) noteNullsKeptAsText(s *source) {
 	for _, marker := range []string{`\N`, "NULL"} {
-		if len(p.opts.Nulls) > 0 || !bytes.Contains(s.header.sample, []byte(marker)) {
+		if len(s.csv.Nulls) > 0 || !bytes.Contains(s.header.sample, []byte(marker)) {
 			continue
 		}
 		noted := make([]bool, len(s.csv.Columns))

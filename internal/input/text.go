@@ -24,7 +24,7 @@ type text struct {
 
 // readHead reads enough to hold the first row of a CSV file, and most often
 // many more. With an error it returns what came before.
-func readHead(src io.Reader) (text, error) {
+func readHead(src io.Reader, escape csvscan.Escape) (text, error) {
 	var head bytes.Buffer
 	for size := headSize; ; size *= 2 {
 		_, err := io.CopyN(&head, src, int64(size-head.Len()))
@@ -32,7 +32,7 @@ func readHead(src io.Reader) (text, error) {
 		if errors.Is(err, io.EOF) {
 			return text{head: t.head}, nil
 		}
-		if err != nil || size == maxHeaderBytes || t.endsLinesWithCR() || (csvscan.Dialect{Delimiter: ','}).WholeRows(t.head) > 0 {
+		if err != nil || size == maxHeaderBytes || t.endsLinesWithCR(escape) || (csvscan.Dialect{Delimiter: ',', Escape: escape}).WholeRows(t.head) > 0 {
 			return t, err
 		}
 	}
@@ -54,7 +54,10 @@ func (t text) sample() []byte {
 	return t.head[:bytes.LastIndexByte(t.head, '\n')+1]
 }
 
-func (t text) endsLinesWithCR() bool {
+func (t text) endsLinesWithCR(escape csvscan.Escape) bool {
+	if escape == csvscan.EscapeDump { // MySQL leaves a CR in a cell as it is
+		return false
+	}
 	i := bytes.IndexAny(t.head, "\r\n")
 	return i >= 0 && i+1 < len(t.head) && t.head[i] == '\r' && t.head[i+1] != '\n' && bytes.Count(t.head[:i], []byte{'"'})%2 == 0
 }
@@ -79,9 +82,9 @@ func (lineFeeds) Transform(dst, src []byte, atEOF bool) (written, read int, err 
 
 // openRows finds how a text file is laid out, and returns the reader of its rows.
 func (p *pass) openRows(s *source, stream io.Reader) (*blockReader, error) {
-	t, err := readHead(decoded(stream, p.opts.Encoding))
-	if err == nil && t.endsLinesWithCR() {
-		t, err = readHead(transform.NewReader(t.from(0), lineFeeds{}))
+	t, err := readHead(decoded(stream, p.opts.Encoding), p.opts.Escape)
+	if err == nil && t.endsLinesWithCR(p.opts.Escape) {
+		t, err = readHead(transform.NewReader(t.from(0), lineFeeds{}), p.opts.Escape)
 	}
 	head := block{data: t.head, line: 1}
 	if err != nil {

@@ -13,6 +13,12 @@ import "bytes"
 //
 // So only the text after the last run of the third kind needs a look.
 func (d Dialect) WholeRows(data []byte) int {
+	if d.Escape == EscapeDump {
+		return wholeDumpRows(data)
+	}
+	if d.Escape == EscapeSpark {
+		return d.wholeSparkRows(data)
+	}
 	end := bytes.LastIndexByte(data, '\n') + 1
 	if bytes.IndexByte(data[:end], '"') < 0 {
 		return end

@@ -3,6 +3,7 @@
 // It reads RFC 4180, with LF or CRLF line ends. A quote within a cell that does
 // not start with one is ordinary text. Unlike encoding/csv it tells a quoted
 // empty cell from a bare one, keeps a quoted CRLF, and allocates nothing per row.
+// It also reads the backslash escapes of database dumps and of Spark.
 package csvscan
 
 import (
@@ -24,7 +25,8 @@ var (
 	ErrTooManyCells  = fmt.Errorf("the row has more than %d cells", MaxCells)
 )
 
-var errBackslash = fmt.Errorf(`%w, not \" (in Spark, write with option("escape", "\""))`, ErrAfterQuote)
+// sparkHint follows the error for a row that has \".
+const sparkHint = `; for Spark's \", give --escape spark`
 
 // Lost reports whether, after an error of Next, the end of the row is unknown.
 func Lost(err error) bool { return errors.Is(err, ErrUnclosedQuote) || errors.Is(err, ErrTooManyCells) }
@@ -43,6 +45,9 @@ type Dialect struct {
 	Columns int
 	// Padded says that spaces follow the delimiters, and are no part of a cell.
 	Padded bool
+	Escape Escape
+	// KeepsCR says that a dump's lines end with LF alone, so a CR before it is text.
+	KeepsCR bool
 }
 
 // Scanner reads the rows of one block of text at a time.
@@ -84,11 +89,16 @@ func (s *Scanner) Next() ([]Cell, error) {
 
 // nextRow reads the next row that is not an empty line.
 func (s *Scanner) nextRow() error {
-	for n := lineEndLen(s.Rest()); n > 0; n = lineEndLen(s.Rest()) {
+	isDump := s.dialect.Escape == EscapeDump
+	keepsEmpty := isDump && s.dialect.Columns == 1 // the line is an empty string
+	for n := lineEndLen(s.Rest()); n > 0 && !keepsEmpty; n = lineEndLen(s.Rest()) {
 		s.pos += n
 	}
 	if s.start = s.pos; s.pos == len(s.data) {
 		return io.EOF
+	}
+	if isDump {
+		return s.readDumpRow()
 	}
 	return s.readRow()
 }
@@ -99,7 +109,7 @@ func (s *Scanner) isBlank() bool {
 			return false
 		}
 	}
-	return true
+	return s.dialect.Escape != EscapeDump
 }
 
 func (s *Scanner) trimCells() {
@@ -130,7 +140,7 @@ func (s *Scanner) readRow() error {
 		if pos < len(data) && data[pos] == '"' {
 			text, end, closed := s.quoted(pos)
 			if !closed {
-				return ErrUnclosedQuote
+				return s.hinted(ErrUnclosedQuote, data[pos:])
 			}
 			cells, pos = append(cells, Cell{text, true}), end
 		} else {
@@ -157,9 +167,9 @@ func (s *Scanner) readRow() error {
 // passStrayQuote passes a row in which text follows a closing quote at pos. If
 // the row is not just one line, that quote may well belong to another row.
 func (s *Scanner) passStrayQuote(pos int) error {
-	cause := ErrAfterQuote
-	if bytes.Contains(s.data[s.start:pos], []byte(`\"`)) {
-		cause = errBackslash
+	cause := s.hinted(ErrAfterQuote, s.data[s.start:pos])
+	if s.dialect.Escape == EscapeSpark {
+		cause = errAfterSparkQuote
 	}
 	rest, _, _ := bytes.Cut(s.data[pos:], []byte{'\n'})
 	end := min(pos+len(rest)+1, len(s.data))
@@ -170,8 +180,23 @@ func (s *Scanner) passStrayQuote(pos int) error {
 	return cause
 }
 
+// hinted adds to an error in the quoting of text the --escape that may mend it.
+func (s *Scanner) hinted(err error, text []byte) error {
+	switch {
+	case s.dialect.Escape != EscapeUnknown:
+	case bytes.Contains(text, []byte(`\"`)):
+		return fmt.Errorf("%w%s", err, sparkHint)
+	case s.dialect.Delimiter == '\t':
+		return fmt.Errorf("%w; for a database dump, which has no quoting, give --escape dump", err)
+	}
+	return err
+}
+
 // quoted reads the cell whose opening quote is at open.
 func (s *Scanner) quoted(open int) (text []byte, end int, closed bool) {
+	if s.dialect.Escape == EscapeSpark {
+		return s.sparkQuoted(open)
+	}
 	data, from, mark := s.data, open+1, len(s.unescaped)
 	for {
 		n := bytes.IndexByte(data[from:], '"')

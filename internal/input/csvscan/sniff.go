@@ -30,8 +30,8 @@ type outline struct {
 // FindLayout judges by a sample of whole lines. The header is the first row that
 // is as wide as most are, and names most of their cells. Whatever comes before
 // it must be narrower or emptier, as titles are.
-func FindLayout(sample []byte, delimiter byte) Layout {
-	rows := outlines(sample, delimiter)
+func FindLayout(sample []byte, delimiter byte, escape Escape) Layout {
+	rows := outlines(sample, Dialect{Delimiter: delimiter, Escape: escape})
 	counts, width, used := map[int]int{}, 0, 0
 	for _, row := range rows {
 		if counts[row.cells]++; row.cells > 1 && counts[row.cells] >= counts[width] {
@@ -73,11 +73,11 @@ func isTitle(rows []outline, used int) bool {
 	}
 }
 
-func outlines(sample []byte, delimiter byte) []outline {
+func outlines(sample []byte, d Dialect) []outline {
 	const mostRows = 100
 	var rows []outline
 	var s Scanner
-	for s.Reset(sample, Dialect{Delimiter: delimiter}); len(rows) < mostRows; {
+	for s.Reset(sample, d); len(rows) < mostRows; {
 		cells, err := s.Next()
 		if errors.Is(err, io.EOF) || Lost(err) {
 			break

@@ -1,0 +1,198 @@
+package csvscan
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// Escape says what a backslash means.
+type Escape uint8
+
+const (
+	// EscapeUnknown is read as EscapeNone, but nobody has said that it is.
+	EscapeUnknown Escape = iota
+	// EscapeNone is RFC 4180, where a backslash is ordinary text.
+	EscapeNone
+	// EscapeDump is the text of Postgres's COPY and MySQL's INTO OUTFILE, which has
+	// no quoting. A cell that is empty or has escapes counts as quoted, but for DumpNull.
+	EscapeDump
+	// EscapeSpark has \" and \\ within quoted cells.
+	EscapeSpark
+)
+
+// DumpNull is the cell that is null in a dump.
+const DumpNull = `\N`
+
+var (
+	errAfterSparkQuote = errors.New(`text follows a closing quote; with --escape spark, a quote within a quoted cell is \"`)
+	errLastBackslash   = errors.New("the text ends within a backslash escape")
+)
+
+// dumpControls is the letters that stand for control characters.
+var dumpControls = map[byte]byte{'0': 0, 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t', 'v': '\v', 'Z': 0x1a}
+
+func isAlphanumeric(c byte) bool { return c-'0' <= 9 || (c|0x20)-'a' <= 'z'-'a' }
+
+// endsInEscape reports whether a backslash escapes the byte after text.
+func endsInEscape(text []byte) bool { return (len(text)-len(bytes.TrimRight(text, `\`)))%2 == 1 }
+
+// unescapedIndex finds the first c that no backslash escapes, or returns len(text).
+func unescapedIndex(text []byte, c byte) int {
+	for pos := 0; ; pos++ {
+		n := bytes.IndexByte(text[pos:], c)
+		if n < 0 {
+			return len(text)
+		}
+		if pos += n; !endsInEscape(text[:pos]) {
+			return pos
+		}
+	}
+}
+
+func wholeDumpRows(data []byte) int {
+	end := bytes.LastIndexByte(data, '\n')
+	for end >= 0 && endsInEscape(data[:end]) {
+		end = bytes.LastIndexByte(data[:end], '\n')
+	}
+	return end + 1
+}
+
+func (s *Scanner) readDumpRow() error {
+	row := s.Rest()[:unescapedIndex(s.Rest(), '\n')]
+	s.pos = min(s.pos+len(row)+1, len(s.data))
+	if line, ok := bytes.CutSuffix(row, []byte{'\r'}); ok && !s.dialect.KeepsCR && !endsInEscape(line) {
+		row = line
+	}
+	s.cells, s.unescaped = s.cells[:0], s.unescaped[:0]
+	for len(s.cells) < MaxCells {
+		end := unescapedIndex(row, s.dialect.Delimiter)
+		cell, err := s.dumpCell(row[:end])
+		if s.cells = append(s.cells, cell); err != nil || end == len(row) {
+			return err
+		}
+		row = row[end+1:]
+	}
+	return ErrTooManyCells
+}
+
+func (s *Scanner) dumpCell(text []byte) (Cell, error) {
+	if bytes.IndexByte(text, '\\') < 0 || string(text) == DumpNull {
+		return Cell{text, len(text) == 0}, nil
+	}
+	mark := len(s.unescaped)
+	for i := 0; i < len(text); i++ {
+		c := text[i]
+		if c == '\\' {
+			if i++; i == len(text) {
+				return Cell{}, errLastBackslash
+			}
+			if c = text[i]; isAlphanumeric(c) {
+				var known bool
+				if c, known = dumpControls[c]; !known {
+					return Cell{}, fmt.Errorf(`\%c is no escape that a dump has: see --escape`, text[i])
+				}
+			}
+		}
+		s.unescaped = append(s.unescaped, c)
+	}
+	return Cell{s.unescaped[mark:], true}, nil
+}
+
+// wholeSparkRows passes each quoted cell, since a backslash counts only there.
+func (d Dialect) wholeSparkRows(data []byte) int {
+	end := 0
+	for pos := 0; pos < len(data); {
+		outside, _, found := bytes.Cut(data[pos:], []byte{'"'})
+		if i := bytes.LastIndexByte(outside, '\n'); i >= 0 {
+			end = pos + i + 1
+		}
+		quote := pos + len(outside)
+		if pos = quote + 1; found && (quote == 0 || data[quote-1] == d.Delimiter || data[quote-1] == '\n') {
+			pos += unescapedIndex(data[pos:], '"') + 1
+		}
+	}
+	return end
+}
+
+// sparkQuoted is quoted for EscapeSpark.
+func (s *Scanner) sparkQuoted(open int) (text []byte, end int, closed bool) {
+	text = s.data[open+1:]
+	n := unescapedIndex(text, '"')
+	text, end, closed = text[:n], open+n+2, n < len(text)
+	if !closed || bytes.IndexByte(text, '\\') < 0 {
+		return text, end, closed
+	}
+	mark := len(s.unescaped)
+	for i := 0; i < n; i++ {
+		if text[i] == '\\' && (text[i+1] == '"' || text[i+1] == '\\') {
+			i++
+		}
+		s.unescaped = append(s.unescaped, text[i])
+	}
+	return s.unescaped[mark:], end, true
+}
+
+// DumpSign returns what suggests that a sample of tab-separated lines is a dump
+// which RFC 4180 would misread, or "".
+func DumpSign(sample []byte) string {
+	var nulls, escapes, quotes bool
+	widths, tabs := map[int]int{}, 0 // tabs is what most lines have
+	for line := range bytes.Lines(sample) {
+		n := countTabs(line)
+		if widths[n]++; n > 0 && (tabs == 0 || widths[n] > widths[tabs]) {
+			tabs = n
+		}
+		for cell := range bytes.SplitSeq(bytes.TrimRight(line, "\r\n"), []byte{'\t'}) {
+			isNull := string(cell) == DumpNull
+			nulls, escapes, quotes = nulls || isNull, escapes || (!isNull && hasDumpEscape(cell)), quotes || bytes.HasPrefix(cell, []byte{'"'})
+		}
+	}
+	switch {
+	case nulls && escapes:
+		return `\N and other backslash escapes`
+	case nulls && quotes:
+		return `\N and a cell that starts with a quote`
+	case quotes && tabs > 0 && quoteSpansRows(sample, tabs):
+		return "a quoted cell that spans lines which look like whole rows"
+	}
+	return ""
+}
+
+func countTabs(line []byte) int { return bytes.Count(line, []byte{'\t'}) }
+
+// hasDumpEscape takes a final backslash to escape the tab or line end after the cell.
+func hasDumpEscape(cell []byte) bool {
+	for _, after := range bytes.Split(cell, []byte{'\\'})[1:] {
+		if len(after) == 0 {
+			return true
+		}
+		if _, ok := dumpControls[after[0]]; ok {
+			return true
+		}
+	}
+	return false
+}
+
+// quoteSpansRows reports whether a row has several lines, each with so many tabs.
+func quoteSpansRows(sample []byte, tabs int) bool {
+	var s Scanner
+	for s.Reset(sample, Dialect{Delimiter: '\t'}); ; {
+		_, err := s.Next()
+		if errors.Is(err, io.EOF) {
+			return false
+		}
+		row := sample[s.start:s.pos]
+		if Lost(err) {
+			row = sample[s.start:]
+		}
+		lines, full := 0, true
+		for line := range bytes.Lines(row) {
+			lines, full = lines+1, full && countTabs(line) == tabs
+		}
+		if spans := lines > 1 && full; spans || Lost(err) {
+			return spans
+		}
+	}
+}
