@@ -20,11 +20,11 @@ func (in *Input) Declared(ctx context.Context, table *schema.Schema) ([]*schema.
 	set := names.NewSet(fieldNames(known)...)
 	p := in.newPass(table)
 	p.begin = func(s *source) error {
-		fields, err := renamed(s.parquet.Schema().Fields(), known, set)
+		fields, err := renamed(ownFields(s.parquet), known, set)
 		if err != nil {
 			return fault.BadInput("%s: %w", s.name, err)
 		}
-		declared, err := schema.New(fields...)
+		declared, err := schema.New(typedLike(fields, known)...)
 		if err == nil && !slices.ContainsFunc(distinct, declared.Equal) {
 			distinct = append(distinct, declared)
 		}

@@ -52,7 +52,7 @@ type census struct {
 	// heads surveys what is in no row: headers and folders.
 	heads    *infer.Survey
 	set      *names.Set
-	previous *schema.Schema // of the last Parquet file
+	previous schema.Type // of the last Parquet file
 }
 
 func (in *Input) takeCensus(ctx context.Context, table *schema.Schema) (*census, error) {
@@ -118,11 +118,12 @@ func (c *census) addParquet(s *source) error {
 		c.Rows += int64(s.parquet.Rows(group))
 		c.DataBytes += s.parquet.DecodedSize(group)
 	}
-	if c.previous != nil && c.previous.Equal(s.parquet.Schema()) {
+	own := schema.StructOf(ownFields(s.parquet)...)
+	if c.previous.Equal(own) {
 		return nil
 	}
-	c.previous = s.parquet.Schema()
-	fields, err := renamed(c.previous.Fields(), c.known, c.set)
+	c.previous = own
+	fields, err := renamed(own.Fields, c.known, c.set)
 	if err != nil {
 		return fault.BadInput("%s: %w", s.name, err)
 	}

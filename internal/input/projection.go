@@ -35,12 +35,13 @@ func (p *projection) begin(s *source) error {
 }
 
 func (p *projection) beginParquet(s *source) error {
-	own := s.parquet.Schema().Fields()
+	own := ownFields(s.parquet)
 	fields, err := renamed(own, p.table.Fields(), p.set)
 	if err != nil {
 		return fault.BadInput("%s: %w", s.name, err)
 	}
-	declared, err := schema.New(fields...)
+	typed := typedLike(fields, p.table.Fields())
+	declared, err := schema.New(typed...)
 	if err != nil {
 		return err
 	}
@@ -54,6 +55,13 @@ func (p *projection) beginParquet(s *source) error {
 	p.notes.mappedFields("", own, fields)
 	if err := p.choose(s, s.name, declared.Names()); err != nil {
 		return err
+	}
+	if slices.Contains(s.parquet.NullLeaves(), true) {
+		readable, err := schema.New(readableAs(own, typed)...)
+		if err != nil {
+			return err
+		}
+		s.parquet.RetypeNulls(readable)
 	}
 	s.spelled, err = schema.New(respelled(s.columns.Fields(), own, fields)...)
 	return err

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 	"time"
@@ -47,7 +48,9 @@ func scalarType(e element) (schema.Type, storedLeaf, error) {
 	note := annotation(e)
 	ok, integer := true, leaf.physical == format.Int32 || leaf.physical == format.Int64
 	switch a := note.(type) {
-	case nil, *format.NullType, *format.BsonType, *format.GeometryType, *format.GeographyType:
+	case *format.NullType:
+		t.Kind, leaf.convert = schema.String, refuseValue
+	case nil, *format.BsonType, *format.GeometryType, *format.GeographyType:
 		switch {
 		case e.converted(deprecated.Interval):
 			t.Kind, leaf.convert, ok = schema.String, intervalToText, fixed && leaf.width == 12
@@ -98,6 +101,26 @@ func scalarType(e element) (schema.Type, storedLeaf, error) {
 	}
 	return t, leaf, nil
 }
+
+func refuseValue(dst, _ []byte) ([]byte, error) {
+	return dst, errors.New("the column has the Parquet type NULL, but holds a value")
+}
+
+// NullLeaves says of each leaf whether it has the NULL type, which Schema gives as STRING.
+func (f *File) NullLeaves() []bool {
+	nulls := make([]bool, 0, len(f.leaves))
+	for _, e := range f.footer.Schema[1:] {
+		if e.NumChildren.V <= 0 {
+			_, isNull := e.LogicalType.Value.(*format.NullType)
+			nulls = append(nulls, isNull)
+		}
+	}
+	return nulls
+}
+
+// RetypeNulls replaces the schema, before any reading, with one that differs only
+// at NullLeaves. Each must stay one leaf, and gain no repetition.
+func (f *File) RetypeNulls(s *schema.Schema) { f.schema = s }
 
 // annotation returns the logical type, made from the converted type in old files.
 func annotation(e element) format.LogicalTypeValue {

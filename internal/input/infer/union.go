@@ -15,8 +15,8 @@ type Column struct {
 	File int
 	// Spoiler, if set, is a quoted value for which numbers or times became text.
 	Spoiler string
-	// guessed marks a type that a Survey chose. Any text can be read as STRING,
-	// and a part of the type with no kind can be read as anything.
+	// guessed marks a type that a Survey chose. Any text can be read as STRING.
+	// Guessed or not, a part of the type with no kind can be read as anything.
 	guessed bool
 }
 
@@ -66,7 +66,7 @@ func unite(columns []Column, fileName func(file int) string) (schema.Type, error
 				return !ok
 			}))]
 			return united, fault.BadInput("column %s is %s in %s, but %s in %s: give --schema, or load them apart",
-				c.Name, clash.Type, fileName(clash.File), settle(c.Type), fileName(c.File))
+				c.Name, settle(clash.Type), fileName(clash.File), settle(c.Type), fileName(c.File))
 		}
 		united = wider
 	}
@@ -78,6 +78,8 @@ func widen(a, b schema.Type, bGuessed bool) (schema.Type, bool) {
 	switch {
 	case a.Equal(b), b.Kind == 0:
 		return a, true
+	case a.Kind == 0:
+		return b, true
 	case bGuessed && (a.Kind == schema.String || (a.Kind == schema.Timestamp && b.Kind == schema.Date)):
 		return a, true
 	case a.Kind.Numeric() && b.Kind.Numeric():
