@@ -262,3 +262,16 @@ func TestNullMarkerKeptAsTextIsTold(t *testing.T) {
 		t.Errorf("got the notes %q, want %q", got, want)
 	}
 }
+
+func TestBareNonFiniteNumbersInJSON(t *testing.T) {
+	for _, name := range []string{"a.jsonl", "a.json"} {
+		in := open(t, Options{}, writeFiles(t, name, `{"a": NaN, "b": NaN, "c": [Infinity, -Infinity]}`+"\n"+`{"a": 1}`)...)
+		inferred, err := in.Infer(t.Context())
+		must(t, err)
+		if want := parseSchema(t, "a DOUBLE, b DOUBLE, c ARRAY<DOUBLE>"); !inferred.Schema.Equal(want) {
+			t.Fatalf("got %v, want %v", inferred.Schema, want)
+		}
+		wantLines(t, in, inferred.Schema, "a=NaN b=NaN c=[Infinity -Infinity]", "a=1 b=null c=null")
+		wantBadInput(t, in.Read(t.Context(), parseSchema(t, "a BIGINT"), discard), name+`, line 1, column a: "NaN" is not a valid BIGINT`)
+	}
+}

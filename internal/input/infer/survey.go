@@ -150,8 +150,11 @@ func (s *Survey) addValue(n *node, depth int) error {
 	switch {
 	case err != nil || n.isText():
 	case kind == jsonscan.Number:
-		number, length := literal.CutNumber(text)
-		n.addNumber(number, text, length)
+		if number, length := literal.CutNumber(text); length > 0 {
+			n.addNumber(number, text, length)
+		} else {
+			n.add(hasNumber | hasNonFinite)
+		}
 	case kind == jsonscan.String:
 		n.addString(text, &s.style)
 	case kind == jsonscan.Boolean:

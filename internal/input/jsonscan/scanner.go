@@ -1,10 +1,12 @@
 // Package jsonscan reads JSON token by token, without copying or allocating.
 //
-// It takes RFC 8259 only, and refuses strings that are not Unicode text: invalid
-// UTF-8 and lone surrogates. Numbers are given as their literal text.
+// It takes RFC 8259, and the NaN, Infinity and -Infinity that Python writes. It
+// refuses strings that are not Unicode text: invalid UTF-8 and lone surrogates.
+// Numbers are given as their literal text.
 package jsonscan
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/bucketlake/bucketlake/internal/scalar"
@@ -31,6 +33,7 @@ func (k Kind) String() string {
 
 var kindByFirstByte = [256]Kind{
 	'n': Null, 't': Boolean, 'f': Boolean, '"': String, '[': Array, '{': Object, '-': Number,
+	'N': Number, 'I': Number,
 	'0': Number, '1': Number, '2': Number, '3': Number, '4': Number,
 	'5': Number, '6': Number, '7': Number, '8': Number, '9': Number,
 }
@@ -207,9 +210,21 @@ func (s *Scanner) readNumber() ([]byte, error) {
 	}
 	if !ok || s.acceptDigits() {
 		s.pos = start
-		return nil, s.expected("a number")
+		return s.readNonFinite()
 	}
 	return s.data[start:s.pos], nil
+}
+
+func (s *Scanner) readNonFinite() ([]byte, error) {
+	switch rest := s.data[s.pos:]; {
+	case rest[0] == 'N':
+		return s.readWord("NaN")
+	case rest[0] == 'I':
+		return s.readWord("Infinity")
+	case bytes.HasPrefix(rest, []byte("-I")):
+		return s.readWord("-Infinity")
+	}
+	return nil, s.expected("a number")
 }
 
 func (s *Scanner) acceptByte(c byte) bool {

@@ -22,6 +22,9 @@ func scanOne(text string) (Kind, string, error) {
 
 func checkAgainstLibrary(t *testing.T, text string) {
 	t.Helper()
+	if strings.Contains(text, "NaN") || strings.Contains(text, "Infinity") {
+		return // the library takes neither
+	}
 	kind, got, err := scanOne(text)
 	if err != nil && (errors.Is(err, ErrTooDeep) || strings.Contains(err.Error(), "surrogate")) {
 		return // the library takes both
