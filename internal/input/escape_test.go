@@ -48,6 +48,16 @@ func TestDumpsNeedTheFlag(t *testing.T) {
 	}
 }
 
+func TestQuoteInADumpsFirstRow(t *testing.T) {
+	files := writeFiles(t, "a.txt", "1\t\"a,b,c\n2\td,e,f\n")
+	opts := Options{Spelling: Spelling{NoHeader: true}, Columns: []string{"id", "name"}}
+	_, err := open(t, opts, files...).Infer(t.Context())
+	wantBadInput(t, err, "a.txt is ambiguous, as it has a quoted cell that spans lines which look like whole rows: "+
+		"give --escape dump if Postgres or MySQL wrote it, or --escape none if quotes enclose cells and backslashes are text")
+	opts.Escape = csvscan.EscapeDump
+	wantLines(t, open(t, opts, files...), parseSchema(t, flat), `id=1 name="\"a,b,c"`, `id=2 name="d,e,f"`)
+}
+
 func TestDumpErrorsNameTheFilesLine(t *testing.T) {
 	in := open(t, Options{Spelling: Spelling{Escape: csvscan.EscapeDump}}, writeFiles(t, "a.tsv", "id\tname\n1\ta\\n\\nb\\\nc\n2\tC:\\data\n")...)
 	wantBadInput(t, in.Read(t.Context(), parseSchema(t, flat), discard), `a.tsv, line 4: \d is no escape that a dump has: see --escape`)

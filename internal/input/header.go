@@ -33,10 +33,8 @@ func (p *pass) findHeader(s *source, t text) (*header, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.opts.Escape == csvscan.EscapeUnknown && layout.Delimiter == '\t' {
-		if sign := csvscan.DumpSign(sample.data); sign != "" {
-			return nil, fault.BadInput("%s is ambiguous, as it has %s: give --escape dump if Postgres or MySQL wrote it, or --escape none if quotes enclose cells and backslashes are text", s.name, sign)
-		}
+	if err := p.refuseDump(s, sample.data, layout); err != nil {
+		return nil, err
 	}
 	body := sample.after(layout.Start)
 	h := &header{dialect: csvscan.Dialect{Delimiter: layout.Delimiter, Escape: p.opts.Escape}}
@@ -67,6 +65,20 @@ func (p *pass) findHeader(s *source, t text) (*header, error) {
 		p.notes.add("%s is the header; skipped the title %s", h.place, scalar.Quote(title))
 	}
 	return h, nil
+}
+
+// refuseDump asks for --escape if a file may be a database dump. Its quotes can
+// hide its tabs from findLayout, so a tab in the first line is enough to look.
+func (p *pass) refuseDump(s *source, sample []byte, layout csvscan.Layout) error {
+	first, _, _ := bytes.Cut(sample, []byte{'\n'})
+	tabbed := layout.Delimiter == '\t' || (p.opts.Delimiter == 0 && bytes.IndexByte(first, '\t') >= 0)
+	if !tabbed || p.opts.Escape != csvscan.EscapeUnknown {
+		return nil
+	}
+	if sign := csvscan.DumpSign(sample); sign != "" {
+		return fault.BadInput("%s is ambiguous, as it has %s: give --escape dump if Postgres or MySQL wrote it, or --escape none if quotes enclose cells and backslashes are text", s.name, sign)
+	}
+	return nil
 }
 
 // findLayout takes the delimiter that makes the most rows of one width.
