@@ -20,6 +20,9 @@ var (
 	ErrCorrupt = fault.ErrCorrupt
 	// ErrUnsupported: the table or the input needs a feature that is not here.
 	ErrUnsupported = fault.ErrUnsupported
+	// ErrExpired: the read needs files that were cleaned, as it asks for a time
+	// before Settings.KeepHistory or took longer than that.
+	ErrExpired = fault.ErrExpired
 	// ErrUnknownOutcome: the storage failed at the moment of the commit and could
 	// not be asked afterwards. The commit is whole or absent; the timeline shows
 	// which once any writer has reached the table again.

@@ -47,6 +47,7 @@ const (
 	propFormat       = "bucketlake.format.version"
 	propDerived      = "bucketlake.partition"
 	propCompression  = "bucketlake.compression"
+	propKeepHistory  = "bucketlake.keep.history"
 	propKeepDeletes  = "bucketlake.keep.deletes"
 	propSingleWriter = "bucketlake.single.writer"
 )
@@ -220,6 +221,9 @@ func (p properties) layout() (Layout, error) {
 func (p properties) settings() (Settings, error) {
 	s := Settings{Compression: Compression(p[propCompression]), SingleWriter: p.is(propSingleWriter, "true")}
 	var err error
+	if s.KeepHistory, err = p.duration(propKeepHistory); err != nil {
+		return s, err
+	}
 	if s.KeepDeletes, err = p.duration(propKeepDeletes); err != nil {
 		return s, err
 	}
@@ -228,6 +232,7 @@ func (p properties) settings() (Settings, error) {
 
 func (p properties) setSettings(s Settings) {
 	p[propCompression] = string(s.Compression)
+	p[propKeepHistory] = max(s.KeepHistory, 0).String()
 	p[propKeepDeletes] = max(s.KeepDeletes, 0).String()
 	p[propSingleWriter] = strconv.FormatBool(s.SingleWriter)
 }

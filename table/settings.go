@@ -26,6 +26,9 @@ const KeepNothing time.Duration = -1
 type Settings struct {
 	// Compression is Snappy by default.
 	Compression Compression
+	// KeepHistory is how long a file stays after a commit replaced it, and so how
+	// far back the table can be read and how long a read may take; a day by default.
+	KeepHistory time.Duration
 	// KeepDeletes is how long a delete is remembered with its ordering value, so
 	// that an older row that comes late stays deleted; a week by default.
 	KeepDeletes time.Duration
@@ -36,10 +39,13 @@ type Settings struct {
 
 func (s Settings) complete() (Settings, error) {
 	s.Compression = cmp.Or(s.Compression, Snappy)
+	s.KeepHistory = cmp.Or(s.KeepHistory, 24*time.Hour)
 	s.KeepDeletes = cmp.Or(s.KeepDeletes, 7*24*time.Hour)
 	switch {
 	case s.Compression != Snappy && s.Compression != Zstd && s.Compression != Gzip:
 		return s, fault.BadInput("the compression is %q, and must be snappy, zstd or gzip", s.Compression)
+	case s.KeepHistory < KeepNothing:
+		return s, fault.BadInput("history cannot be kept for %s", s.KeepHistory)
 	case s.KeepDeletes < KeepNothing:
 		return s, fault.BadInput("deletes cannot be kept for %s", s.KeepDeletes)
 	}
@@ -48,5 +54,6 @@ func (s Settings) complete() (Settings, error) {
 
 // String spells the settings as the command line takes them.
 func (s Settings) String() string {
-	return fmt.Sprintf("--compression %s --keep-deletes %s --single-writer=%t", s.Compression, max(s.KeepDeletes, 0), s.SingleWriter)
+	return fmt.Sprintf("--compression %s --keep-history %s --keep-deletes %s --single-writer=%t",
+		s.Compression, max(s.KeepHistory, 0), max(s.KeepDeletes, 0), s.SingleWriter)
 }

@@ -157,10 +157,10 @@ func TestAlterChangesOnlyWhatItIsTold(t *testing.T) {
 		change func(*Settings)
 		want   Settings
 	}{
-		{func(s *Settings) { s.Compression = Zstd }, Settings{Zstd, 7 * 24 * time.Hour, false}},
-		{func(s *Settings) { s.KeepDeletes = KeepNothing }, Settings{Zstd, KeepNothing, false}},
-		{func(s *Settings) { s.SingleWriter = true }, Settings{Zstd, KeepNothing, true}},
-		{func(s *Settings) { *s = Settings{KeepDeletes: time.Second} }, Settings{Snappy, time.Second, false}},
+		{func(s *Settings) { s.Compression = Zstd }, Settings{Zstd, 24 * time.Hour, 7 * 24 * time.Hour, false}},
+		{func(s *Settings) { s.KeepDeletes = KeepNothing }, Settings{Zstd, 24 * time.Hour, KeepNothing, false}},
+		{func(s *Settings) { s.SingleWriter = true }, Settings{Zstd, 24 * time.Hour, KeepNothing, true}},
+		{func(s *Settings) { *s = Settings{KeepDeletes: time.Second} }, Settings{Snappy, 24 * time.Hour, time.Second, false}},
 	} {
 		altered, err := tbl.Alter(t.Context(), c.change) // tbl itself is out of date
 		must(t, err)
@@ -180,7 +180,7 @@ func TestRacingAltersKeepBothChanges(t *testing.T) {
 		must(t, err)
 		s.KeepDeletes = time.Hour
 	})
-	if must(t, err); altered.Settings() != (Settings{Gzip, time.Hour, false}) {
+	if must(t, err); altered.Settings() != (Settings{Gzip, 24 * time.Hour, time.Hour, false}) {
 		t.Errorf("got %v", altered.Settings())
 	}
 }

@@ -111,7 +111,7 @@ func TestWrongRowsFailTheComparison(t *testing.T) {
 		files, err := filepath.Glob(filepath.Join(s.store.URL(), "*", "*.parquet"))
 		must(t, err)
 		must(t, os.Remove(files[0]))
-		if err := verify(ctx, s.store.URL(), base.added); !errors.Is(err, ErrWrongRows) {
+		if err := verify(ctx, s.store.URL(), base.added); !errors.Is(err, table.ErrCorrupt) {
 			t.Errorf("got %v", err)
 		}
 		if s.loaded.restore(ctx) == nil {

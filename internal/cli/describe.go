@@ -42,6 +42,7 @@ type description struct {
 	Buckets      int            `json:"buckets"`
 	BucketBy     []string       `json:"bucket_by"`
 	Compression  string         `json:"compression"`
+	KeepHistory  string         `json:"keep_history"`
 	KeepDeletes  string         `json:"keep_deletes"`
 	SingleWriter bool           `json:"single_writer"`
 	Instant      string         `json:"instant"`
@@ -64,7 +65,8 @@ func describe(ctx context.Context, tbl *table.Table) (*description, error) {
 		Location: tbl.URL(), Name: tbl.Name(), Type: "cow", TableVersion: 6,
 		Key: orEmpty(layout.Key), Partition: orEmpty(layout.Partition), Ordering: layout.Ordering,
 		Buckets: layout.Buckets, BucketBy: orEmpty(layout.BucketBy),
-		Compression: string(settings.Compression), KeepDeletes: formatPeriod(settings.KeepDeletes), SingleWriter: settings.SingleWriter,
+		Compression: string(settings.Compression), SingleWriter: settings.SingleWriter,
+		KeepHistory: formatPeriod(settings.KeepHistory), KeepDeletes: formatPeriod(settings.KeepDeletes),
 		Instant: snapshot.Instant(), Schema: snapshot.Schema().String(),
 	}
 	if d.Index = string(layout.Index); layout.Index == table.BucketIndex {
@@ -92,6 +94,7 @@ func (d *description) text(w io.Writer) error {
 		{"ordering", cmp.Or(d.Ordering, "none: the later row wins")},
 		{"index", index},
 		{"compression", d.Compression},
+		{"keep history", d.KeepHistory},
 		{"keep deletes", d.KeepDeletes},
 		{"single writer", fmt.Sprint(d.SingleWriter)},
 		{"last commit", cmp.Or(d.Instant, "none")},

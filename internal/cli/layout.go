@@ -69,13 +69,16 @@ func (d *designFlags) design() (load.Design, error) {
 type settingsFlags struct {
 	flags        *pflag.FlagSet
 	compression  *choice
+	keepHistory  period
 	keepDeletes  period
 	singleWriter bool
 }
 
 func (s *settingsFlags) register(flags *pflag.FlagSet) {
-	s.flags, s.compression, s.keepDeletes = flags, newChoice("snappy", "snappy", "zstd", "gzip"), period(7*24*time.Hour)
+	s.flags, s.compression = flags, newChoice("snappy", "snappy", "zstd", "gzip")
+	s.keepHistory, s.keepDeletes = period(24*time.Hour), period(7*24*time.Hour)
 	flags.Var(s.compression, "compression", "the codec of new data files")
+	flags.Var(&s.keepHistory, "keep-history", "how long replaced files stay, for reads that are under way or look back")
 	flags.Var(&s.keepDeletes, "keep-deletes", "how long a delete keeps out older rows that come late")
 	flags.BoolVar(&s.singleWriter, "single-writer", false, "for a store without conditional writes: you promise to run one writer at a time")
 }
@@ -84,6 +87,9 @@ func (s *settingsFlags) register(flags *pflag.FlagSet) {
 func (s *settingsFlags) apply(settings *table.Settings) {
 	if s.flags.Changed("compression") {
 		settings.Compression = table.Compression(s.compression.value)
+	}
+	if s.flags.Changed("keep-history") {
+		settings.KeepHistory = cmp.Or(time.Duration(s.keepHistory), table.KeepNothing)
 	}
 	if s.flags.Changed("keep-deletes") {
 		settings.KeepDeletes = cmp.Or(time.Duration(s.keepDeletes), table.KeepNothing)

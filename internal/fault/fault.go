@@ -14,6 +14,7 @@ var (
 	ErrConflict       = errors.New("conflict")
 	ErrCorrupt        = errors.New("corruption")
 	ErrUnsupported    = errors.New("unsupported feature")
+	ErrExpired        = errors.New("expired history")
 	ErrUnknownOutcome = errors.New("unknown outcome")
 )
 
