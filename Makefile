@@ -40,7 +40,7 @@ lint-python: $(VENV) $(DELTALAKE)
 	$(if $(strip $(TYPED_FILES)),.tools/venv/bin/mypy --strict $(strip $(TYPED_FILES)))
 
 integration: $(MINIO) $(VENV) $(HUDI_BUNDLES)
-	go build -o .tools/bin/bucketlake ./cmd/bucketlake
+	go build -o bin/bucketlake ./cmd/bucketlake
 	integration/run.sh
 
 # For a part of it: make bench BENCH_ARGS='--only wide,narrow'. It needs Linux, and
