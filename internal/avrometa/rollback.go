@@ -1,0 +1,62 @@
+package avrometa
+
+import "time"
+
+// Rollback is what a completed rollback says of itself.
+type Rollback struct {
+	Time string
+	// OfTime and OfAction name the instant that was undone.
+	OfTime, OfAction string
+	// Files are those that were deleted.
+	Files map[string][]string
+	Took  time.Duration
+}
+
+var rollbackSchema = record("HoodieRollbackMetadata",
+	field("startRollbackTime", javaString),
+	field("timeTakenInMillis", `"long"`),
+	field("totalFilesDeleted", `"int"`),
+	field("commitsRollback", arrayOf(javaString)),
+	field("partitionMetadata", mapOf(record("HoodieRollbackPartitionMetadata",
+		field("partitionPath", javaString),
+		field("successDeleteFiles", arrayOf(javaString)),
+		field("failedDeleteFiles", arrayOf(javaString)),
+	))),
+	field("instantsRollback", arrayOf(record("HoodieInstantInfo",
+		field("commitTime", javaString),
+		field("action", javaString),
+	))),
+)
+
+type rollbackRecord struct {
+	Time       string                       `avro:"startRollbackTime"`
+	Millis     int64                        `avro:"timeTakenInMillis"`
+	Total      int                          `avro:"totalFilesDeleted"`
+	Times      []string                     `avro:"commitsRollback"`
+	Partitions map[string]rollbackPartition `avro:"partitionMetadata"`
+	Instants   []instantInfo                `avro:"instantsRollback" optional:"true"`
+}
+
+type rollbackPartition struct {
+	Path    string   `avro:"partitionPath"`
+	Deleted []string `avro:"successDeleteFiles"`
+	Failed  []string `avro:"failedDeleteFiles"`
+}
+
+type instantInfo struct {
+	Time   string `avro:"commitTime"`
+	Action string `avro:"action"`
+}
+
+// Encode returns the completed instant's file.
+func (r Rollback) Encode() ([]byte, error) {
+	out := rollbackRecord{
+		Time: r.Time, Millis: r.Took.Milliseconds(), Times: []string{r.OfTime},
+		Partitions: make(map[string]rollbackPartition), Instants: []instantInfo{{r.OfTime, r.OfAction}},
+	}
+	for partition, names := range r.Files {
+		out.Partitions[partition] = rollbackPartition{Path: partition, Deleted: names}
+		out.Total += len(names)
+	}
+	return encodeContainer(rollbackSchema, out)
+}
