@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -150,8 +149,7 @@ func (d *disk) List(ctx context.Context, dir string) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(entries, compareEntries)
-	return slices.Compact(entries), nil
+	return listing(entries), nil
 }
 
 // visit yields, until yield returns false, the objects in folder and the
@@ -183,7 +181,7 @@ func visit(folder string, yield func(Entry) bool) error {
 				if occupied(path) && !yield(Entry{Name: name, Dir: true}) {
 					return nil
 				}
-			case !yield(Entry{Name: name, Size: info.Size()}):
+			case !yield(Entry{Name: name, Size: info.Size(), Modified: info.ModTime()}):
 				return nil
 			}
 		}

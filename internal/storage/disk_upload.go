@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -27,7 +28,7 @@ func (d *disk) create(ctx context.Context, name string) (*diskUpload, error) {
 	u := &diskUpload{ctx: ctx, disk: d, path: path}
 	folder := filepath.Dir(path)
 	err = d.inFolder(folder, func() (err error) {
-		u.temp, err = os.OpenFile(filepath.Join(folder, tempPrefix+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, d.fileMode)
+		u.temp, err = os.OpenFile(filepath.Join(folder, tempStem(path)+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, d.fileMode)
 		return err
 	})
 	return u, err
@@ -87,7 +88,9 @@ func (u *diskUpload) commit(cond Condition) error {
 	if err := u.temp.Close(); err != nil {
 		return err
 	}
-	if err := u.publish(cond); err != nil {
+	if err := u.publish(cond); missing(err) {
+		return fmt.Errorf("write %s: the upload was discarded", u.path)
+	} else if err != nil {
 		return err
 	}
 	u.temp = nil
@@ -108,6 +111,9 @@ func (u *diskUpload) publish(cond Condition) error {
 		}
 		if errors.Is(err, fs.ErrExist) {
 			return preconditionFailed(u.path)
+		}
+		if missing(err) {
+			return err
 		}
 		// Some file systems have no hard links; there every racer takes the lock.
 	}

@@ -4,17 +4,22 @@ import (
 	"bytes"
 	"context"
 	"io/fs"
-	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 // NewMemory returns an empty store that lives in memory.
-func NewMemory() Store { return &memory{objects: map[string][]byte{}} }
+func NewMemory() Store { return &memory{objects: map[string]memoryObject{}} }
 
 type memory struct {
 	mu      sync.RWMutex
-	objects map[string][]byte // a value is replaced, never changed
+	objects map[string]memoryObject
+}
+
+type memoryObject struct {
+	data     []byte // replaced, never changed
+	modified time.Time
 }
 
 func (m *memory) URL() string  { return "memory://" }
@@ -23,11 +28,11 @@ func (m *memory) Remote() bool { return false }
 func (m *memory) load(name string) ([]byte, error) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	data, ok := m.objects[name]
+	object, ok := m.objects[name]
 	if !ok {
 		return nil, notExist("open", name)
 	}
-	return data, nil
+	return object.data, nil
 }
 
 // store takes ownership of data.
@@ -41,13 +46,13 @@ func (m *memory) store(ctx context.Context, name string, data []byte, cond Condi
 	if cond != (Condition{}) {
 		var version Version
 		if old, ok := m.objects[name]; ok {
-			version = contentVersion(old)
+			version = contentVersion(old.data)
 		}
 		if !cond.holds(version) {
 			return preconditionFailed(name)
 		}
 	}
-	m.objects[name] = data
+	m.objects[name] = memoryObject{data, time.Now().Round(0)}
 	return nil
 }
 
@@ -94,7 +99,7 @@ func (m *memory) List(ctx context.Context, dir string) ([]Entry, error) {
 	defer m.mu.RUnlock()
 	prefix := folderPrefix(dir)
 	var entries []Entry
-	for name, data := range m.objects {
+	for name, object := range m.objects {
 		rest, ok := strings.CutPrefix(name, prefix)
 		if !ok {
 			continue
@@ -102,11 +107,10 @@ func (m *memory) List(ctx context.Context, dir string) ([]Entry, error) {
 		if folder, _, nested := strings.Cut(rest, "/"); nested {
 			entries = append(entries, Entry{Name: folder, Dir: true})
 		} else {
-			entries = append(entries, Entry{Name: rest, Size: int64(len(data))})
+			entries = append(entries, Entry{Name: rest, Size: int64(len(object.data)), Modified: object.modified})
 		}
 	}
-	slices.SortFunc(entries, compareEntries)
-	return slices.Compact(entries), nil
+	return listing(entries), nil
 }
 
 func (m *memory) Move(ctx context.Context, from, to string) error {
@@ -116,13 +120,13 @@ func (m *memory) Move(ctx context.Context, from, to string) error {
 	count(ctx, copyRequest)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	data, ok := m.objects[from]
+	object, ok := m.objects[from]
 	if !ok {
 		return notExist("move", from)
 	}
 	count(ctx, deleteRequest)
 	delete(m.objects, from)
-	m.objects[to] = data
+	m.objects[to] = object
 	return nil
 }
 
@@ -135,6 +139,17 @@ func (m *memory) Delete(ctx context.Context, names ...string) error {
 	defer m.mu.Unlock()
 	for _, name := range names {
 		delete(m.objects, name)
+	}
+	return nil
+}
+
+// Discard finds nothing to free: an upload stores nothing before its Commit.
+func (m *memory) Discard(ctx context.Context, names ...string) error {
+	if err := admit(ctx, names...); err != nil {
+		return err
+	}
+	for range names {
+		count(ctx, listRequest)
 	}
 	return nil
 }

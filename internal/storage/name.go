@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/bucketlake/bucketlake/internal/fault"
@@ -38,6 +39,12 @@ func folderPrefix(dir string) string {
 		return ""
 	}
 	return dir + "/"
+}
+
+// listing sorts entries and drops those that were seen twice.
+func listing(entries []Entry) []Entry {
+	slices.SortFunc(entries, compareEntries)
+	return slices.CompactFunc(entries, func(a, b Entry) bool { return compareEntries(a, b) == 0 })
 }
 
 // compareEntries orders a listing. An object store may hold an object and a

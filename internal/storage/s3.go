@@ -159,14 +159,16 @@ func (s *s3Store) List(ctx context.Context, dir string) ([]Entry, error) {
 			return nil, s.failure("list", dir, errors.New("the listing was cut short with no way to continue"))
 		}
 	}
-	slices.SortFunc(entries, compareEntries)
-	return slices.Compact(entries), nil
+	return listing(entries), nil
 }
 
 func appendPage(entries []Entry, page *s3.ListObjectsV2Output, prefix string) ([]Entry, error) {
 	listed := make([]Entry, 0, len(page.Contents)+len(page.CommonPrefixes))
 	for _, object := range page.Contents {
-		listed = append(listed, Entry{Name: aws.ToString(object.Key), Size: aws.ToInt64(object.Size), Stamp: aws.ToString(object.ETag)})
+		listed = append(listed, Entry{
+			Name: aws.ToString(object.Key), Size: aws.ToInt64(object.Size),
+			Stamp: aws.ToString(object.ETag), Modified: aws.ToTime(object.LastModified),
+		})
 	}
 	for _, folder := range page.CommonPrefixes {
 		listed = append(listed, Entry{Name: aws.ToString(folder.Prefix), Dir: true})

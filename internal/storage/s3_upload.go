@@ -206,7 +206,7 @@ func (u *s3Upload) complete() error {
 		MultipartUpload: &types.CompletedMultipartUpload{Parts: u.parts},
 	}, metered(putRequest))
 	// If the reply to a first try was lost, the retry finds the upload gone.
-	if err != nil && (errorCode(err) != "NoSuchUpload" || !u.landed()) {
+	if err != nil && (!noSuchUpload(err) || !u.landed()) {
 		return err
 	}
 	u.id = nil

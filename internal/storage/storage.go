@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 )
 
 // ErrPrecondition reports that the condition of a Put did not hold.
@@ -38,6 +39,10 @@ type Store interface {
 	Move(ctx context.Context, from, to string) error
 	// Delete removes objects. Missing ones are no error.
 	Delete(ctx context.Context, names ...string) error
+	// Discard frees what unfinished uploads of exactly these names have stored,
+	// whichever process began them. It is no fence: an upload that has stored
+	// nothing yet may still commit.
+	Discard(ctx context.Context, names ...string) error
 }
 
 // Version identifies an object's content. Equal content may have equal versions.
@@ -73,4 +78,7 @@ type Entry struct {
 	Dir  bool
 	// Stamp changes when the object is written. Only S3 gives one: the ETag.
 	Stamp string
+	// Modified is when the object was written, by the store's own clock, which
+	// may count whole seconds. Move keeps or renews it. A folder has none.
+	Modified time.Time
 }

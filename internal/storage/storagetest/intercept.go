@@ -8,7 +8,8 @@ import (
 
 // Call is one call to a store, or to a file or an upload that it returned.
 type Call struct {
-	// Op is get, put, open, read, create, write, commit, list, move or delete.
+	// Op is get, put, open, read, create, write, commit, list, move, delete or
+	// discard.
 	Op string
 	// Name is the object or the folder. For a move it is the destination.
 	Name string
@@ -18,8 +19,8 @@ type Call struct {
 // gets. The call takes effect when around runs do, so around can fail it before
 // or after that. It may be entered by several goroutines at once.
 //
-// A Delete is one call per name, so that it can fail halfway. Close and Abort
-// pass straight through.
+// A Delete or a Discard is one call per name, so that it can fail halfway. Close
+// and Abort pass straight through.
 func Intercept(s storage.Store, around func(c Call, do func() error) error) storage.Store {
 	return intercepted{s, around}
 }
@@ -90,6 +91,15 @@ func (s intercepted) Move(ctx context.Context, from, to string) error {
 func (s intercepted) Delete(ctx context.Context, names ...string) error {
 	for _, name := range names {
 		if err := s.around(Call{"delete", name}, func() error { return s.Store.Delete(ctx, name) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s intercepted) Discard(ctx context.Context, names ...string) error {
+	for _, name := range names {
+		if err := s.around(Call{"discard", name}, func() error { return s.Store.Discard(ctx, name) }); err != nil {
 			return err
 		}
 	}

@@ -25,11 +25,12 @@ func TestInterceptSeesEveryCall(t *testing.T) {
 	s.must(upload.Commit())
 	s.must(s.Move(s.ctx, "b", "c"))
 	s.must(s.Delete(s.ctx, "a", "c"))
+	s.must(s.Discard(s.ctx, "d"))
 	s.wantList("")
 
 	want := []Call{
 		{"put", "a"}, {"get", "a"}, {"open", "a"}, {"read", "a"}, {"create", "b"}, {"write", "b"},
-		{"commit", "b"}, {"move", "c"}, {"delete", "a"}, {"delete", "c"}, {"list", ""},
+		{"commit", "b"}, {"move", "c"}, {"delete", "a"}, {"delete", "c"}, {"discard", "d"}, {"list", ""},
 	}
 	if !slices.Equal(calls, want) {
 		t.Errorf("got %v, want %v", calls, want)

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/bucketlake/bucketlake/internal/storage"
 )
@@ -70,7 +71,7 @@ func (s subject) wantList(dir string, want ...storage.Entry) {
 	got, err := s.List(s.ctx, dir)
 	s.must(err)
 	for i := range got {
-		got[i].Stamp = "" // it differs by store
+		got[i].Stamp, got[i].Modified = "", time.Time{} // they differ by store
 	}
 	if !slices.Equal(got, want) {
 		s.t.Errorf("%q lists %v, want %v", dir, got, want)

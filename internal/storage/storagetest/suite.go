@@ -14,6 +14,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -45,6 +46,9 @@ func Run(t *testing.T, open func(t *testing.T) storage.Store) {
 		{"RangedReadsStopAtEOF", rangedReadsStopAtEOF},
 		{"UploadsAppearWholeOnCommit", uploadsAppearWholeOnCommit},
 		{"AbortLeavesNothing", abortLeavesNothing},
+		{"DiscardEndsOnlyTheNamedUploads", discardEndsOnlyTheNamedUploads},
+		{"ConditionsPassTheCheck", conditionsPassTheCheck},
+		{"ListTellsWhenObjectsWereWritten", listTellsWhenObjectsWereWritten},
 		{"ListShowsOneLevel", listShowsOneLevel},
 		{"ListAndDeleteSpanPages", listAndDeleteSpanPages},
 		{"MoveReplaces", moveReplaces},
@@ -234,6 +238,82 @@ func abortLeavesNothing(s subject) {
 	s.wantObject("old", []byte("kept"))
 }
 
+func discardEndsOnlyTheNamedUploads(s subject) {
+	const name = "d=%2F/a+b c"
+	s.must(s.Discard(s.ctx))
+	s.must(s.Discard(s.ctx, name, "none/at/all"))
+	s.put(name, "kept")
+	data := noise(partSize + 1)
+	begin := func(name string) storage.Upload {
+		upload, err := s.Create(s.ctx, name)
+		s.must(err)
+		s.t.Cleanup(upload.Abort)
+		_, err = upload.Write(data)
+		s.must(err)
+		return upload
+	}
+	named := []storage.Upload{begin(name), begin(name)}
+	others := map[string]storage.Upload{name + "2": begin(name + "2"), "e/a+b c": begin("e/a+b c")}
+	s.must(s.Discard(s.ctx, name, "e", "e/a"))
+	s.wantObject(name, []byte("kept"))
+	for other, upload := range others {
+		s.must(upload.Commit())
+		s.wantObject(other, data)
+	}
+	if s.URL() == storage.NewMemory().URL() {
+		return // its uploads store nothing before they commit
+	}
+	for _, upload := range named {
+		if err := upload.Commit(); err == nil || errors.Is(err, fs.ErrNotExist) {
+			s.t.Errorf("a discarded upload's commit gave %v, want a plain error", err)
+		}
+	}
+	s.wantObject(name, []byte("kept"))
+}
+
+func conditionsPassTheCheck(s subject) {
+	for round := range 5 {
+		var probes errgroup.Group
+		for range 4 {
+			probes.Go(func() error { return storage.CheckConditions(s.ctx, s.Store, fmt.Sprint("d/probe", round)) })
+		}
+		s.must(probes.Wait())
+	}
+	_, version, err := s.Get(s.ctx, "d/probe0")
+	s.must(err)
+	ctx, meter := storage.WithMeter(s.ctx)
+	s.must(storage.CheckConditions(ctx, s.Store, "d/probe0"))
+	if got, want := meter.Requests(), map[string]int64{"get": 0, "put": 2, "list": 0, "copy": 0, "delete": 0}; !maps.Equal(got, want) {
+		s.t.Errorf("a later check made the requests %v, want %v", got, want)
+	}
+	if _, after, err := s.Get(s.ctx, "d/probe0"); err != nil || after != version {
+		s.t.Errorf("a later check changed the probe: %v", err)
+	}
+}
+
+func listTellsWhenObjectsWereWritten(s subject) {
+	modified := func(dir string) time.Time {
+		entries, err := s.List(s.ctx, dir)
+		s.must(err)
+		return entries[0].Modified
+	}
+	s.put("a/x", "1")
+	written := modified("a")
+	if time.Since(written).Abs() > time.Hour {
+		s.t.Errorf("a new object was modified at %v", written)
+	}
+	if again := modified("a"); !again.Equal(written) {
+		s.t.Errorf("the time went from %v to %v without a write", written, again)
+	}
+	s.must(s.Move(s.ctx, "a/x", "b/x"))
+	if moved := modified("b"); moved.Before(written) {
+		s.t.Errorf("a move set the time back from %v to %v", written, moved)
+	}
+	if got := modified(""); !got.IsZero() {
+		s.t.Errorf("a folder was modified at %v", got)
+	}
+}
+
 func listShowsOneLevel(s subject) {
 	s.wantList("")
 	// By key, "a-b" comes before "a/"; by name, it comes after "a".
@@ -301,6 +381,7 @@ func everyCall(ctx context.Context, s subject, name string) map[string]error {
 		"move from": s.Move(ctx, name, "other"),
 		"move to":   s.Move(ctx, "kept", name),
 		"delete":    s.Delete(ctx, "kept", name),
+		"discard":   s.Discard(ctx, "kept", name),
 	}
 	_, _, errs["get"] = s.Get(ctx, name)
 	_, errs["create"] = s.Create(ctx, name)
