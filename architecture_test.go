@@ -31,6 +31,7 @@ var layers = [][]string{
 	{"index"},
 	{"internal/commit"},
 	{"internal/pipeline"},
+	{"internal/filter"},
 	{"reader"},
 	{"writer", "internal/tabletest"},
 	{"internal/input/literal", "internal/input/names"},

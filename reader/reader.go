@@ -12,6 +12,8 @@ import (
 
 	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/filter"
+	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/record"
 	"github.com/bucketlake/bucketlake/table"
 )
@@ -39,7 +41,7 @@ func (r *Reader) Table() *table.Table { return r.table }
 type Plan struct {
 	snapshot *filegroup.Snapshot
 	query    *boundQuery
-	place    placement
+	place    filter.Place
 }
 
 // Plan checks a query against the table as it is now. It reads no data file.
@@ -67,26 +69,27 @@ func (r *Reader) now(ctx context.Context) (view, error) {
 	return view{tbl.Layout(), snapshot}, err
 }
 
+func (v view) schema() *schema.Schema { return (*schema.Schema)(v.snapshot.Schema()) }
+
 func (v view) plan(q Query) (*Plan, error) {
-	snapshot := v.snapshot
-	bound, err := bind(snapshot.Schema(), q)
+	bound, err := bind(v.schema(), q)
 	if err != nil {
 		return nil, err
 	}
-	place, err := locate(v.layout, snapshot.Schema(), bound)
-	return &Plan{snapshot, bound, place}, err
+	place, err := bound.where.Locate(v.layout, v.schema())
+	return &Plan{v.snapshot, bound, place}, err
 }
 
 // Schema returns the columns of the plan's batches.
 func (p *Plan) Schema() *record.Schema { return (*record.Schema)(p.query.output) }
 
 // Bucket returns the one bucket that can hold matching rows, if there is one.
-func (p *Plan) Bucket() (bucket int, ok bool) { return p.place.bucket, p.place.bucket >= 0 }
+func (p *Plan) Bucket() (bucket int, ok bool) { return p.place.Bucket() }
 
 // Slices returns the files that the plan reads. Equality on partition columns
 // leaves out other partitions, and on all bucket columns other buckets.
 func (p *Plan) Slices(ctx context.Context) ([]filegroup.Slice, error) {
-	return p.place.slices(ctx, p.snapshot)
+	return p.place.Slices(ctx, p.snapshot)
 }
 
 // Batches returns the matching rows. A batch is valid only until the next one is

@@ -1,4 +1,4 @@
-package reader
+package filter
 
 import (
 	"context"
@@ -10,28 +10,28 @@ import (
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/key"
 	"github.com/bucketlake/bucketlake/internal/schema"
-	"github.com/bucketlake/bucketlake/record"
 	"github.com/bucketlake/bucketlake/table"
 )
 
-// placement is where a query's rows can be.
-type placement struct {
+// Place is where matching rows can be.
+type Place struct {
 	folders         []string // by partition level; "" where any will do
 	bucket, buckets int      // bucket is -1 if any will do
 }
 
-func locate(layout table.Layout, columns *record.Schema, q *boundQuery) (placement, error) {
-	place := placement{bucket: -1, buckets: layout.Buckets}
+// Locate narrows a table down by equality on its partition and bucket columns.
+func (f Filter) Locate(layout table.Layout, columns *schema.Schema) (Place, error) {
+	place := Place{bucket: -1, buckets: layout.Buckets}
 	if layout.Index == "" { // another tool's table: neither its paths nor its index are known
 		return place, nil
 	}
-	format, err := change.NewFormat((*schema.Schema)(columns), layout)
+	format, err := change.NewFormat(columns, layout)
 	if err != nil {
 		return place, err
 	}
 	for i, p := range format.Partitions {
-		value, ok := q.pinned(p.Name)
-		if source, known := q.pinned(p.Source); !ok && known && source != nil {
+		value, ok := f.pinned(p.Name)
+		if source, known := f.pinned(p.Source); !ok && known && source != nil {
 			value, ok = p.AppendValue(nil, source), true
 		}
 		folder := ""
@@ -46,7 +46,7 @@ func locate(layout table.Layout, columns *record.Schema, q *boundQuery) (placeme
 	var texts []string
 	for _, i := range format.Key.Hashed {
 		n := format.Key.Columns[i]
-		value, ok := q.pinned(n.Name)
+		value, ok := f.pinned(n.Name)
 		if !ok {
 			return place, nil
 		}
@@ -59,16 +59,34 @@ func locate(layout table.Layout, columns *record.Schema, q *boundQuery) (placeme
 	return place, nil
 }
 
-func (p placement) slices(ctx context.Context, snapshot *filegroup.Snapshot) ([]filegroup.Slice, error) {
+// Bucket returns the one bucket that can hold matching rows, if there is one.
+func (p Place) Bucket() (bucket int, ok bool) { return p.bucket, p.bucket >= 0 }
+
+// AnyBucket returns the place widened to whole partitions.
+func (p Place) AnyBucket() Place {
+	p.bucket = -1
+	return p
+}
+
+// Folder returns the deepest folder that all matching rows are under, and
+// whether that is a partition.
+func (p Place) Folder() (folder string, isPartition bool) {
 	known := p.folders
 	if open := slices.Index(known, ""); open >= 0 {
 		known = known[:open]
 	}
-	found, err := snapshot.Slices(ctx, strings.Join(known, "/"))
-	return slices.DeleteFunc(found, func(s filegroup.Slice) bool { return !p.admits(s) }), err
+	return strings.Join(known, "/"), len(known) == len(p.folders)
 }
 
-func (p placement) admits(s filegroup.Slice) bool {
+// Slices returns those of a snapshot that can hold matching rows.
+func (p Place) Slices(ctx context.Context, snapshot *filegroup.Snapshot) ([]filegroup.Slice, error) {
+	folder, _ := p.Folder()
+	found, err := snapshot.Slices(ctx, folder)
+	return slices.DeleteFunc(found, func(s filegroup.Slice) bool { return !p.Admits(s) }), err
+}
+
+// Admits reports whether a slice can hold matching rows.
+func (p Place) Admits(s filegroup.Slice) bool {
 	// A file that is in no bucket came from a writer with another index, and could hold any key.
 	if bucket := s.Bucket(); p.bucket >= 0 && bucket != p.bucket && bucket >= 0 && bucket < p.buckets {
 		return false
