@@ -32,7 +32,7 @@ var layers = [][]string{
 	{"internal/commit"},
 	{"internal/pipeline"},
 	{"internal/filter"},
-	{"reader"},
+	{"reader", "internal/verify"},
 	{"writer", "internal/tabletest"},
 	{"internal/input/literal", "internal/input/names"},
 	{"internal/input/csvscan", "internal/input/jsonscan"},

@@ -42,7 +42,7 @@ func Main() int {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(demoCommand(), createCommand(), alterCommand(), loadCommand(), scanCommand(), getCommand(),
-		locateCommand(), describeCommand(), timelineCommand(), filesCommand(), benchCommand())
+		locateCommand(), describeCommand(), timelineCommand(), filesCommand(), verifyCommand(), benchCommand())
 	// Whatever fails before a command starts is cobra's complaint about its usage.
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {

@@ -1,0 +1,162 @@
+package verify
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/table"
+)
+
+const partitionMarker = ".hoodie_partition_metadata"
+
+// compare holds the listed files against the timeline.
+func (s *survey) compare(folders []filegroup.Folder) {
+	listed := make(map[string]filegroup.Slice)
+	for _, folder := range folders {
+		for _, file := range folder.Files {
+			listed[file.Path] = file
+		}
+	}
+	for _, folder := range folders {
+		s.checkFolder(folder, listed)
+	}
+	if s.history != nil {
+		for id, want := range s.history.newest {
+			if _, ok := listed[want.Path]; !ok && s.history.retired[id] == "" {
+				s.report(lost(Missing, want, "commit %s wrote it, and readers take an older file or none in its place", want.Instant))
+			}
+		}
+	}
+	for file, savepoint := range s.saved {
+		f := Finding{
+			Kind: Missing, Role: Idle, Partition: strings.TrimPrefix(path.Dir("/"+file), "/"), File: file,
+			Detail: "savepoint " + savepoint + " names it", Remedy: remedyCopyBack + ", or delete the savepoint",
+		}
+		if _, ok := listed[file]; !ok && !s.confirms(f) {
+			s.report(f)
+		}
+	}
+}
+
+func (s *survey) report(f Finding) {
+	p := s.partition(f.Partition)
+	p.findings = append(p.findings, f)
+}
+
+func (s *survey) checkFolder(folder filegroup.Folder, listed map[string]filegroup.Slice) {
+	// Which of two files for one group and instant a reader takes is chance. Only
+	// the one that the commit names is data.
+	files := slices.DeleteFunc(slices.Clone(folder.Files), s.reportTwin(folder))
+	current := s.pick(files)
+	isCurrent := make(map[string]bool, len(current))
+	for _, file := range current {
+		isCurrent[file.Path] = true
+		s.checkCurrent(file, listed)
+	}
+	for _, file := range files {
+		if why := s.whyStray(file); why != "" && !isCurrent[file.Path] && s.saved[file.Path] == "" {
+			if !s.timeline.Committed(file.Instant) {
+				why += ", and Hudi will take it for data once the timeline is archived past it"
+			}
+			f := found(Stray, file, remedyMove, "%s", why)
+			f.Role = Idle
+			s.report(f)
+		}
+	}
+	for _, name := range folder.Unknown {
+		s.report(Finding{Kind: Unknown, Role: Idle, Partition: folder.Partition, File: name, Detail: "it is not a base file, and Hudi did not put it there", Remedy: remedyUnknown})
+	}
+	if len(current) > 0 && !folder.Marked {
+		s.report(Finding{
+			Kind: Unmarked, Partition: folder.Partition, File: path.Join(folder.Partition, partitionMarker),
+			Detail: "it is missing, so Hudi does not find the partition", Remedy: remedyMark,
+		})
+	}
+	if s.table.Layout().Index == table.BucketIndex {
+		s.checkGroups(current)
+	}
+}
+
+// reportTwin returns a test for the files that double a named one, and reports them.
+func (s *survey) reportTwin(folder filegroup.Folder) func(filegroup.Slice) bool {
+	type version struct{ fileID, instant string }
+	named := make(map[version]string)
+	for _, file := range folder.Files {
+		if s.history != nil && s.history.named[file.Path] {
+			named[version{file.FileID, file.Instant}] = file.Path
+		}
+	}
+	return func(file filegroup.Slice) bool {
+		twin := named[version{file.FileID, file.Instant}]
+		if twin == "" || s.history.named[file.Path] {
+			return false
+		}
+		f := found(Stray, file, remedyMove, "commit %s wrote %s for this file group, and readers may take either", file.Instant, path.Base(twin))
+		f.Role = Idle
+		s.report(f)
+		return true
+	}
+}
+
+// whyStray returns "" for a file that the timeline accounts for, or may.
+func (s *survey) whyStray(file filegroup.Slice) string {
+	switch h := s.history; {
+	case h == nil || h.named[file.Path] || file.Instant < h.since || s.pending(file.Instant):
+		return ""
+	case h.commits[file.Instant]:
+		return "commit " + file.Instant + " does not name it"
+	default:
+		return "no commit or pending write has the instant " + file.Instant
+	}
+}
+
+// checkCurrent takes a file that readers take.
+func (s *survey) checkCurrent(file filegroup.Slice, listed map[string]filegroup.Slice) {
+	why := s.whyStray(file)
+	var want filegroup.Slice
+	if id := (groupID{file.Partition, file.FileID}); s.history != nil {
+		if want = s.history.newest[id]; s.history.retired[id] != "" {
+			why, want = "commit "+s.history.retired[id]+" replaced its file group but was archived", filegroup.Slice{}
+		}
+	}
+	if why != "" {
+		f := found(Stray, file, remedyRewrite+" with this file's rows", "%s, and readers take it for data", why)
+		if f.Hides = listed[want.Path]; f.Hides.Path != "" {
+			s.admit(f.Hides, want)
+		}
+		s.report(f)
+		s.admit(file, file)
+	} else if want.Path == "" || want.Path == file.Path { // else it stands in for a missing file
+		s.admit(file, want)
+	}
+}
+
+// admit has a file read, unless its size is not the one that its commit gives.
+func (s *survey) admit(file, want filegroup.Slice) {
+	if want.Size > 0 && file.Size != want.Size {
+		s.report(lost(Short, file, "it has %d bytes, and commit %s wrote %d", file.Size, want.Instant, want.Size))
+		return
+	}
+	p := s.partition(file.Partition)
+	p.files = append(p.files, file)
+}
+
+// checkGroups holds a partition's file groups against the bucket count.
+func (s *survey) checkGroups(current []filegroup.Slice) {
+	count := s.table.Layout().Buckets
+	first := make(map[int]filegroup.Slice)
+	for _, file := range current {
+		switch bucket := file.Bucket(); {
+		case bucket == filegroup.NoBucket:
+			s.report(found(NoSuchBucket, file, remedyRewrite, "its file id names no bucket, so its writer used another index"))
+		case bucket >= count:
+			s.report(found(NoSuchBucket, file, remedyRewrite, "it is for bucket %d, and the table's bucket count is %d", bucket, count))
+		case first[bucket].Path != "":
+			s.report(found(TwinGroups, file, remedyRewrite, "bucket %d also has the file group of %s", bucket, path.Base(first[bucket].Path)))
+		default:
+			first[bucket] = file
+		}
+	}
+}

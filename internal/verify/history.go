@@ -1,0 +1,71 @@
+package verify
+
+import (
+	"context"
+	"slices"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/timeline"
+)
+
+type groupID struct{ partition, fileID string }
+
+// history is what the commits, active and archived, say of a table's files. It
+// grows with the file groups and the listed files, not with the commits.
+type history struct {
+	// newest has the file that each group's last commit wrote.
+	newest map[groupID]filegroup.Slice
+	// retired has the commit that replaced each group.
+	retired map[groupID]string
+	// named has the listed files, and whether a commit wrote each; commits has
+	// their instants, and whether each is a commit's.
+	named, commits map[string]bool
+	// since is the time from which all commits are known. It is "" if that is all time.
+	since string
+}
+
+func readHistory(ctx context.Context, tl *timeline.Timeline, folders []filegroup.Folder) (*history, error) {
+	h := &history{
+		newest: make(map[groupID]filegroup.Slice), retired: make(map[groupID]string),
+		named: make(map[string]bool), commits: make(map[string]bool),
+	}
+	for _, folder := range folders {
+		for _, file := range folder.Files {
+			h.named[file.Path], h.commits[file.Instant] = false, false
+		}
+	}
+	for _, in := range slices.Backward(tl.Commits()) {
+		m, err := tl.Metadata(ctx, in)
+		if err != nil {
+			return nil, err
+		}
+		h.add(in.Time, m)
+	}
+	return h, nil
+}
+
+// add takes the commit before those that it has.
+func (h *history) add(time string, m *timeline.Metadata) {
+	if _, listed := h.commits[time]; listed {
+		h.commits[time] = true
+	}
+	for partition, ids := range m.Replaced {
+		for _, id := range ids {
+			h.retired[groupID{partition, id}] = time
+		}
+	}
+	for partition, written := range m.Written {
+		for _, f := range written {
+			if _, listed := h.named[f.Path]; listed {
+				h.named[f.Path] = true
+			}
+			if id := (groupID{partition, f.FileID}); f.Path != "" && h.retired[id] == "" && h.newest[id].Path == "" {
+				h.newest[id] = filegroup.Slice{Partition: partition, FileID: f.FileID, Instant: time, Path: f.Path, Size: f.Size}
+			}
+		}
+	}
+	// A table starts with an empty commit. Any other may follow an archive that is gone.
+	if h.since = time; m.Operation == "INSERT" && len(m.Written) == 0 {
+		h.since = ""
+	}
+}

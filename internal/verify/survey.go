@@ -1,0 +1,151 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/timeline"
+)
+
+// survey is one look at a table's timeline and then at its folders, in that
+// order, so that the files of every commit that it knows were there to be listed.
+type survey struct {
+	table    *table.Table
+	timeline *timeline.Timeline
+	// snapshot is nil if the timeline is too damaged to give one.
+	snapshot *filegroup.Snapshot
+	instant  string
+	// history is nil if a commit is damaged, as any file might be that one's.
+	history *history
+	// saved has the savepoint that names each file.
+	saved            map[string]string
+	timelineFindings []Finding
+	partitions       map[string]*partition
+}
+
+// partition is what a survey says of one, before any file is opened.
+type partition struct {
+	// files are those to read: the ones that readers take, and that those hide.
+	files    []filegroup.Slice
+	findings []Finding
+}
+
+func takeSurvey(ctx context.Context, tbl *table.Table) (s *survey, err error) {
+	for range maxRounds {
+		s = &survey{table: tbl, partitions: make(map[string]*partition)}
+		// An instant's file can be archived or deleted once it was listed.
+		if err = s.take(ctx); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fault.ErrExpired) {
+			break
+		}
+	}
+	return s, err
+}
+
+func (s *survey) take(ctx context.Context) (err error) {
+	if s.timeline, err = timeline.Load(ctx, s.table); err != nil {
+		return s.noteDamage(err)
+	}
+	if err := s.readInstants(ctx); err != nil {
+		return err
+	}
+	if s.snapshot, err = filegroup.NewSnapshot(ctx, s.table, s.timeline); err != nil {
+		if len(s.timeline.Commits()) == 0 && errors.Is(err, fault.ErrUnsupported) {
+			return nil // Hudi leaves a table with no schema until its first commit
+		}
+		return s.noteDamage(err)
+	}
+	s.instant = s.snapshot.Instant()
+	folders, err := s.snapshot.Folders(ctx)
+	if err != nil {
+		return err
+	}
+	if s.history, err = readHistory(ctx, s.timeline, folders); s.noteDamage(err) != nil {
+		return err
+	}
+	s.compare(folders)
+	return nil
+}
+
+// readInstants parses each completed instant by itself, so that one damaged file hides no other.
+func (s *survey) readInstants(ctx context.Context) error {
+	for _, in := range s.timeline.Commits() {
+		if _, err := s.timeline.Metadata(ctx, in); s.noteDamage(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// noteDamage turns corruption of the timeline into a finding, and returns other errors.
+func (s *survey) noteDamage(err error) error {
+	if !errors.Is(err, fault.ErrCorrupt) {
+		return err
+	}
+	f := Finding{Kind: Damaged, Role: Timeline, File: ".hoodie", Detail: err.Error(), Remedy: remedyCopyBack}
+	if rest, ok := strings.CutPrefix(f.Detail, s.table.URL()+"/"); ok {
+		f.File, _, _ = strings.Cut(rest, " ")
+		f.File = strings.TrimRight(f.File, ",:")
+		f.Detail = s.cause(err, f.File)
+	}
+	if !slices.ContainsFunc(s.timelineFindings, func(o Finding) bool { return o.File == f.File }) {
+		s.timelineFindings = append(s.timelineFindings, f)
+	}
+	return nil
+}
+
+// cause returns an error's message without the name of the file that it starts with.
+func (s *survey) cause(err error, file string) string {
+	text := strings.TrimPrefix(err.Error(), s.table.URL()+"/"+file)
+	return strings.TrimLeft(strings.TrimPrefix(text, " is damaged"), ":, ")
+}
+
+func (s *survey) partition(name string) *partition {
+	if s.partitions[name] == nil {
+		s.partitions[name] = new(partition)
+	}
+	return s.partitions[name]
+}
+
+func (s *survey) partitionNames() []string { return slices.Sorted(maps.Keys(s.partitions)) }
+
+func (s *survey) files(partition string) []filegroup.Slice {
+	if p := s.partitions[partition]; p != nil {
+		return p.files
+	}
+	return nil
+}
+
+func (s *survey) pending(time string) bool {
+	return slices.ContainsFunc(s.timeline.Instants(), func(in timeline.Instant) bool { return in.Time == time && in.State != timeline.Completed })
+}
+
+func (s *survey) pick(files []filegroup.Slice) []filegroup.Slice {
+	newest := make(map[string]filegroup.Slice)
+	for _, file := range files {
+		replaced := s.history != nil && s.history.retired[groupID{file.Partition, file.FileID}] != ""
+		if file.Instant > newest[file.FileID].Instant && s.timeline.Committed(file.Instant) && !replaced {
+			newest[file.FileID] = file
+		}
+	}
+	return slices.SortedFunc(maps.Values(newest), func(a, b filegroup.Slice) int { return strings.Compare(a.FileID, b.FileID) })
+}
+
+// confirms reports whether a finding from an earlier survey stands.
+func (s *survey) confirms(f Finding) bool {
+	p := s.partitions[f.Partition]
+	switch f.Kind {
+	case Missing, Short, Stray, Unknown, Unmarked:
+		return p != nil && slices.ContainsFunc(p.findings, func(o Finding) bool { return o.Kind == f.Kind && o.File == f.File })
+	case Damaged: // a purge may rewrite a file once it is superseded
+		return slices.ContainsFunc(s.files(f.Partition), func(o filegroup.Slice) bool { return o.Path == f.File })
+	default: // the files held these keys, and were current together
+		return true
+	}
+}
