@@ -7,9 +7,13 @@ import (
 	"sync"
 )
 
-// stepsPerByte bounds the values that are visited. Nulls and records take no
-// bytes, and a short schema can nest them into billions.
-const stepsPerByte = 8
+// Time and memory are bounded by the datum's size, whatever its schema: nulls and
+// records take no bytes, and a short schema can nest them into billions. Visiting
+// a value is a step, and so is allocating memoryPerStep bytes for an item.
+const (
+	stepsPerByte  = 8
+	memoryPerStep = 4
+)
 
 // unmarshal decodes a bare datum into the struct that target points to.
 //
@@ -98,6 +102,9 @@ func (d *decoder) value(s *shape, v reflect.Value) {
 	}
 }
 
+// reserve charges for one more item of a slice or map.
+func (d *decoder) reserve(v reflect.Value) { d.steps -= int64(v.Type().Elem().Size() / memoryPerStep) }
+
 func (d *decoder) array(element *shape, v reflect.Value) {
 	if v.IsValid() {
 		v.Set(reflect.MakeSlice(v.Type(), 0, 0))
@@ -105,6 +112,7 @@ func (d *decoder) array(element *shape, v reflect.Value) {
 	for range d.items() {
 		item := skip
 		if v.IsValid() {
+			d.reserve(v)
 			v.Grow(1)
 			v.SetLen(v.Len() + 1)
 			item = v.Index(v.Len() - 1)
@@ -123,6 +131,7 @@ func (d *decoder) entries(element *shape, v reflect.Value) {
 			d.value(element, skip)
 			continue
 		}
+		d.reserve(v)
 		item := reflect.New(v.Type().Elem()).Elem()
 		d.value(element, item)
 		v.SetMapIndex(reflect.ValueOf(string(key)), item)

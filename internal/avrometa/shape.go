@@ -8,8 +8,12 @@ import (
 	"strings"
 )
 
-// maxSchema is far above the 20 kB of Hudi's largest. It bounds how deep shapes nest.
-const maxSchema = 256 << 10
+const (
+	// maxSchema is far above the size of Hudi's largest. It bounds how deep shapes nest.
+	maxSchema = 256 << 10
+	// maxFieldName bounds the cost of a look-up, which every record repeats.
+	maxFieldName = 256
+)
 
 // shape is as much of a writer's schema as it takes to walk its data. It has no cycles.
 type shape struct {
@@ -107,8 +111,8 @@ func (named namedShapes) define(kind, space string, tree map[string]any) (*shape
 		for _, f := range fields {
 			f, _ := f.(map[string]any)
 			name, _ := f["name"].(string)
-			if seen[name] {
-				return nil, fmt.Errorf("two fields named %.80q", name)
+			if seen[name] || len(name) > maxFieldName {
+				return nil, fmt.Errorf("the repeated or overlong field name %.80q", name)
 			}
 			seen[name] = true
 			part, err := named.parse(f["type"], full.space)
