@@ -26,6 +26,7 @@ var cleanSchema = record("HoodieCleanMetadata",
 		field("deletePathPatterns", arrayOf(javaString)),
 		field("successDeleteFiles", arrayOf(javaString)),
 		field("failedDeleteFiles", arrayOf(javaString)),
+		field("isPartitionDeleted", `"boolean"`), // Hudi fails on its default, null
 	))),
 	field("version", `"int"`),
 )
@@ -49,6 +50,7 @@ type cleanPartition struct {
 	Planned []string `avro:"deletePathPatterns"`
 	Deleted []string `avro:"successDeleteFiles"`
 	Failed  []string `avro:"failedDeleteFiles"`
+	Dropped bool     `avro:"isPartitionDeleted" optional:"true"`
 }
 
 // Encode returns the completed instant's file.

@@ -42,6 +42,8 @@ func fills(avroType string, kind reflect.Kind) bool {
 	switch kind {
 	case reflect.Int, reflect.Int64:
 		return avroType == "int" || avroType == "long"
+	case reflect.Bool:
+		return avroType == "boolean"
 	case reflect.String:
 		return avroType == "string"
 	case reflect.Slice:
@@ -78,7 +80,9 @@ func (d *decoder) value(s *shape, v reflect.Value) {
 	}
 	switch s.kind {
 	case "boolean":
-		d.take(1)
+		if set := d.long() != 0; v.IsValid() { // its one byte is also a varint
+			v.SetBool(set)
+		}
 	case "float":
 		d.take(4)
 	case "double":

@@ -24,22 +24,30 @@ func everyValue() []byte {
 
 func TestUnwantedFieldsOfEveryTypeAreSkipped(t *testing.T) {
 	type wanted struct {
+		Flag   bool     `avro:"flag"`
 		Last   int64    `avro:"last"`
 		List   []string `avro:"list"`
 		Absent string   `avro:"absent" optional:"true"`
 	}
-	same(t, *must(decodeContainer[wanted](bareContainer(everyType, everyValue()))), wanted{Last: -7, List: []string{"a", "b", "c"}})
+	same(t, *must(decodeContainer[wanted](bareContainer(everyType, everyValue()))), wanted{Flag: true, Last: -7, List: []string{"a", "b", "c"}})
+}
+
+// generic decodes a container's record with the Avro library.
+func generic(file []byte) (tree map[string]any) {
+	schema, datum, err := splitContainer(file)
+	err = avro.Unmarshal(must(parseOwn(must(schema, err))), datum, &tree)
+	return must(tree, err)
+}
+
+func TestCleanSaysThatItsPartitionsRemain(t *testing.T) {
+	partitions := generic(must(someClean.Encode()))["partitionMetadata"].(map[string]any)
+	same[any](t, partitions[""].(map[string]any)["isPartitionDeleted"], false)
 }
 
 func TestAnotherAvroReaderReadsARollback(t *testing.T) {
 	r := someRollback
 	r.Files = map[string][]string{"p": {"a", "b"}}
-	schema, datum, err := splitContainer(must(r.Encode()))
-	var got map[string]any
-	if err := avro.Unmarshal(must(parseOwn(must(schema, err))), datum, &got); err != nil {
-		t.Fatal(err)
-	}
-	same(t, got, map[string]any{
+	same(t, generic(must(r.Encode())), map[string]any{
 		"startRollbackTime": r.Time, "timeTakenInMillis": int64(1000), "totalFilesDeleted": 2, "commitsRollback": []any{r.OfTime},
 		"partitionMetadata": map[string]any{"p": map[string]any{"partitionPath": "p", "successDeleteFiles": []any{"a", "b"}, "failedDeleteFiles": []any{}}},
 		"instantsRollback":  []any{map[string]any{"commitTime": r.OfTime, "action": "commit"}},
