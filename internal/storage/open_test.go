@@ -11,10 +11,11 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/internal/storage/s3test"
 )
 
 func TestOpenUnderstandsLocations(t *testing.T) {
-	cfg := storage.Config{S3: newFakeS3(t).client}
+	cfg := storage.Config{S3: s3test.New(t).Client}
 	dir := filepath.Join(t.TempDir(), "my tables")
 	fileURL := url.URL{Scheme: "file", Path: path.Join("/", filepath.ToSlash(dir))}
 	for location, want := range map[string]string{
@@ -35,7 +36,7 @@ func TestOpenUnderstandsLocations(t *testing.T) {
 }
 
 func TestOpenRefusesWhatItCannotServe(t *testing.T) {
-	client := newFakeS3(t).client
+	client := s3test.New(t).Client
 	for _, c := range []struct {
 		location, encryption, key string
 		want                      error
@@ -54,7 +55,7 @@ func TestOpenRefusesWhatItCannotServe(t *testing.T) {
 }
 
 func TestOpenSuitsACustomEndpoint(t *testing.T) {
-	f := newFakeS3(t)
+	f := s3test.New(t)
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
 			t.Setenv(name, "")
@@ -63,19 +64,19 @@ func TestOpenSuitsACustomEndpoint(t *testing.T) {
 	t.Setenv("AWS_CONFIG_FILE", os.DevNull)
 	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", os.DevNull)
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-	t.Setenv("AWS_ENDPOINT_URL", f.url)
+	t.Setenv("AWS_ENDPOINT_URL", f.URL)
 	t.Setenv("AWS_ACCESS_KEY_ID", "dummy")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "dummy")
 	s, err := storage.Open(t.Context(), "s3://lake/orders", storage.Config{})
 	must(t, err)
 
-	f.next(func(w http.ResponseWriter, r *http.Request) {
+	f.Next(func(w http.ResponseWriter, r *http.Request, bucket http.Handler) {
 		if r.URL.Path != "/lake/orders/a" || r.Header.Get("X-Amz-Checksum-Crc32") != "" ||
 			!strings.Contains(r.Header.Get("Authorization"), "/us-east-1/") {
 			t.Errorf("want a path-style request for us-east-1 with no checksum, got %s %v", r.URL, r.Header)
 		}
-		f.serve(w, r)
+		bucket.ServeHTTP(w, r)
 	})
 	must(t, s.Put(t.Context(), "a", []byte("x"), always))
-	wantContent(t, f.open(t, "s3://lake"), "orders/a", "x")
+	wantContent(t, f.Store(""), "orders/a", "x")
 }

@@ -104,7 +104,7 @@ func (s *s3Store) Put(ctx context.Context, name string, data []byte, cond Condit
 		status := errorStatus(err)
 		switch {
 		case status == http.StatusConflict && try < s3Tries:
-			if err := backOff(ctx, try); err != nil {
+			if err := s.backOff(ctx, try, err); err != nil {
 				return err
 			}
 		case status == http.StatusPreconditionFailed, cond.Match != "" && noSuchKey(err):

@@ -18,13 +18,18 @@ import (
 // a body that was cut short.
 const s3Tries = 6
 
-// backOff waits before the retry that follows the given try, counted from 1.
-func backOff(ctx context.Context, try int) error {
+// backOff waits before the retry that follows the given try, counted from 1,
+// and no longer than the client would before a retry of its own.
+func (s *s3Store) backOff(ctx context.Context, try int, cause error) error {
 	step := 10 * time.Millisecond << try
+	wait := step/2 + rand.N(step)
+	if limit, err := s.client.Options().Retryer.RetryDelay(try, cause); err == nil {
+		wait = min(wait, limit)
+	}
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(step/2 + rand.N(step)):
+	case <-time.After(wait):
 		return nil
 	}
 }

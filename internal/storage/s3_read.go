@@ -34,7 +34,7 @@ func (s *s3Store) download(ctx context.Context, name, byteRange string, read fun
 			// Not wrapped: to a codec, an unexpected EOF means a corrupt file.
 			return errors.New("the reply was cut short: " + err.Error())
 		}
-		if err := backOff(ctx, try); err != nil {
+		if err := s.backOff(ctx, try, err); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,73 @@
+package storage_test
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/internal/storage/s3test"
+)
+
+// ifHas applies a fault to the requests that have the header.
+func ifHas(header string, fault s3test.Fault) s3test.Fault {
+	return func(w http.ResponseWriter, r *http.Request, bucket http.Handler) {
+		if r.Header.Get(header) == "" {
+			bucket.ServeHTTP(w, r)
+		} else {
+			fault(w, r, bucket)
+		}
+	}
+}
+
+func TestCheckConditionsFindsOutAStoreWithoutThem(t *testing.T) {
+	for _, header := range []string{"If-Match", "If-None-Match"} {
+		for _, c := range []struct {
+			verb  string
+			fault s3test.Fault
+		}{
+			{"ignores", s3test.IgnoreConditions},
+			{"refuses", s3test.Refuse(http.StatusNotImplemented, "NotImplemented")},
+			{"refuses", s3test.Refuse(http.StatusBadRequest, "InvalidArgument")},
+		} {
+			f := s3test.New(t)
+			f.Always(ifHas(header, c.fault))
+			for _, probe := range []string{"missing", "existing"} {
+				err := storage.CheckConditions(t.Context(), f.Store(""), "probe")
+				if want := c.verb + " " + header; !errors.Is(err, fault.ErrUnsupported) ||
+					!strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "--single-writer") {
+					t.Errorf("%s probe: got %v, want %q and advice", probe, err, want)
+				}
+			}
+		}
+	}
+	wantError(t, storage.CheckConditions(t.Context(), withoutConditions{storage.NewMemory()}, "probe"), fault.ErrUnsupported)
+}
+
+func TestCheckConditionsTakesNoFailureForAVerdict(t *testing.T) {
+	for name, failure := range map[string]s3test.Fault{
+		"busy":        s3test.SlowDown,
+		"conflict":    s3test.Conflict,
+		"denied":      s3test.Refuse(http.StatusForbidden, "AccessDenied"),
+		"bad request": s3test.Refuse(http.StatusBadRequest, "KMS.NotFoundException"),
+		"no reply":    s3test.DropReply,
+	} {
+		f := s3test.New(t)
+		f.Always(failure)
+		if err := storage.CheckConditions(t.Context(), f.Store(""), "probe"); err == nil || errors.Is(err, fault.ErrUnsupported) {
+			t.Errorf("%s: got %v, want a plain error", name, err)
+		}
+	}
+}
+
+func TestCheckConditionsIsNotMisledByALostReply(t *testing.T) {
+	for lost := range 4 {
+		f := s3test.New(t)
+		f.Next(append(make([]s3test.Fault, lost), s3test.DropReply)...)
+		if err := storage.CheckConditions(t.Context(), f.Store(""), "probe"); errors.Is(err, fault.ErrUnsupported) {
+			t.Errorf("losing reply %d: %v", lost, err)
+		}
+	}
+}
