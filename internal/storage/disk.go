@@ -3,7 +3,7 @@ package storage
 import (
 	"context"
 	"errors"
-	"io"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -43,7 +43,8 @@ type disk struct {
 	url, root            string
 	scratch              bool
 	folderMode, fileMode fs.FileMode
-	folders              sync.Map // the paths of folders known to be durable
+	folders              sync.Map                           // the paths of folders known to be durable
+	around               func(DiskCall, func() error) error // nil outside tests
 }
 
 func (d *disk) URL() string  { return d.url }
@@ -132,73 +133,6 @@ func (f diskFile) ReadAt(p []byte, off int64) (int, error) {
 
 func (f diskFile) Close() error { return f.file.Close() }
 
-func (d *disk) List(ctx context.Context, dir string) ([]Entry, error) {
-	folder, err := d.root, ctx.Err()
-	if dir != "" {
-		folder, err = d.path(ctx, dir)
-	}
-	if err != nil {
-		return nil, err
-	}
-	d.count(ctx, listRequest)
-	var entries []Entry
-	err = visit(folder, func(e Entry) bool {
-		entries = append(entries, e)
-		return true
-	})
-	if err != nil {
-		return nil, err
-	}
-	return listing(entries), nil
-}
-
-// visit yields, until yield returns false, the objects in folder and the
-// folders that hold one. Whatever vanishes meanwhile is passed over.
-func visit(folder string, yield func(Entry) bool) error {
-	f, err := os.Open(folder)
-	if err != nil {
-		return ignoreMissing(err)
-	}
-	defer func() { _ = f.Close() }()
-	for {
-		names, err := f.Readdirnames(64)
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return ignoreMissing(err)
-		}
-		for _, name := range names {
-			if strings.HasPrefix(name, tempPrefix) {
-				continue
-			}
-			path := filepath.Join(folder, name)
-			info, err := os.Stat(path)
-			switch {
-			case missing(err):
-			case err != nil:
-				return err
-			case info.IsDir():
-				if occupied(path) && !yield(Entry{Name: name, Dir: true}) {
-					return nil
-				}
-			case !yield(Entry{Name: name, Size: info.Size(), Modified: info.ModTime()}):
-				return nil
-			}
-		}
-	}
-}
-
-// occupied reports whether any object lies below folder. One that cannot be
-// read counts as occupied, so that only listing it fails.
-func occupied(folder string) bool {
-	found := false
-	err := visit(folder, func(Entry) bool {
-		found = true
-		return false
-	})
-	return found || err != nil
-}
-
 func ignoreMissing(err error) error {
 	if missing(err) {
 		return nil
@@ -216,22 +150,26 @@ func (d *disk) Move(ctx context.Context, from, to string) error {
 		return err
 	}
 	d.count(ctx, copyRequest)
-	if _, err := statObject(source); err != nil {
-		return err
-	}
-	d.count(ctx, deleteRequest)
 	sourceFolder, targetFolder := filepath.Dir(source), filepath.Dir(target)
-	err = d.inFolder(targetFolder, func() error {
-		return besideMatches(ctx, targetFolder, func() error { return os.Rename(source, target) })
-	})
-	if err != nil {
-		d.prune(targetFolder)
-		return err
+	if _, err = statObject(source); err == nil {
+		d.count(ctx, deleteRequest)
+		err = d.inFolder(targetFolder, func() error {
+			return besideMatches(ctx, targetFolder, func() error { return d.rename(source, target) })
+		})
 	}
-	if err := d.syncFolder(targetFolder); err != nil || sourceFolder == targetFolder {
-		return err
+	if err != nil && !missing(err) {
+		return fmt.Errorf("move to %s: %w", target, err)
 	}
-	return d.syncFolder(d.prune(sourceFolder))
+	// A missing source may be one that another process has moved and not yet
+	// synced, and the caller will take that move for done.
+	syncErr := d.syncFolder(targetFolder)
+	if syncErr == nil && sourceFolder != targetFolder {
+		syncErr = d.syncFolder(d.prune(sourceFolder))
+	}
+	if syncErr != nil {
+		return fmt.Errorf("move to %s: %w", target, syncErr)
+	}
+	return err
 }
 
 func (d *disk) Delete(ctx context.Context, names ...string) error {
@@ -249,18 +187,18 @@ func (d *disk) Delete(ctx context.Context, names ...string) error {
 	}
 	var errs []error
 	for folder, paths := range byFolder {
-		err := besideMatches(ctx, folder, func() error { return removeObjects(paths) })
+		err := besideMatches(ctx, folder, func() error { return d.removeObjects(paths) })
 		errs = append(errs, err, d.syncFolder(d.prune(folder)))
 	}
 	return errors.Join(errs...)
 }
 
-func removeObjects(paths []string) error {
+func (d *disk) removeObjects(paths []string) error {
 	var errs []error
 	for _, path := range paths {
 		_, err := statObject(path)
 		if err == nil {
-			err = os.Remove(path)
+			err = d.remove(path)
 		}
 		errs = append(errs, ignoreMissing(err))
 	}

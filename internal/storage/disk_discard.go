@@ -60,7 +60,7 @@ func (d *disk) discardIn(folder string, stems map[string]bool) error {
 				continue
 			}
 		}
-		errs, removed = append(errs, ignoreMissing(os.Remove(filepath.Join(folder, name)))), true
+		errs, removed = append(errs, ignoreMissing(d.remove(filepath.Join(folder, name)))), true
 	}
 	if stays := d.prune(folder); removed {
 		errs = append(errs, d.syncFolder(stays))

@@ -29,34 +29,49 @@ func (d *disk) inFolder(folder string, add func() error) (err error) {
 			d.folders.Delete(d.root)
 		}
 	}
+	if err != nil {
+		d.prune(folder)
+	}
 	return err
 }
 
-// makeFolder makes folder and its parents durable. Within the root that takes
-// a sync even if the folder exists, as its maker may not have got that far.
+// makeFolder makes folder and its parents durable. That takes a sync even if the
+// folder exists, as its maker may not have got that far.
+//
+// A folder is trusted from then on. If another process prunes and remakes it,
+// then until that one's sync we rely on the file system to make a synced
+// folder's own entry durable with it, as journaling ones do.
 func (d *disk) makeFolder(folder string) error {
 	if _, known := d.folders.Load(folder); known {
 		return nil
 	}
 	parent := filepath.Dir(folder)
 	if len(folder) <= len(d.root) {
-		if _, err := os.Stat(folder); !errors.Is(err, fs.ErrNotExist) || parent == folder {
+		if _, err := os.Stat(folder); err == nil {
+			_ = d.syncFolder(parent) // it is outside the store, and may be closed to us
+			d.remember(folder)
+			return nil
+		} else if !errors.Is(err, fs.ErrNotExist) || parent == folder {
 			return err
 		}
 	}
 	if err := d.makeFolder(parent); err != nil {
 		return err
 	}
-	if err := os.Mkdir(folder, d.folderMode); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := d.mkdir(folder); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	if err := d.syncFolder(parent); err != nil {
 		return err
 	}
+	d.remember(folder)
+	return nil
+}
+
+func (d *disk) remember(folder string) {
 	if len(folder) >= len(d.root) {
 		d.folders.Store(folder, struct{}{})
 	}
-	return nil
 }
 
 // prune removes folder and its parents below the root as far as they are
@@ -65,7 +80,7 @@ func (d *disk) makeFolder(folder string) error {
 func (d *disk) prune(folder string) string {
 	for len(folder) > len(d.root) {
 		// Rmdir on Windows would also remove a link to a folder.
-		if info, err := os.Lstat(folder); err != nil || !info.IsDir() || syscall.Rmdir(folder) != nil {
+		if info, err := os.Lstat(folder); !missing(err) && (err != nil || !info.IsDir() || d.rmdir(folder) != nil) {
 			break
 		}
 		d.folders.Delete(folder)
@@ -75,14 +90,24 @@ func (d *disk) prune(folder string) string {
 }
 
 // syncFolder makes changes to the entries of folder durable, where the system
-// offers that.
+// offers that. If another process has pruned the folder, it makes that durable.
 func (d *disk) syncFolder(folder string) error {
 	if d.scratch || runtime.GOOS == "windows" {
 		return nil
 	}
+	for {
+		err := d.call(DiskCall{Op: DiskSyncFolder, Path: folder}, func() error { return syncEntries(folder) })
+		if !missing(err) || len(folder) <= len(d.root) {
+			return ignoreMissing(err)
+		}
+		folder = filepath.Dir(folder)
+	}
+}
+
+func syncEntries(folder string) error {
 	f, err := os.Open(folder)
 	if err != nil {
-		return ignoreMissing(err)
+		return err
 	}
 	err = f.Sync()
 	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) {

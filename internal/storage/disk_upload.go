@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"syscall"
 )
 
 // diskUpload writes a hidden file beside its target, syncs it, gives it its
@@ -27,11 +29,18 @@ func (d *disk) create(ctx context.Context, name string) (*diskUpload, error) {
 	}
 	u := &diskUpload{ctx: ctx, disk: d, path: path}
 	folder := filepath.Dir(path)
-	err = d.inFolder(folder, func() (err error) {
-		u.temp, err = os.OpenFile(filepath.Join(folder, tempStem(path)+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, d.fileMode)
-		return err
+	temp := filepath.Join(folder, tempStem(path)+rand.Text())
+	err = d.inFolder(folder, func() error {
+		return d.call(DiskCall{Op: DiskCreate, Path: temp}, func() (err error) {
+			u.temp, err = os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, d.fileMode)
+			return err
+		})
 	})
-	return u, err
+	if err != nil {
+		u.Abort()
+		return nil, u.failure(err)
+	}
+	return u, nil
 }
 
 func (d *disk) Create(ctx context.Context, name string) (Upload, error) {
@@ -58,7 +67,10 @@ func (u *diskUpload) Write(p []byte) (n int, err error) {
 	if err := u.usable(); err != nil {
 		return 0, err
 	}
-	n, u.err = u.temp.Write(p)
+	u.err = u.failure(u.disk.call(DiskCall{Op: DiskWrite, Path: u.temp.Name(), Data: p}, func() (err error) {
+		n, err = u.temp.Write(p)
+		return err
+	}))
 	return n, u.err
 }
 
@@ -80,53 +92,88 @@ func (u *diskUpload) commit(cond Condition) error {
 		return err
 	}
 	u.disk.count(u.ctx, putRequest)
+	err := u.check(cond) // a Put that is bound to fail need not sync its data
+	if err == nil {
+		err = u.seal()
+	}
+	if err == nil {
+		err = u.publish(cond)
+	}
+	if err == nil {
+		u.temp = nil
+	} else if !errors.Is(err, ErrPrecondition) {
+		return u.failure(err)
+	}
+	// A failed condition vouches for another's write, which may not be synced yet.
+	if err := u.disk.syncFolder(filepath.Dir(u.path)); err != nil {
+		return u.failure(err)
+	}
+	return err
+}
+
+// check tests cond against the object as it is now.
+func (u *diskUpload) check(cond Condition) error {
+	if cond == (Condition{}) {
+		return nil
+	}
+	_, version, err := readObject(u.path)
+	if err != nil && !missing(err) {
+		return err
+	}
+	if !cond.holds(version) {
+		return preconditionFailed(u.path)
+	}
+	return nil
+}
+
+// seal makes the temporary file durable and closes it.
+func (u *diskUpload) seal() error {
 	if !u.disk.scratch {
-		if err := u.temp.Sync(); err != nil {
+		if err := u.disk.call(DiskCall{Op: DiskSync, Path: u.temp.Name()}, u.temp.Sync); err != nil {
 			return err
 		}
 	}
-	if err := u.temp.Close(); err != nil {
-		return err
-	}
-	if err := u.publish(cond); missing(err) {
-		return fmt.Errorf("write %s: the upload was discarded", u.path)
-	} else if err != nil {
-		return err
-	}
-	u.temp = nil
-	return u.disk.syncFolder(filepath.Dir(u.path))
+	return u.disk.call(DiskCall{Op: DiskClose, Path: u.temp.Name()}, u.temp.Close)
 }
 
 // publish gives the temporary file its name if cond holds.
 func (u *diskUpload) publish(cond Condition) error {
-	folder, temp := filepath.Dir(u.path), u.temp.Name()
+	d, folder, temp := u.disk, filepath.Dir(u.path), u.temp.Name()
 	switch cond {
 	case Condition{}:
-		return besideMatches(u.ctx, folder, func() error { return os.Rename(temp, u.path) })
+		return besideMatches(u.ctx, folder, func() error { return d.rename(temp, u.path) })
 	case Condition{Absent: true}:
-		err := besideMatches(u.ctx, folder, func() error { return os.Link(temp, u.path) })
-		if err == nil {
-			_ = os.Remove(temp) // the object is in place, and a leftover is hidden
+		switch err := besideMatches(u.ctx, folder, func() error { return d.link(temp, u.path) }); {
+		case err == nil:
+			_ = d.remove(temp) // the object is in place, and a leftover is hidden
 			return nil
-		}
-		if errors.Is(err, fs.ErrExist) {
+		case errors.Is(err, fs.ErrExist):
 			return preconditionFailed(u.path)
-		}
-		if missing(err) {
+		case missing(err), errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EIO):
 			return err
 		}
 		// Some file systems have no hard links; there every racer takes the lock.
 	}
 	return locked(u.ctx, folder, func() error {
-		_, version, err := readObject(u.path)
-		if err != nil && !missing(err) {
+		if err := u.check(cond); err != nil {
 			return err
 		}
-		if !cond.holds(version) {
-			return preconditionFailed(u.path)
-		}
-		return os.Rename(temp, u.path)
+		return d.rename(temp, u.path)
 	})
+}
+
+// failure names the object, where err may name only the temporary file.
+func (u *diskUpload) failure(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case u.temp != nil && missing(err):
+		return fmt.Errorf("write %s: the upload was discarded", u.path)
+	}
+	if e, ok := errors.AsType[*fs.PathError](err); ok && strings.HasPrefix(filepath.Base(e.Path), tempStem(u.path)) {
+		err = e.Err
+	}
+	return fmt.Errorf("write %s: %w", u.path, err)
 }
 
 func (u *diskUpload) Abort() {
@@ -134,7 +181,7 @@ func (u *diskUpload) Abort() {
 		return
 	}
 	_ = u.temp.Close()
-	_ = os.Remove(u.temp.Name())
+	_ = u.disk.remove(u.temp.Name())
 	u.temp = nil
 	u.disk.prune(filepath.Dir(u.path))
 }

@@ -17,6 +17,10 @@ var ErrPrecondition = errors.New("the object is not in the expected state")
 
 // Store is a tree of objects. It is safe for concurrent use. An object appears
 // whole or not at all, and is durable once the call that wrote it returns.
+//
+// On disk, reads can see a change before it is durable. It becomes so when any
+// Put, Move or Delete in its folder returns, even with ErrPrecondition or for a
+// missing object.
 type Store interface {
 	// URL is the root as a user would write it.
 	URL() string

@@ -1,0 +1,81 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+func (d *disk) List(ctx context.Context, dir string) ([]Entry, error) {
+	folder, err := d.root, ctx.Err()
+	if dir != "" {
+		folder, err = d.path(ctx, dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	d.count(ctx, listRequest)
+	f, err := os.Open(folder)
+	if err != nil {
+		return nil, ignoreMissing(err)
+	}
+	defer func() { _ = f.Close() }()
+	names, err := f.Readdirnames(0)
+	if err != nil {
+		return nil, ignoreMissing(err)
+	}
+	slices.Sort(names) // far cheaper than sorting the entries
+	entries := make([]Entry, 0, len(names))
+	for _, name := range slices.Compact(names) {
+		if strings.HasPrefix(name, tempPrefix) {
+			continue
+		}
+		switch e, err := statEntry(f, name); {
+		case missing(err): // it vanished meanwhile
+		case err != nil:
+			return nil, err
+		case !e.Dir || occupied(filepath.Join(folder, name)):
+			entries = append(entries, e)
+		}
+	}
+	return entries, nil
+}
+
+// occupied reports whether any object lies below folder. One that cannot be
+// read counts as occupied, so that only listing it fails.
+func occupied(folder string) bool {
+	f, err := os.Open(folder)
+	if err != nil {
+		return !missing(err)
+	}
+	defer func() { _ = f.Close() }()
+	for {
+		entries, err := f.ReadDir(8)
+		if errors.Is(err, io.EOF) {
+			return false
+		} else if err != nil {
+			return !missing(err)
+		}
+		// A file settles it without another system call, so the rest wait.
+		var others []string
+		for _, e := range entries {
+			switch {
+			case strings.HasPrefix(e.Name(), tempPrefix):
+			case e.Type()&(fs.ModeDir|fs.ModeSymlink) == 0:
+				return true
+			default:
+				others = append(others, e.Name())
+			}
+		}
+		for _, name := range others {
+			if e, err := statEntry(f, name); !missing(err) && (!e.Dir || occupied(filepath.Join(folder, name))) {
+				return true
+			}
+		}
+	}
+}
