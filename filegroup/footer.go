@@ -23,14 +23,18 @@ type byteRange struct {
 	Length int64 `json:"length"`
 }
 
-// readNote returns nil for a file that another tool wrote.
+func (r byteRange) within(size int64) bool {
+	return r.Offset >= 0 && r.Length >= 0 && r.Length <= size-r.Offset
+}
+
+// readNote returns nil for a file that another tool wrote, even if that copied the note.
 func readNote(file *parquet.File) (*footerNote, error) {
 	text := file.Metadata(footerKey)
 	if text == "" || !file.Native() {
 		return nil, nil
 	}
 	note := new(footerNote)
-	if err := json.Unmarshal([]byte(text), note); err != nil || len(note.LastKeys) != file.RowGroups() {
+	if err := json.Unmarshal([]byte(text), note); err != nil || len(note.LastKeys) != file.RowGroups() || !note.Tombstones.within(file.Size()) {
 		return nil, fault.Corrupt("%s is damaged: its footer's %s entry does not describe it", file.Name(), footerKey)
 	}
 	return note, nil

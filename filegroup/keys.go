@@ -63,5 +63,5 @@ func (f keyFile) Each(ctx context.Context, visit func(recordKeys *column.Vector,
 
 func openTombstones(base *parquet.File, note *footerNote) (*parquet.File, error) {
 	place := note.Tombstones
-	return parquet.Open(io.NewSectionReader(base, place.Offset, place.Length), place.Length, base.Name()+" (its tombstones)")
+	return openSealed(io.NewSectionReader(base, place.Offset, place.Length), place.Length, base.Name()+" (its tombstones)")
 }

@@ -49,11 +49,21 @@ func openParquet(ctx context.Context, store storage.Store, name string, size int
 	if err != nil {
 		return nil, nil, err
 	}
-	file, err := parquet.Open(src, size, store.URL()+"/"+name)
+	file, err := openSealed(src, size, store.URL()+"/"+name)
 	if err != nil {
 		return nil, nil, errors.Join(err, src.Close())
 	}
 	return file, src, nil
+}
+
+// openSealed opens a file of a table. If one of ours could lose its seal unseen,
+// it would pass for another tool's, and lose its tombstones too.
+func openSealed(src io.ReaderAt, size int64, name string) (*parquet.File, error) {
+	file, err := parquet.Open(src, size, name)
+	if err != nil {
+		return nil, err
+	}
+	return file, file.CheckSeal()
 }
 
 // batches reads a whole file, and ends after an error.

@@ -47,7 +47,7 @@ func (c *chunkReader) open(f *File, group, leaf, memory int, limit *allowance) {
 	c.pages.holdings = holdings{from: limit}
 	c.unread, c.left = m.NumValues, 0
 	c.dict.Reset(c.shape)
-	c.pages.open(f, m, memory)
+	c.pages.open(f, group, leaf, memory)
 }
 
 // read replaces v's entries with the next rows.

@@ -25,6 +25,7 @@ const (
 type Chunk struct {
 	data []byte
 	meta format.ColumnMetaData // with offsets into data
+	sums headerSums
 }
 
 // encoder turns vectors into chunks. It keeps its buffers between them. The
@@ -90,7 +91,7 @@ func (e *encoder) encodeConstant(c *Chunk, codec Codec, value string, rows int) 
 }
 
 func (c *Chunk) start(codec Codec, kind schema.Kind, bounds Bounds, distinct *column.Vector, entries, nulls, plainBytes int) {
-	c.data = c.data[:0]
+	c.data, c.sums = c.data[:0], c.sums[:0]
 	c.meta = format.ColumnMetaData{
 		Type: physicalOf[kind], Codec: format.CompressionCodec(codec), NumValues: int64(entries),
 		Encoding: []format.Encoding{format.Plain, format.RLE},
@@ -232,6 +233,7 @@ func (e *encoder) addPage(c *Chunk, page []byte, header format.PageHeader) (err 
 	header.CRC = int32(crc32.Update(crc32.ChecksumIEEE(e.packed), crc32.IEEETable, rest))
 	encoded, err := encodeThrift(&header)
 	c.data = append(append(append(c.data, encoded...), e.packed...), rest...)
+	c.sums = c.sums.add(encoded)
 	c.meta.TotalUncompressedSize += int64(len(encoded) + len(page))
 	c.meta.TotalCompressedSize = int64(len(c.data))
 	return err

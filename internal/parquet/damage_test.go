@@ -47,45 +47,18 @@ func readDamaged(t *testing.T, data []byte) (lines []string, err error) {
 }
 
 // eachChange calls try with each byte of data changed in several ways.
-func eachChange(t *testing.T, data []byte, try func(at int)) {
+func eachChange(t *testing.T, data []byte, try func()) {
 	t.Helper()
 	for at, b := range slices.Clone(data) {
 		for _, changed := range []byte{b ^ 1, b ^ 2, b ^ 0x10, b ^ 0x80, 0, 0xFF} {
 			if data[at] = changed; changed != b {
-				try(at)
+				try()
 			}
 			if t.Failed() {
 				t.Fatalf("with byte %d of %d changed from %#x to %#x", at, len(data), b, changed)
 			}
 		}
 		data[at] = b
-	}
-}
-
-func TestChangedByteGivesAnErrorOrTheRightRows(t *testing.T) {
-	b := smallBatch(t)
-	want := columntest.Lines(b)
-	for _, codec := range writableCodecs {
-		data := write(t, codec, b)
-		f := open(t, data)
-		summed := make([]bool, len(data))
-		for leaf := range f.leaves {
-			at := int(chunkStart(f.chunk(0, leaf)))
-			for _, h := range pageHeaders(t, data, f.chunk(0, leaf)) {
-				header, err := encodeThrift(&h)
-				must(t, err)
-				at += len(header)
-				at += copy(summed[at:], slices.Repeat([]bool{true}, int(h.CompressedPageSize)))
-			}
-		}
-		eachChange(t, data, func(at int) {
-			switch got, err := readDamaged(t, data); {
-			case summed[at] && !errors.Is(err, fault.ErrCorrupt):
-				t.Errorf("a page's checksum missed the change: %v", err)
-			case err == nil && len(got) != len(want):
-				t.Errorf("got %d rows and no error, want %d", len(got), len(want))
-			}
-		})
 	}
 }
 
@@ -114,10 +87,10 @@ func TestFooterThatMiscountsRowsIsDamaged(t *testing.T) {
 
 func TestUnsupportedFeaturesAreNamed(t *testing.T) {
 	b := columnOf(t, "INT", "1")
-	data := write(t, Snappy, b)
+	unsealed := withFooter(t, write(t, Snappy, b), func(*format.FileMetaData) {})
 	body := plainPage(t, b, 0, 1)
 	for want, data := range map[string][]byte{
-		"encrypted": append(slices.Clone(data[:len(data)-1]), 'E'),
+		"encrypted": append(unsealed[:len(unsealed)-1], 'E'),
 		"codec LZO": fileOfPages(t, b, format.LZO, dataPage(1, format.Plain, len(body), body)),
 	} {
 		if _, err := readDamaged(t, data); !errors.Is(err, fault.ErrUnsupported) || !strings.Contains(fmt.Sprint(err), want) {

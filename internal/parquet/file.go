@@ -3,7 +3,8 @@
 //
 // It reads what other tools write, turning their types and list forms into
 // package schema's. It writes only what every engine reads: version 1 pages,
-// plain or dictionary values, three-level lists, and a checksum on each page.
+// plain or dictionary values, three-level lists, and a checksum on each page. A
+// seal, which others pass over, has checksums of the page headers and the footer.
 package parquet
 
 import (
@@ -12,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -26,6 +26,8 @@ const (
 	trailerLen = 4 + len(magic)
 	// tailLen is read at once on opening: most footers, and small files whole.
 	tailLen = 64 << 10
+	// trustedFooterLen is what may be allocated on the trailer's word alone.
+	trustedFooterLen = 4 << 20
 )
 
 // File is an open Parquet file. Apart from Prefetch, it is safe for concurrent use.
@@ -36,6 +38,7 @@ type File struct {
 	footer format.FileMetaData
 	schema *schema.Schema
 	leaves []storedLeaf
+	sums   []headerSums // by row group and leaf; nil without a seal
 	// tail and prefetched are parts of the file that are already in memory.
 	tail, prefetched extent
 }
@@ -48,10 +51,10 @@ type extent struct {
 // Open reads the footer of a file. Errors start with name.
 func Open(src io.ReaderAt, size int64, name string) (*File, error) {
 	f := &File{src: src, name: name, size: size}
-	if err := f.readFooter(); err != nil {
+	seal, err := f.readFooter()
+	if err != nil {
 		return nil, err
 	}
-	var err error
 	if f.schema, f.leaves, err = readSchema(f.footer.Schema); errors.Is(err, fault.ErrBadInput) {
 		return nil, f.corrupt("%v", err) // no caller chose this schema
 	} else if err != nil {
@@ -67,36 +70,78 @@ func Open(src io.ReaderAt, size int64, name string) (*File, error) {
 	if rows < f.footer.NumRows { // some writers leave the total at zero
 		return nil, f.corrupt("its row groups hold %d of its %d rows", rows, f.footer.NumRows)
 	}
+	if seal != nil {
+		if err := f.splitSeal(seal); err != nil {
+			return nil, err
+		}
+	}
 	return f, nil
 }
 
-func (f *File) readFooter() error {
+// readFooter returns the seal's list, or nil if there is no seal.
+func (f *File) readFooter() (seal []byte, err error) {
 	if f.size < int64(len(magic)+trailerLen) {
-		return f.corrupt("it is too short to be a Parquet file")
+		return nil, f.corrupt("it is too short to be a Parquet file")
 	}
-	tail := make([]byte, min(f.size, tailLen))
-	if _, err := f.ReadAt(tail, f.size-int64(len(tail))); err != nil {
-		return err
+	if err := f.readTail(tailLen); err != nil {
+		return nil, err
 	}
+	trailer := f.tail.data[len(f.tail.data)-trailerLen:]
+	encrypted := string(trailer[4:]) == "PARE"
+	if !encrypted && string(trailer[4:]) != magic {
+		return nil, f.corrupt("it does not end as a Parquet file does")
+	}
+	length := int64(binary.LittleEndian.Uint32(trailer)) + int64(trailerLen)
+	if length > f.size-int64(len(magic)) {
+		return nil, f.corrupt("its footer is longer than the file")
+	}
+	if length > trustedFooterLen {
+		if encrypted {
+			return nil, f.refuseEncrypted()
+		} else if err := f.checkFooterStart(f.size - length); err != nil {
+			return nil, err
+		}
+	}
+	if length+int64(sealEndLen) > int64(len(f.tail.data)) {
+		if err := f.readTail(length + tailLen); err != nil {
+			return nil, err
+		}
+	}
+	end := f.tail.data[len(f.tail.data)-int(length):]
+	if seal, err = f.readSeal(end); err != nil {
+		return nil, err
+	}
+	if encrypted {
+		return nil, f.refuseEncrypted()
+	}
+	if _, err := decodeThrift(end[:len(end)-trailerLen], &f.footer); err != nil {
+		return nil, f.corrupt("footer: %v", err)
+	}
+	return seal, nil
+}
+
+func (f *File) refuseEncrypted() error {
+	return fault.Unsupported("%s: encrypted Parquet is not supported", f.name)
+}
+
+// readTail makes tail the file's last bytes.
+func (f *File) readTail(length int64) error {
+	tail := make([]byte, min(f.size, length))
+	_, err := f.ReadAt(tail, f.size-int64(len(tail)))
 	f.tail = extent{f.size - int64(len(tail)), tail}
-	trailer := tail[len(tail)-trailerLen:]
-	switch string(trailer[4:]) {
-	case magic:
-	case "PARE":
-		return fault.Unsupported("%s: encrypted Parquet is not supported", f.name)
-	default:
-		return f.corrupt("it does not end as a Parquet file does")
-	}
-	length := int64(binary.LittleEndian.Uint32(trailer))
-	if length > f.size-int64(len(magic)+trailerLen) {
-		return f.corrupt("its footer is longer than the file")
-	}
-	footer := make([]byte, length)
-	if _, err := f.ReadAt(footer, f.size-int64(trailerLen)-length); err != nil {
+	return err
+}
+
+// checkFooterStart looks for the Thrift fields that every footer begins with: a
+// small version number, and a list.
+func (f *File) checkFooterStart(offset int64) error {
+	const firstInt32, nextList = 0x15, 0x19
+	var start [3]byte
+	if _, err := f.ReadAt(start[:], offset); err != nil {
 		return err
 	}
-	if _, err := decodeThrift(footer, &f.footer); err != nil {
-		return f.corrupt("footer: %v", err)
+	if start[0] != firstInt32 || start[1] > 0x0F || start[2] != nextList {
+		return f.corrupt("its footer does not start where its end says")
 	}
 	return nil
 }
@@ -171,6 +216,9 @@ func (f *File) chunk(group, leaf int) *format.ColumnMetaData {
 // Name returns the name that errors give the file.
 func (f *File) Name() string { return f.name }
 
+// Size returns the file's length.
+func (f *File) Size() int64 { return f.size }
+
 // Schema returns the file's columns.
 func (f *File) Schema() *schema.Schema { return f.schema }
 
@@ -220,6 +268,3 @@ func (f *File) DecodedLeafSize(group, leaf int) int64 {
 
 // Codec returns how a chunk is compressed.
 func (f *File) Codec(group, leaf int) Codec { return Codec(f.chunk(group, leaf).Codec) }
-
-// Native reports whether a Writer wrote the file.
-func (f *File) Native() bool { return strings.HasPrefix(f.footer.CreatedBy, "bucketlake ") }

@@ -137,12 +137,12 @@ func allocated(run func()) uint64 {
 	return sample[0].Value.Uint64() - before
 }
 
-// withFooter returns a copy of a file whose footer has been through change.
+// withFooter returns a copy of a file whose footer has been through change, and which has no seal.
 func withFooter(t testing.TB, data []byte, change func(*format.FileMetaData)) []byte {
 	t.Helper()
 	footer := open(t, data).footer
 	change(&footer)
-	return appendFooter(t, slices.Clone(data[:footerStart(data)]), &footer)
+	return appendFooter(t, slices.Clone(bytes.TrimSuffix(data[:footerStart(data)], []byte(sealMagic))), &footer)
 }
 
 func footerStart(data []byte) int {

@@ -71,6 +71,6 @@ func uncheckedFiles(t testing.TB) (files [][]byte) {
 func TestChangedByteWithoutChecksumsDoesNoHarm(t *testing.T) {
 	for _, data := range uncheckedFiles(t) {
 		wantBatches(t, open(t, data), ampleMemory, smallBatch(t))
-		eachChange(t, data[:footerStart(data)], func(int) { _, _ = readDamaged(t, data) })
+		eachChange(t, data[:footerStart(data)], func() { _, _ = readDamaged(t, data) })
 	}
 }

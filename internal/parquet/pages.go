@@ -94,14 +94,22 @@ type pageReader struct {
 	// memory bounds the pages that are decompressed whole.
 	memory int
 	header format.PageHeader
+	sealed bool
+	sums   headerSums // of the pages to come
+	// summed is whether header.CRC counts. Without a seal, zero stands for none.
+	summed bool
 	body   window // the current page, decompressed
 	page   []byte
 	stream *pageStream
 	holdings
 }
 
-func (p *pageReader) open(f *File, m *format.ColumnMetaData, memory int) {
+func (p *pageReader) open(f *File, group, leaf, memory int) {
+	m := f.chunk(group, leaf)
 	start := chunkStart(m)
+	if p.sealed = f.Native(); p.sealed {
+		p.sums = f.sums[group*len(f.leaves)+leaf]
+	}
 	p.codec, p.memory, p.chunk = m.Codec, memory, fileRange{f, start, start + m.TotalCompressedSize}
 	p.stored.setStream(&p.chunk, m.TotalCompressedSize, min(memory/4, 1<<20))
 }
@@ -111,15 +119,30 @@ func (p *pageReader) nextHeader() error {
 	if err := p.endStream(); err != nil {
 		return err
 	}
+	if err := p.readHeader(); err != nil {
+		return err
+	}
+	if p.header.UncompressedPageSize < 0 || p.header.CompressedPageSize < 0 {
+		return errPageSize
+	}
+	p.summed = p.sealed || p.header.CRC != 0
+	return nil
+}
+
+func (p *pageReader) readHeader() error {
+	if p.sealed {
+		header, err := p.sums.takeHeader(&p.stored)
+		if p.header = (format.PageHeader{}); err == nil {
+			_, err = decodeThrift(header, &p.header)
+		}
+		return err
+	}
 	for want := 1; ; want = 2 * len(p.stored.data) {
 		if err := p.stored.need(min(want, len(p.stored.data)+int(p.stored.left))); err != nil {
 			return err
 		}
 		p.header = format.PageHeader{}
-		n, err := decodeThrift(p.stored.data, &p.header)
-		switch {
-		case err == nil && (p.header.UncompressedPageSize < 0 || p.header.CompressedPageSize < 0):
-			return errPageSize
+		switch n, err := decodeThrift(p.stored.data, &p.header); {
 		case err == nil:
 			p.stored.data = p.stored.data[n:]
 			return nil
@@ -135,7 +158,7 @@ func (p *pageReader) readBody(raw int) error {
 	if err != nil {
 		return err
 	}
-	if p.header.CRC != 0 && uint32(p.header.CRC) != crc32.ChecksumIEEE(stored) {
+	if p.summed && uint32(p.header.CRC) != crc32.ChecksumIEEE(stored) {
 		return errChecksum
 	}
 	if p.codec == format.Uncompressed || raw == len(stored) {
@@ -179,6 +202,11 @@ func (p *pageReader) streamBody() error {
 	if end > p.chunk.end {
 		return errShort
 	}
+	if p.sealed { // such a page has a huge row, which is rare enough to be read twice
+		if err := checkRange(fileRange{p.chunk.file, start, end}, p.header.CRC); err != nil {
+			return err
+		}
+	}
 	if size := int(p.header.UncompressedPageSize); !plausibleSize(p.codec, size, int(end-start)) {
 		if err := proveSize(p.codec, size, bufio.NewReaderSize(&fileRange{p.chunk.file, start, end}, snappyHistory)); err != nil {
 			return err
@@ -203,7 +231,7 @@ func (p *pageReader) endStream() error {
 		return nil
 	}
 	p.stream = nil
-	if err := s.decoder.Close(); err != nil || p.header.CRC == 0 {
+	if err := s.decoder.Close(); err != nil || !p.summed {
 		return err
 	}
 	if _, err := io.Copy(s.sum, &s.rest); err != nil {

@@ -122,7 +122,7 @@ func (r *LeafReader) refuse() error {
 func (r *LeafReader) Close() {
 	if r.buffers != nil {
 		pages := &r.buffers.chunk.pages
-		pages.chunk, pages.stream, pages.body.src, pages.from = fileRange{}, nil, nil, nil
+		pages.chunk, pages.stream, pages.body.src, pages.from, pages.sums = fileRange{}, nil, nil, nil, nil
 		leafBufferPool.Put(r.buffers)
 		r.buffers = nil
 	}

@@ -8,7 +8,6 @@ import (
 	"hash/crc32"
 	"io"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/klauspost/compress/s2"
@@ -179,13 +178,12 @@ func TestDamageToAStreamedPageIsFound(t *testing.T) {
 func TestFailedStorageIsNotCalledDamage(t *testing.T) {
 	b := longText(t, 5*snappyHistory)
 	for _, c := range oracleCodecs {
-		data := withFooter(t, onePageFile(t, b, c.CompressionCodec()), func(m *format.FileMetaData) {
-			m.CreatedBy = strings.Repeat(" ", tailLen) // so that no page is read with the footer
-		})
+		data := onePageFile(t, b, c.CompressionCodec())
 		for _, cause := range []error{errors.New("connection reset"), io.ErrUnexpectedEOF} {
 			src := &source{ReaderAt: bytes.NewReader(data)}
 			f, err := Open(src, int64(len(data)), "test.parquet")
 			must(t, err)
+			f.tail = extent{} // so that every page must be read
 			err = eachBatch(f, b.Schema(), 64<<10, func(*column.Batch) bool {
 				src.err = cause
 				return true

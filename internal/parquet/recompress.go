@@ -5,8 +5,6 @@ import (
 	"io"
 	"math"
 
-	"github.com/parquet-go/parquet-go/format"
-
 	"github.com/bucketlake/bucketlake/internal/fault"
 )
 
@@ -19,7 +17,7 @@ type Recompressor struct {
 
 // Recompress decompresses each page of f, which a Writer must have written,
 // compresses it again and writes it to out. It decodes no value and computes no
-// checksum, and the output is not a Parquet file. It returns the entries that
+// page's checksum, and the output is not a Parquet file. It returns the entries that
 // the first leaf's pages hold.
 func (r *Recompressor) Recompress(out io.Writer, f *File) (entries int64, err error) {
 	if !f.Native() {
@@ -27,7 +25,7 @@ func (r *Recompressor) Recompress(out io.Writer, f *File) (entries int64, err er
 	}
 	for group := range f.RowGroups() {
 		for leaf := range f.leaves {
-			n, err := r.chunk(out, f, f.chunk(group, leaf))
+			n, err := r.chunk(out, f, group, leaf)
 			if err != nil {
 				return 0, fmt.Errorf("%s: %w", f.name, err)
 			}
@@ -39,13 +37,13 @@ func (r *Recompressor) Recompress(out io.Writer, f *File) (entries int64, err er
 	return entries, nil
 }
 
-func (r *Recompressor) chunk(out io.Writer, f *File, m *format.ColumnMetaData) (entries int64, err error) {
-	p := &r.pages
-	for p.open(f, m, math.MaxInt); entries < m.NumValues; {
+func (r *Recompressor) chunk(out io.Writer, f *File, group, leaf int) (entries int64, err error) {
+	p, m := &r.pages, f.chunk(group, leaf)
+	for p.open(f, group, leaf, math.MaxInt); entries < m.NumValues; {
 		if err := p.nextHeader(); err != nil {
 			return 0, err
 		}
-		p.header.CRC = 0
+		p.summed = false
 		if err := p.readBody(0); err != nil {
 			return 0, err
 		}

@@ -57,6 +57,7 @@ func TestPageThatCompressesVeryWellIsRead(t *testing.T) {
 func FuzzFile(f *testing.F) {
 	for _, codec := range writableCodecs {
 		f.Add(write(f, codec, smallBatch(f)))
+		f.Add(withFooter(f, write(f, codec, smallBatch(f)), func(*format.FileMetaData) {}))
 	}
 	for _, data := range uncheckedFiles(f) {
 		f.Add(data)

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"errors"
 	"io"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -16,7 +17,7 @@ type thriftMessage interface {
 // decodeThrift decodes the message at the start of data, which the result
 // refers to, and returns its length.
 func decodeThrift[T thriftMessage](data []byte, message *T) (int, error) {
-	r := boundedReader{compact.NewReaderFromBytes(data), len(data)}
+	r := &boundedReader{BytesReader: compact.NewReaderFromBytes(data), size: len(data)}
 	err := thrift.NewDecoder(r).Decode(message)
 	return r.BytesRead(), err
 }
@@ -25,16 +26,53 @@ func encodeThrift[T thriftMessage](message *T) ([]byte, error) {
 	return thrift.Marshal(compact, message)
 }
 
-// boundedReader keeps a damaged list length from becoming a huge allocation.
+var errNesting = errors.New("its Thrift nests as Parquet's does not")
+
+// boundedReader keeps a damaged list length from becoming a huge allocation, and
+// damaged nesting from overflowing the decoder's stack.
 type boundedReader struct {
 	thrift.BytesReader
 	size int
+	// open has, for each depth within the message, the structs that are yet to end.
+	open  [16]int32
+	depth int
 }
 
-func (r boundedReader) ReadList() (thrift.List, error) {
+func (r *boundedReader) enter(structs int32) error {
+	if r.depth == len(r.open) {
+		return errNesting
+	}
+	r.open[r.depth] = structs
+	r.depth++
+	return nil
+}
+
+func (r *boundedReader) ReadField() (thrift.Field, error) {
+	field, err := r.BytesReader.ReadField()
+	switch {
+	case err != nil:
+	case field.Type == thrift.STRUCT:
+		err = r.enter(1)
+	case field.Type == thrift.SET, field.Type == thrift.MAP:
+		err = errNesting
+	case field.Type == thrift.STOP && r.depth > 0:
+		if r.open[r.depth-1]--; r.open[r.depth-1] == 0 {
+			r.depth--
+		}
+	}
+	return field, err
+}
+
+func (r *boundedReader) ReadList() (thrift.List, error) {
 	list, err := r.BytesReader.ReadList()
-	if err == nil && int(list.Size) > r.size-r.BytesRead() {
+	switch {
+	case err != nil, list.Size == 0:
+	case list.Size < 0 || int(list.Size) > r.size-r.BytesRead():
 		err = io.ErrUnexpectedEOF
+	case list.Type == thrift.STRUCT:
+		err = r.enter(list.Size)
+	case list.Type == thrift.LIST, list.Type == thrift.SET, list.Type == thrift.MAP:
+		err = errNesting
 	}
 	return list, err
 }

@@ -3,7 +3,9 @@ package parquet
 import (
 	"bufio"
 	"encoding/binary"
+	"errors"
 	"io"
+	"math"
 	"sync"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -28,6 +30,7 @@ type Writer struct {
 	footer format.FileMetaData
 	group  format.RowGroup
 	sorted []format.SortingColumn
+	seal   []byte // its list so far
 }
 
 type writeBuffers struct {
@@ -120,31 +123,43 @@ func (w *Writer) WriteConstant(value string, rows int) error {
 
 // WriteChunk writes the next leaf from a chunk of its type.
 func (w *Writer) WriteChunk(c *Chunk) error {
-	w.addChunk(c.meta, c.meta.DataPageOffset)
+	w.addChunk(c.meta, c.meta.DataPageOffset, c.sums)
 	_, err := w.Write(c.data)
 	return err
 }
 
 // CopyChunk writes the next leaf as the compressed bytes of a leaf of f, which
-// a Writer must have written with the same type.
+// must be native and have the same type. It fails if they are damaged, so that a
+// rewrite does not carry that into a new file.
 func (w *Writer) CopyChunk(f *File, group, leaf int) error {
+	var pages pageReader
+	pages.open(f, group, leaf, math.MaxInt)
+	pages.stored.src, pages.stored.buf = io.TeeReader(&pages.chunk, storageWriter{w}), w.chunk.data
 	m := f.chunk(group, leaf)
-	start := chunkStart(m)
-	w.addChunk(*m, m.DataPageOffset-start)
-	for at, end := start, start+m.TotalCompressedSize; at < end; at += int64(len(w.chunk.data)) {
-		w.chunk.data = column.Resize(w.chunk.data, int(min(end-at, 1<<20)))
-		if _, err := f.ReadAt(w.chunk.data, at); err != nil {
-			return err
-		}
-		if _, err := w.Write(w.chunk.data); err != nil {
-			return err
-		}
+	w.addChunk(*m, m.DataPageOffset-chunkStart(m), pages.sums)
+	err := pages.checkChunk()
+	w.chunk.data = pages.stored.buf
+	if failed, ok := errors.AsType[ioError](err); ok {
+		return failed.error
+	} else if err != nil {
+		return f.corrupt("column %s: %v", f.schema.Leaves()[leaf].Path, err)
 	}
 	return nil
 }
 
+// storageWriter marks failures as the storage's.
+type storageWriter struct{ to io.Writer }
+
+func (s storageWriter) Write(p []byte) (int, error) {
+	if _, err := s.to.Write(p); err != nil {
+		return 0, ioError{err}
+	}
+	return len(p), nil
+}
+
 // addChunk records the chunk that is about to be written.
-func (w *Writer) addChunk(m format.ColumnMetaData, dictionaryLen int64) {
+func (w *Writer) addChunk(m format.ColumnMetaData, dictionaryLen int64, sums headerSums) {
+	w.seal = append(append(w.seal, sums...), 0)
 	if len(w.group.Columns) == 0 {
 		w.group.FileOffset = w.offset
 	}
@@ -167,14 +182,15 @@ func (w *Writer) EndRowGroup(rows int) {
 	w.group = format.RowGroup{}
 }
 
-// Close writes the footer. It does not close the underlying writer, and only
-// Size may be called after it.
+// Close writes the seal and the footer. It does not close the underlying writer,
+// and only Size may be called after it.
 func (w *Writer) Close() error {
 	footer, err := encodeThrift(&w.footer)
 	if err != nil {
 		return err
 	}
-	if _, err := w.Write(append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...)); err != nil {
+	end := append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...)
+	if _, err := w.Write(appendSeal(w.seal, end, w.offset)); err != nil {
 		return err
 	}
 	err = w.out.Flush()
