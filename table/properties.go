@@ -1,6 +1,9 @@
 package table
 
 import (
+	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"maps"
@@ -36,6 +39,9 @@ const (
 	propKey          = "hoodie.table.recordkey.fields"
 	propPartition    = "hoodie.table.partition.fields"
 	propOrdering     = "hoodie.table.precombine.field"
+	propOrderings    = "hoodie.table.ordering.fields"
+	propHiveStyle    = "hoodie.datasource.write.hive_style_partitioning"
+	propURLEncode    = "hoodie.datasource.write.partitionpath.urlencode"
 	propPayload      = "hoodie.compaction.payload.class"
 	propMetaFields   = "hoodie.populate.meta.fields"
 	propBaseFormat   = "hoodie.table.base.file.format"
@@ -74,15 +80,13 @@ func newProperties(name string, s *schema.Schema, l Layout) properties {
 		propName: name, propType: "COPY_ON_WRITE", propVersion: "6", propSchema: s.Avro(name),
 		propKey: strings.Join(l.Key, ","), propPartition: strings.Join(partitionNames, ","), propOrdering: l.Ordering,
 		propPayload: "org.apache.hudi.common.model." + payload, propMetaFields: "true", propBaseFormat: "PARQUET", propDropColumns: "false",
-		propFormat: formatVersion, propDerived: strings.Join(l.Partition, ","),
+		propFormat: formatVersion, propDerived: strings.Join(l.Partition, ","), propHiveStyle: "true", propURLEncode: "true",
 
-		"hoodie.timeline.layout.version":                  "1",
-		"hoodie.table.timeline.timezone":                  "UTC",
-		"hoodie.archivelog.folder":                        "archived",
-		"hoodie.table.keygenerator.class":                 "org.apache.hudi.keygen." + generator + "KeyGenerator",
-		"hoodie.compaction.record.merger.strategy":        "eeb8d96f-b1e4-49fd-bbf8-28ac514178e5",
-		"hoodie.datasource.write.hive_style_partitioning": "true",
-		"hoodie.datasource.write.partitionpath.urlencode": "true",
+		"hoodie.timeline.layout.version":           "1",
+		"hoodie.table.timeline.timezone":           "UTC",
+		"hoodie.archivelog.folder":                 "archived",
+		"hoodie.table.keygenerator.class":          "org.apache.hudi.keygen." + generator + "KeyGenerator",
+		"hoodie.compaction.record.merger.strategy": "eeb8d96f-b1e4-49fd-bbf8-28ac514178e5",
 
 		// Write options, which Spark takes from here unless its user sets them.
 		propIndex: strings.ToUpper(string(l.Index)), l.Index.countProperty(): strconv.Itoa(l.Buckets), propBucketBy: strings.Join(l.BucketBy, ","),
@@ -120,6 +124,9 @@ func (i Index) countProperty() string {
 }
 
 func parseProperties(data []byte) (properties, error) {
+	if bytes.IndexByte(data, 0) >= 0 { // writers escape it, and a lost block would pass for a key
+		return nil, errors.New("it has a zero byte")
+	}
 	loader := javaprops.Loader{Encoding: javaprops.UTF8, DisableExpansion: true}
 	loaded, err := loader.LoadBytes(propertiesToUTF8(data))
 	if err != nil {
@@ -134,7 +141,14 @@ func parseProperties(data []byte) (properties, error) {
 	if sum, ok := p[propChecksum]; ok && sum != p.checksum() {
 		return nil, fmt.Errorf("its checksum is %s, and should be %s", sum, p.checksum())
 	}
-	return p, nil
+	// Hudi may change these two, so no checksum has them.
+	if _, err := strconv.ParseUint(p[propVersion], 10, 16); err != nil {
+		return nil, fmt.Errorf("%s is %q", propVersion, p[propVersion])
+	}
+	if !slices.Contains([]string{"", "COPY_ON_WRITE", "MERGE_ON_READ"}, p[propType]) {
+		return nil, fmt.Errorf("%s is %q", propType, p[propType])
+	}
+	return p, p.checkGuarded()
 }
 
 // pairOrBackslash finds escaped surrogate pairs, and the escaped backslashes that start none.
@@ -161,8 +175,12 @@ func (p properties) checksum() string {
 }
 
 // encode writes key=value with no spaces, which some readers of Hudi need. A
-// '=' within a value is escaped by its code, as others split at every one.
+// '=' within a value is escaped by its code, as others split at every one. It
+// renews our checksum, which sorts first, so that a file that is cut short keeps it.
 func (p properties) encode() []byte {
+	if p = maps.Clone(p); p[propFormat] != "" {
+		p[propOwnChecksum] = p.guarded().sum()
+	}
 	var out []byte
 	escape := func(text, special string) {
 		for i, unit := range utf16.Encode([]rune(text)) {
@@ -189,8 +207,11 @@ func (p properties) list(name string) []string {
 	return strings.FieldsFunc(p[name], func(r rune) bool { return r == ',' })
 }
 
+// ordering returns the ordering column, whose key Hudi 1.1 renames.
+func (p properties) ordering() string { return cmp.Or(p[propOrdering], p[propOrderings]) }
+
 func (p properties) layout() (Layout, error) {
-	l := Layout{Key: p.list(propKey), Partition: p.list(propPartition), Ordering: p[propOrdering]}
+	l := Layout{Key: p.list(propKey), Partition: p.list(propPartition), Ordering: p.ordering()}
 	if p[propFormat] == "" {
 		return l, nil
 	}

@@ -14,11 +14,13 @@ import (
 	"github.com/bucketlake/bucketlake/internal/testenv"
 )
 
-// withLines returns the folder of a table whose properties end with the given lines, which win.
+// withLines returns the folder of a table whose properties end with the given lines, which
+// win. They have no checksum of ours, so that it is the lines that are judged.
 func withLines(t *testing.T, lines string) string {
 	t.Helper()
 	tbl, dir := create(t, Layout{Key: list("id"), Partition: list("region")})
-	must(t, os.WriteFile(filepath.Join(dir, propertiesFile), append(tbl.props.encode(), lines...), 0o666))
+	delete(tbl.props, propOwnChecksum)
+	must(t, os.WriteFile(filepath.Join(dir, propertiesFile), append(asJavaStores(tbl.props), lines...), 0o666))
 	return dir
 }
 
