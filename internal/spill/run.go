@@ -3,8 +3,10 @@ package spill
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
@@ -111,7 +113,7 @@ func (e extent) read(ctx context.Context, dir *Dir, f *merge.Format) merge.Run {
 			return false, nil
 		}
 		if err := e.readBlock(ctx, dir, dst); err != nil {
-			return false, fmt.Errorf("reading spilled rows from %s: %w", dir.URL(), err)
+			return false, fmt.Errorf("reading spilled rows from %s/%s: %w", dir.URL(), e.name, err)
 		}
 		pointInto(dst, f, dst.Buffer)
 		return true, nil
@@ -125,16 +127,17 @@ func (e *extent) readBlock(ctx context.Context, dir *Dir, dst *merge.Block) erro
 	}
 	defer file.Close()
 	var header [blockHeaderLen]byte
-	if _, err := file.ReadAt(header[:], e.offset); err != nil {
+	if err := readWhole(file, header[:], e.offset); err != nil {
 		return err
 	}
 	e.offset += blockHeaderLen
 	size := binary.LittleEndian.Uint64(header[:])
-	if size > uint64(e.end-e.offset) {
-		return fault.Corrupt("a block is longer than its run")
+	// Zeros would pass for an empty block with its checksum.
+	if size == 0 || size > uint64(min(e.end-e.offset, int64(e.largest))) {
+		return fault.Corrupt("a block has a wrong length")
 	}
 	dst.Buffer = column.Resize(dst.Buffer, int(size))
-	if n, err := file.ReadAt(dst.Buffer, e.offset); n < len(dst.Buffer) {
+	if err := readWhole(file, dst.Buffer, e.offset); err != nil {
 		return err
 	}
 	e.offset += int64(size)
@@ -142,4 +145,15 @@ func (e *extent) readBlock(ctx context.Context, dir *Dir, dst *merge.Block) erro
 		return fault.Corrupt("a block fails its checksum")
 	}
 	return nil
+}
+
+func readWhole(file io.ReaderAt, p []byte, offset int64) error {
+	switch n, err := file.ReadAt(p, offset); {
+	case n == len(p):
+		return nil
+	case errors.Is(err, io.EOF):
+		return fault.Corrupt("it is cut short")
+	default:
+		return err
+	}
 }
