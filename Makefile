@@ -1,4 +1,4 @@
-# `build` and `test` need only Go. `lint` also needs Python 3 and micromamba,
+# `build`, `test` and `fuzz` need only Go. `lint` also needs Python 3 and micromamba,
 # and `integration` those, curl, Maven and Java 17. Both install their tools
 # into .tools/.
 
@@ -8,6 +8,7 @@ NYCFLIGHTS_VERSION    := 0.0.3
 HUDI_VERSIONS         := 0.15.0 1.0.2 1.1.1
 
 PYTHON ?= python3
+FUZZTIME ?= 10m
 
 # A stamp is written last, so that an interrupted install is done again.
 VENV          := .tools/venv/.installed-$(NYCFLIGHTS_VERSION)
@@ -20,13 +21,23 @@ PYTHON_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-stand
 TYPED_FILES  = $(foreach f,$(PYTHON_FILES),$(if $(filter test_% conftest.py,$(notdir $f)),,$f))
 
 .DELETE_ON_ERROR:
-.PHONY: build test lint lint-go lint-python integration bench tools
+.PHONY: build test fuzz lint lint-go lint-python integration bench tools
 
 build:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/...
 
 test:
 	go test ./...
+
+# Every fuzz target in turn. A failing input is saved in its package's testdata/fuzz.
+fuzz:
+	@set -e; packages=$$(go list ./...); for package in $$packages; do \
+		names=$$(go test -list '^Fuzz' $$package); \
+		for target in $$(echo "$$names" | grep '^Fuzz'); do \
+			echo "$$package $$target"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
+		done; \
+	done
 
 lint: lint-go lint-python
 

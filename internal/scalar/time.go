@@ -44,14 +44,16 @@ func parseTime(text []byte) (time.Time, bool) {
 	if len(text) > 4 && text[4] != '-' {
 		return parseFarTime(text)
 	}
-	const dateLen, secondsLen = len(time.DateOnly), len(time.DateTime)
+	const dateLen = len(time.DateOnly)
 	layout := time.DateOnly
 	if len(text) > dateLen {
 		layout = "2006-01-02T15:04:05"
 		if text[dateLen] == ' ' {
 			layout = time.DateTime
 		}
-		tail := text[min(len(text), secondsLen):]
+		// time.Parse takes an hour of one digit, and several spaces before it.
+		_, clock, _ := bytes.Cut(text, []byte{':'})
+		tail := clock[min(len(clock), len("04:05")):]
 		zone := bytes.TrimLeft(tail, ".,0123456789")
 		// time.Parse drops digits past the ninth without a word.
 		if fraction := tail[:len(tail)-len(zone)]; len(bytes.TrimRight(fraction, "0")) > len(".123456789") {

@@ -76,7 +76,7 @@ func ParseAvro(text string) (*Schema, error) {
 	if parsed.Type() != avro.Record {
 		return nil, fault.BadInput("the Avro schema is a %s, not a record", parsed.Type())
 	}
-	root, err := fromAvro(parsed, "")
+	root, err := fromAvro(parsed, "", new(len(text)+maxRepeatedTypes))
 	if err != nil {
 		return nil, err
 	}
@@ -95,27 +95,35 @@ var avroKinds = map[string]Kind{
 	"int/date": Date, "long/timestamp-micros": Timestamp, "long/timestamp-millis": Timestamp,
 }
 
-func fromAvro(a avro.Schema, path string) (Type, error) {
+// maxRepeatedTypes bounds what references may add to a schema: a few records
+// that each hold the next one twice would spell out to billions of columns.
+const maxRepeatedTypes = 1 << 18
+
+// fromAvro spells out a type, and counts each of its parts off room.
+func fromAvro(a avro.Schema, path string, room *int) (Type, error) {
+	if *room--; *room < 0 {
+		return Type{}, fault.Unsupported("the Avro schema refers to its own types so often that it has too many columns")
+	}
 	switch a := a.(type) {
 	case *avro.RefSchema:
 		if strings.Count(path, ".") > MaxDepth {
 			return Type{}, fault.Unsupported("the Avro type %s holds itself", a.Schema().FullName())
 		}
-		return fromAvro(a.Schema(), path)
+		return fromAvro(a.Schema(), path, room)
 	case *avro.UnionSchema:
 		if _, value := a.Indices(); a.Nullable() {
-			return fromAvro(a.Types()[value], path)
+			return fromAvro(a.Types()[value], path, room)
 		}
 	case *avro.ArraySchema:
-		element, err := fromAvro(a.Items(), path)
+		element, err := fromAvro(a.Items(), path, room)
 		return ListOf(element), err
 	case *avro.MapSchema:
-		value, err := fromAvro(a.Values(), path)
+		value, err := fromAvro(a.Values(), path, room)
 		return MapOf(value), err
 	case *avro.RecordSchema:
 		fields := make([]Field, len(a.Fields()))
 		for i, f := range a.Fields() {
-			t, err := fromAvro(f.Type(), strings.TrimPrefix(path+"."+f.Name(), "."))
+			t, err := fromAvro(f.Type(), strings.TrimPrefix(path+"."+f.Name(), "."), room)
 			if err != nil {
 				return Type{}, err
 			}

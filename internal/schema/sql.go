@@ -152,6 +152,9 @@ func (p *sqlParser) columnType(depth int) Type {
 }
 
 func (p *sqlParser) nested(kind Kind, depth int) Type {
+	if depth > MaxDepth && p.err == nil {
+		p.err, p.tokens = fault.BadInput("column %s nests more than %d deep", p.column, MaxDepth), nil
+	}
 	switch kind {
 	case List:
 		return ListOf(p.columnType(depth))

@@ -93,6 +93,7 @@ func (s Style) TimeKind(text []byte) (schema.Kind, bool) {
 	if err != nil {
 		return kind, true
 	}
-	_, err = scalar.Parse(nil, schema.Type{Kind: kind}, iso)
+	// A date must fit TIMESTAMP too, which its column is if another value has a time.
+	_, err = scalar.Parse(nil, schema.Type{Kind: schema.Timestamp}, iso)
 	return kind, err == nil
 }
