@@ -58,22 +58,33 @@ var handleBufferPool = sync.Pool{New: func() any { return new(handleBuffers) }}
 // counts once its instant is committed. If nothing changes it writes nothing,
 // and returns nil. It is the step that package writer runs for each group.
 func (s *Snapshot) Merge(ctx context.Context, slice Slice, work *change.Work) (*timeline.WriteStat, error) {
-	next := slice.At(work.Instant)
-	h := &handle{work: work, out: &output{table: s.table, slice: next, work: work}, target: int(min(work.Memory/5, rowGroupBytes))}
-	defer h.out.abort()
+	h := s.newHandle(slice, work)
 	if work.Format.Partial() {
 		h.columns = make([]column.Ref, len(work.Format.Schema.Columns()))
 	}
-	if err := h.compute(ctx, s.table, slice); err != nil || !h.changed {
+	return h.store(ctx, slice, slice.Instant)
+}
+
+func (s *Snapshot) newHandle(group Slice, work *change.Work) *handle {
+	return &handle{work: work, out: &output{table: s.table, slice: group.At(work.Instant), work: work}, target: int(min(work.Memory/5, rowGroupBytes))}
+}
+
+// store makes the new file from base. It follows the group's file of the previous instant.
+func (h *handle) store(ctx context.Context, base Slice, previous string) (*timeline.WriteStat, error) {
+	defer h.out.abort()
+	if err := h.compute(ctx, h.out.table, base); err != nil || !h.changed {
 		return nil, err
 	}
-	work.Computed()
+	if err := h.work.Computed(); err != nil {
+		return nil, err
+	}
 	if err := h.out.upload.Commit(); err != nil {
 		return nil, err
 	}
+	next := h.out.slice
 	stat := h.stat
 	stat.Partition, stat.FileID, stat.Path = next.Partition, next.FileID, next.Path
-	stat.Previous, stat.Rows = cmp.Or(slice.Instant, "null"), h.out.rows
+	stat.Previous, stat.Rows = cmp.Or(previous, "null"), h.out.rows
 	stat.Size, stat.BytesWritten = h.out.w.Size(), h.out.w.Size()
 	return &stat, nil
 }
@@ -115,6 +126,9 @@ func (h *handle) compute(ctx context.Context, tbl *table.Table, slice Slice) (er
 }
 
 func (h *handle) run(ctx context.Context) error {
+	if h.out.restamps != nil {
+		return nil // the output copies every row group
+	}
 	if h.base == nil || h.base.RowGroups() == 0 {
 		return h.mergeRows(ctx, nil)
 	}

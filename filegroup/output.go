@@ -33,6 +33,8 @@ type output struct {
 	copied int
 	// stamped counts the rows that were given a sequence number.
 	stamped int64
+	// restamps, in a copy, says by a row's commit time whether it gets the new one.
+	restamps func(commitTime []byte) bool
 }
 
 func (o *output) started() bool { return o.w != nil }
@@ -85,6 +87,9 @@ func (o *output) copyRowGroup(group int) error {
 		switch {
 		case leaf == schema.FileNameLeaf:
 			err = o.w.WriteConstant(string(o.roles[leaf].constant), rows)
+		case leaf == schema.CommitTimeLeaf && o.restamps != nil:
+			err = o.restamp(group)
+		case leaf == schema.CommitSeqnoLeaf && o.restamps != nil: // written with the commit time
 		case o.canCopy(group, leaf):
 			err = o.w.CopyChunk(o.base.File, group, m.From.Leaf)
 		default:

@@ -105,3 +105,20 @@ func (s *summary) Footer() map[string]string {
 	}
 	return footer
 }
+
+// KeptSummary is the summary of a file that is copied: the old one, if it has any.
+func KeptSummary() change.KeySummary { return keptSummary{} }
+
+type keptSummary map[string]string
+
+func (k keptSummary) Start(_ context.Context, old change.StoredKeys) error {
+	for _, name := range []string{footerMinKey, footerMaxKey, footerFilter, footerFilterType} {
+		if old != nil && old.Metadata(name) != "" {
+			k[name] = old.Metadata(name)
+		}
+	}
+	return nil
+}
+
+func (keptSummary) Add([]byte)                  {}
+func (k keptSummary) Footer() map[string]string { return k }

@@ -16,6 +16,9 @@ var (
 	ErrLayoutMismatch = fault.ErrLayoutMismatch
 	// ErrConflict: other writers kept changing what this one read. Try again.
 	ErrConflict = fault.ErrConflict
+	// ErrCheckpointMoved: a source's checkpoint is not where the write expects it.
+	// Read it again, and go on from there.
+	ErrCheckpointMoved = fault.ErrCheckpointMoved
 	// ErrCorrupt: a file of the table is damaged. The message names it.
 	ErrCorrupt = fault.ErrCorrupt
 	// ErrUnsupported: the table or the input needs a feature that is not here.

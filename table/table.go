@@ -167,11 +167,27 @@ func (t *Table) Create(ctx context.Context) error {
 		}
 		return fault.BadInput("%s holds %q and is not a table; a new table needs an empty folder", t.URL(), e.Name)
 	}
+	if err := t.CheckStore(ctx); errors.Is(err, ErrUnsupported) {
+		return errors.Join(err, store.Delete(ctx, probeFile))
+	} else if err != nil {
+		return err
+	}
 	err = store.Put(ctx, propertiesFile, t.props.encode(), storage.Condition{Absent: true})
 	if errors.Is(err, storage.ErrPrecondition) {
 		return exists
 	}
 	return err
+}
+
+const probeFile = ".hoodie/.bucketlake/probe"
+
+// CheckStore returns an [ErrUnsupported] if the store cannot keep writers apart,
+// and the table is not for a single one. Every writer asks before its first commit.
+func (t *Table) CheckStore(ctx context.Context) error {
+	if t.settings.SingleWriter {
+		return nil
+	}
+	return storage.CheckConditions(ctx, t.backend, probeFile)
 }
 
 // Alter applies change to the stored settings, and returns the table as it then

@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"regexp"
+	"strings"
 	"time"
 )
 
@@ -10,11 +11,16 @@ const folder = ".hoodie"
 // Action is what an instant does. Other tools leave more kinds than are named here.
 type Action string
 
-// The actions that write data.
+// The actions that bucketlake takes. The first two write data.
 const (
 	Commit Action = "commit"
 	// ReplaceCommit is a commit that also retires file groups, as an overwrite does.
 	ReplaceCommit Action = "replacecommit"
+	// Clean removed replaced files, and Rollback those of a failed write.
+	Clean    Action = "clean"
+	Rollback Action = "rollback"
+	// Savepoint pins the commit whose time it has.
+	Savepoint Action = "savepoint"
 )
 
 // State is how far an instant has come.
@@ -39,6 +45,8 @@ type Instant struct {
 
 // Writes reports whether the instant is of an action that writes data.
 func (in Instant) Writes() bool { return in.Action == Commit || in.Action == ReplaceCommit }
+
+func compareTimes(a, b Instant) int { return strings.Compare(a.Time, b.Time) }
 
 // In returns the instant in another state.
 func (in Instant) In(state State) Instant {

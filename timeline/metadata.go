@@ -1,8 +1,14 @@
 package timeline
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"maps"
 
 	"github.com/bucketlake/bucketlake/internal/fault"
 )
@@ -49,31 +55,83 @@ func (m *Metadata) Total() (sum WriteStat, files int) {
 	return sum, files
 }
 
-// Metadata reads what a completed write recorded.
+// The checksum is of the file with its own digits as zeros. Hudi passes over it.
+const (
+	checksumEntry = "bucketlake.checksum"
+	noChecksum    = "00000000"
+)
+
+// checksumDigits returns the place of the checksum in a file, or nil.
+func checksumDigits(data []byte) []byte {
+	_, rest, _ := bytes.Cut(data, []byte(`"`+checksumEntry+`":"`))
+	if len(rest) < len(noChecksum) {
+		return nil
+	}
+	return rest[:len(noChecksum)]
+}
+
+func seal(data []byte) []byte {
+	if digits := checksumDigits(data); digits != nil {
+		copy(digits, noChecksum)
+		copy(digits, fmt.Sprintf("%08x", crc32.ChecksumIEEE(data)))
+	}
+	return data
+}
+
+// Encode returns the content of the write's completed file.
+func (m Metadata) Encode() ([]byte, error) {
+	extra := map[string]string{}
+	maps.Copy(extra, m.Extra)
+	m.Extra, extra[checksumEntry] = extra, noChecksum
+	if m.Written == nil {
+		m.Written = map[string][]WriteStat{}
+	}
+	data, err := json.Marshal(m)
+	return seal(data), err
+}
+
+func parseMetadata(data []byte, sealed bool) (*Metadata, error) {
+	m := new(Metadata)
+	if err := json.Unmarshal(data, m); err != nil {
+		return nil, err
+	}
+	if sealed && !bytes.Equal(seal(bytes.Clone(data)), data) {
+		return nil, errors.New("it fails its checksum")
+	}
+	delete(m.Extra, checksumEntry)
+	return m, nil
+}
+
+// Metadata reads what a completed write recorded, even if it is archived.
 func (t *Timeline) Metadata(ctx context.Context, in Instant) (*Metadata, error) {
 	data, err := t.read(ctx, in)
+	if errors.Is(err, fs.ErrNotExist) {
+		data, err = t.readArchived(ctx, in)
+	}
 	if err != nil {
 		return nil, err
 	}
-	m := new(Metadata)
-	if len(data) == 0 { // Hudi reads this as a commit that wrote nothing
-		return m, nil
+	if len(data) == 0 && t.head.First == "" { // Hudi reads this as a commit that wrote nothing
+		return new(Metadata), nil
 	}
-	if err := json.Unmarshal(data, m); err != nil {
-		return nil, fault.Corrupt("%s/%s is damaged: %w", t.store.URL(), in.Path(), err)
+	m, err := parseMetadata(data, t.files.isActive(in)) // the archive has a checksum of its own
+	if err != nil {
+		return nil, t.damaged(in.Path(), err)
 	}
 	return m, nil
 }
 
-// read remembers the newest commit's file, which holds all of the table's state.
 func (t *Timeline) read(ctx context.Context, in Instant) ([]byte, error) {
-	isNewest := len(t.commits) > 0 && in == t.commits[len(t.commits)-1]
-	if cached := t.newest.Load(); cached != nil && isNewest {
-		return *cached, nil
+	if data, ok := t.files.get(in); ok {
+		return data, nil
 	}
 	data, _, err := t.store.Get(ctx, in.Path())
-	if err == nil && isNewest {
-		t.newest.Store(&data)
+	if err == nil {
+		t.files.put(in, data)
 	}
 	return data, err
+}
+
+func (t *Timeline) damaged(name string, cause error) error {
+	return fault.Corrupt("%s/%s is damaged: %w", t.store.URL(), name, cause)
 }

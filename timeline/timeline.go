@@ -1,5 +1,5 @@
-// Package timeline reads a table's history: the instants in its .hoodie folder
-// and their metadata.
+// Package timeline reads a table's history: the instants in its .hoodie folder,
+// their metadata, and the archive that old ones move to.
 //
 // A write is requested, then inflight, then completed, and leaves a file for
 // each state. The completed file appears atomically and is the commit: a data
@@ -11,60 +11,160 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync/atomic"
+	"time"
 
+	"github.com/bucketlake/bucketlake/internal/head"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/table"
 )
 
-// Timeline is the instants that one listing found. It is immutable.
+// Timeline is a table's instants at one moment. It is immutable.
 type Timeline struct {
-	store    storage.Store
+	store storage.Store
+	head  *head.Head
+	// listed has the time, by the store's clock, of each file that was found.
+	listed   map[Instant]time.Time
 	instants []Instant
 	commits  []Instant
-	// writes holds the state of each instant that writes data, by time.
-	writes map[string]State
-	newest atomic.Pointer[[]byte]
+	// writes holds the state of each active instant that writes data, by time.
+	writes  map[string]State
+	settled string
+	files   *fileCache
 }
 
 // Load lists the table's active instants.
 func Load(ctx context.Context, tbl *table.Table) (*Timeline, error) {
-	t := &Timeline{store: storage.Of(tbl), writes: make(map[string]State)}
-	entries, err := t.store.List(ctx, folder)
+	store := storage.Of(tbl)
+	before, err := head.Read(ctx, store)
+	// A listing is not atomic: it could have a commit and lack one that this built
+	// on. It is whole if the head shows that none was decided meanwhile.
+	for try := 0; err == nil; try++ {
+		var t *Timeline
+		var after *head.Head
+		if t, err = List(ctx, store, before, nil); err != nil {
+			break
+		}
+		if after, err = head.Read(ctx, store); err != nil {
+			break
+		}
+		if after.Epoch == before.Epoch {
+			return t.With(after), nil
+		}
+		// By the second try the head has seen all that was committed before the call.
+		if t = t.cutBack(after); try > 0 && after.Archived <= t.settled {
+			return t, nil
+		}
+		before = after
+	}
+	return nil, err
+}
+
+// List is the step by which a writer lists the timeline after reading its head.
+// What earlier, which may be nil, has read is not read again.
+func List(ctx context.Context, store storage.Store, h *head.Head, earlier *Timeline) (*Timeline, error) {
+	entries, err := store.List(ctx, folder)
 	if err != nil {
 		return nil, err
 	}
-	furthest := make(map[Instant]Instant)
+	t := &Timeline{store: store, listed: make(map[Instant]time.Time), files: new(fileCache)}
 	for _, e := range entries {
-		if in, ok := parseInstant(e.Name); ok && !e.Dir && in.State >= furthest[in.In(Requested)].State {
-			furthest[in.In(Requested)] = in
+		if in, ok := parseInstant(e.Name); ok && !e.Dir {
+			t.listed[in] = e.Modified
 		}
 	}
-	t.instants = slices.SortedFunc(maps.Values(furthest), func(a, b Instant) int {
-		return strings.Compare(a.Time+"."+string(a.Action), b.Time+"."+string(b.Action))
-	})
-	for _, in := range t.instants {
-		if in.Writes() {
-			if t.writes[in.Time] = in.State; in.State == Completed {
-				t.commits = append(t.commits, in)
-			}
-		}
+	if t = t.With(h); earlier != nil {
+		t.files.inherit(earlier.files, t.commits)
 	}
 	return t, nil
 }
 
-// Instants returns every instant in its furthest state, oldest first.
+// With returns the same listing under a later head of the same epoch.
+func (t *Timeline) With(h *head.Head) *Timeline {
+	furthest := make(map[Instant]Instant)
+	for at, w := range h.Pending {
+		in := Instant{Time: at, Action: Action(w.Action)}
+		furthest[in] = in
+	}
+	for in := range t.listed {
+		archived := in.Writes() && in.Time < h.Archived && !h.IsFenced(in.Time)
+		if !archived && in.State >= furthest[in.In(Requested)].State {
+			furthest[in.In(Requested)] = in
+		}
+	}
+	next := &Timeline{store: t.store, head: h, listed: t.listed, files: t.files, writes: make(map[string]State)}
+	next.instants = slices.SortedFunc(maps.Values(furthest), func(a, b Instant) int {
+		return strings.Compare(a.Time+"."+string(a.Action), b.Time+"."+string(b.Action))
+	})
+	open := false
+	for _, in := range next.instants {
+		if !in.Writes() {
+			continue
+		}
+		if next.writes[in.Time] = in.State; in.State != Completed {
+			open = open || !h.IsFenced(in.Time)
+		} else if next.commits = append(next.commits, in); !open {
+			next.settled = in.Time
+		}
+	}
+	return next
+}
+
+// cutBack leaves out the commits that were decided between t's head and after.
+func (t *Timeline) cutBack(after *head.Head) *Timeline {
+	cut, h := *t, *t.head
+	cut.listed = maps.Clone(t.listed)
+	for in, changed := range t.listed {
+		if _, pending := h.Pending[in.Time]; in.Writes() && in.State == Completed && (pending || in.Time > h.Issued) {
+			delete(cut.listed, in)
+			cut.listed[in.In(Inflight)] = changed
+		}
+	}
+	h.Upkeep = after.Upkeep
+	return cut.With(&h)
+}
+
+// Instants returns every active instant in its furthest state, oldest first.
 func (t *Timeline) Instants() []Instant { return slices.Clone(t.instants) }
 
-// Commits returns the completed writes, oldest first.
+// Commits returns the active completed writes, oldest first.
 func (t *Timeline) Commits() []Instant { return slices.Clone(t.commits) }
 
 // Committed reports whether files that were written at the given time are data.
 // Like Hudi, it takes a time before the first commit for an archived one, unless
-// that instant is still pending.
+// that instant is still pending or is known to have been rolled back.
 func (t *Timeline) Committed(time string) bool {
 	if state, ok := t.writes[time]; ok {
 		return state == Completed
 	}
-	return len(t.commits) > 0 && time < t.commits[0].Time
+	return len(t.commits) > 0 && time < t.commits[0].Time && !t.head.IsFenced(time)
+}
+
+// Pending reports whether a write is under way, or awaits its rollback.
+func (t *Timeline) Pending(time string) bool {
+	state, ok := t.writes[time]
+	_, undoing := t.head.Undoing[time]
+	return ok && state != Completed || undoing
+}
+
+// RolledBack reports whether a write is one of the latest that were given up.
+func (t *Timeline) RolledBack(time string) bool { return t.head.IsFenced(time) && !t.Committed(time) }
+
+// Settled returns the newest commit that no write under way comes before. The
+// table as of that time will not change.
+func (t *Timeline) Settled() string { return t.settled }
+
+// First returns the time of the table's first commit, or "" if it is not known.
+func (t *Timeline) First() string { return t.head.First }
+
+// Cleaned returns the oldest time that the table is whole at, savepoints aside,
+// or "" if nothing was cleaned.
+func (t *Timeline) Cleaned() string { return t.head.Cleaned }
+
+// Changed returns when an instant reached its state, by the store's clock. It is
+// zero if that has no file.
+func (t *Timeline) Changed(in Instant) time.Time {
+	if at, ok := t.listed[in]; ok {
+		return at
+	}
+	return t.files.archivedAt(in)
 }

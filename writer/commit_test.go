@@ -1,6 +1,7 @@
 package writer_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -138,17 +140,25 @@ func TestAnOverwriteConflictsWithAnyWriteToItsPartition(t *testing.T) {
 	}
 }
 
-func TestAWriterThatKeepsLosingReportsAConflict(t *testing.T) {
+// The rival commits whenever the slow writer is about to store a file, unless it is made to wait.
+func TestAWriterThatKeepsLosingGetsItsTurn(t *testing.T) {
 	rival, store := newItems(t)
+	var losses atomic.Int32
 	w := open(t, storagetest.Intercept(store, func(c storagetest.Call, do func() error) error {
 		if c.Op == "create" {
-			upsert(t, rival, item{1, "eu", 1, "rival"})
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			if _, err := writer.Upsert(ctx, rival, []item{{1, "eu", 1, "rival"}}); err == nil {
+				losses.Add(1)
+			}
 		}
 		return do()
 	}))
-	_, err := writer.Upsert(t.Context(), w, []item{{1, "eu", 2, "ours"}})
-	wantError(t, err, table.ErrConflict, "region=eu")
-	wantItems(t, store, item{1, "eu", 1, "rival"})
+	upsert(t, w, item{1, "eu", 2, "ours"})
+	if losses.Load() == 0 {
+		t.Error("the rival never got ahead")
+	}
+	wantItems(t, store, item{1, "eu", 2, "ours"})
 }
 
 func TestConcurrentWritersLoseNoReportedRow(t *testing.T) {
@@ -166,11 +176,10 @@ func TestConcurrentWritersLoseNoReportedRow(t *testing.T) {
 			g.Go(func() error {
 				for i := range 5 {
 					row := item{int64(5*n + i), "eu", 1, "v"}
-					if _, err := writer.Upsert(t.Context(), w, []item{row}); err == nil {
-						reported[n] = append(reported[n], row)
-					} else if !errors.Is(err, table.ErrConflict) {
+					if _, err := writer.Upsert(t.Context(), w, []item{row}); err != nil {
 						return err
 					}
+					reported[n] = append(reported[n], row)
 				}
 				return nil
 			})
@@ -188,7 +197,7 @@ func TestTwoGroupsForOneBucketStopAWrite(t *testing.T) {
 	check(t, err)
 	twin := filegroup.NewSlice("region=eu", stored[0].Bucket()).At(stored[0].Instant)
 	check(t, store.Put(t.Context(), twin.Path, nil, storage.Condition{}))
-	_, err = writer.Upsert(t.Context(), w, []item{{1, "eu", 2, "b"}})
+	_, err = writer.Upsert(t.Context(), open(t, store), []item{{1, "eu", 2, "b"}})
 	wantError(t, err, table.ErrCorrupt, stored[0].Path, twin.Path)
 }
 

@@ -45,7 +45,7 @@ func tableWithForeignFile(t *testing.T, ids ...int32) (*writer.Writer, storage.S
 	var file bytes.Buffer
 	check(t, parquet.Write(&file, rows))
 	check(t, store.Put(t.Context(), slices[0].Path, file.Bytes(), storage.Condition{}))
-	return w, store, slices[0].Path
+	return open(t, store), store, slices[0].Path
 }
 
 func TestMergingIntoAnUnsortedFileWithTwoLevelLists(t *testing.T) {

@@ -42,7 +42,11 @@ var ErrTxDone = errors.New("the transaction has ended")
 // Result is what a commit did. Each key counts once, by its net change.
 type Result struct {
 	// Instant names the commit on the timeline.
-	Instant                    string
+	Instant string
+	// Replayed is set, and Instant empty, if the table's checkpoints showed that
+	// the transaction was committed before.
+	Replayed bool
+	// Inserted, Updated and Deleted count keys.
 	Inserted, Updated, Deleted int64
 	// Stale counts the rows that had no effect: those that lost to another row
 	// of their key, inserts of keys that exist, and deletes of keys that do not.
@@ -107,6 +111,19 @@ func (tx *Tx) Write(ctx context.Context, op Op, batch *record.Batch) error {
 	return err
 }
 
+// Checkpoint stores a source's position with the commit, so that each of its
+// batches is applied once. The position is any text. It must be at from, which is
+// "" for a new source. If it is at to already, Commit does nothing and reports a
+// replay; if it is anywhere else, Commit fails with [table.ErrCheckpointMoved].
+func (tx *Tx) Checkpoint(source, from, to string) error {
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	if tx.err != nil {
+		return tx.err
+	}
+	return tx.stage.Advance(source, from, to)
+}
+
 // Commit applies the batches in the order they were written, all or nothing,
 // and returns once that is durable. The transaction ends either way.
 func (tx *Tx) Commit(ctx context.Context) (Result, error) {
@@ -126,7 +143,7 @@ func (tx *Tx) Commit(ctx context.Context) (Result, error) {
 	if tx.operation == "" {
 		tx.operation = pipeline.Upsert
 	}
-	res, err := tx.stage.Commit(ctx, w.table, tx.operation)
+	res, err := tx.stage.Commit(ctx, w.session, tx.operation)
 	if err != nil {
 		return Result{}, err
 	}
@@ -134,7 +151,7 @@ func (tx *Tx) Commit(ctx context.Context) (Result, error) {
 		w.warn.Do(func() { w.opts.Logger.Warn(pipeline.SeparatorWarning, "table", w.table.URL()) })
 	}
 	return Result{
-		Instant: res.Instant, Inserted: res.Inserted, Updated: res.Updated, Deleted: res.Deleted, Stale: res.Stale,
+		Instant: res.Instant, Replayed: res.Replayed, Inserted: res.Inserted, Updated: res.Updated, Deleted: res.Deleted, Stale: res.Stale,
 		FileGroups: res.FileGroups, BytesWritten: res.BytesWritten,
 	}, nil
 }

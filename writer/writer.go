@@ -52,9 +52,10 @@ func (o *Options) complete() (*Options, pipeline.Options, error) {
 // that needs closing. Its commits take turns; those of other writers, in this
 // process or another, are merged with.
 type Writer struct {
-	table  *table.Table
-	schema *record.Schema
-	opts   pipeline.Options
+	table   *table.Table
+	session *commit.Session
+	schema  *record.Schema
+	opts    pipeline.Options
 	// turn is held by the transaction that is committing.
 	turn chan struct{}
 	warn sync.Once
@@ -74,10 +75,11 @@ func Create(ctx context.Context, location string, schema *record.Schema, layout 
 	if err := tbl.Create(ctx); err != nil {
 		return nil, err
 	}
-	if err := commit.Initialize(ctx, tbl); err != nil {
+	session := commit.NewSession(tbl, means.Logger)
+	if err := session.Initialize(ctx); err != nil {
 		return nil, err
 	}
-	return newWriter(ctx, tbl, means)
+	return newWriter(ctx, session, means)
 }
 
 // Open returns a writer for the table at location. If there is none, the error
@@ -94,15 +96,23 @@ func Open(ctx context.Context, location string, opts *Options) (*Writer, error) 
 	if err := tbl.Writable(); err != nil {
 		return nil, err
 	}
-	return newWriter(ctx, tbl, means)
+	return newWriter(ctx, commit.NewSession(tbl, means.Logger), means)
 }
 
-func newWriter(ctx context.Context, tbl *table.Table, opts pipeline.Options) (*Writer, error) {
+func newWriter(ctx context.Context, session *commit.Session, opts pipeline.Options) (*Writer, error) {
+	tbl := session.Table()
 	snapshot, err := filegroup.Latest(ctx, tbl)
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{table: tbl, schema: snapshot.Schema(), opts: opts, turn: make(chan struct{}, 1)}, nil
+	return &Writer{table: tbl, session: session, schema: snapshot.Schema(), opts: opts, turn: make(chan struct{}, 1)}, nil
+}
+
+// Checkpoint returns the position that [Tx.Checkpoint] last committed for a source,
+// or "" if none was. A commit of unknown outcome is settled first.
+func (w *Writer) Checkpoint(ctx context.Context, source string) (string, error) {
+	checkpoints, err := w.session.Checkpoints(ctx)
+	return checkpoints[source].Position, err
 }
 
 // Table returns the table as it was when the writer was opened.

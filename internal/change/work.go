@@ -23,8 +23,9 @@ type Work struct {
 	Scratch *spill.Dir
 	// Summary is nil unless the index keeps one in the footer.
 	Summary KeySummary
-	// Computed is called once only waiting for the storage is left.
-	Computed func()
+	// Computed is called once only waiting for the storage is left. An error keeps
+	// the file from being stored.
+	Computed func() error
 }
 
 // StoredKeys is the keys of a base file.

@@ -31,7 +31,7 @@ func createCommand() *cobra.Command {
 		if err := tbl.Create(cmd.Context()); err != nil {
 			return nil, err
 		}
-		if err := commit.Initialize(cmd.Context(), tbl); err != nil {
+		if err := commit.NewSession(tbl, warningLogger(cmd)).Initialize(cmd.Context()); err != nil {
 			return nil, err
 		}
 		return describe(cmd.Context(), tbl)

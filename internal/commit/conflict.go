@@ -1,67 +1,124 @@
 package commit
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io/fs"
 
 	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/head"
 	"github.com/bucketlake/bucketlake/timeline"
 )
 
-// ErrOvertaken is the conflict of a write that changes the table's state with any
-// that began later and finished first.
-var ErrOvertaken = errors.New("overtaken")
+// Scope is all that a write reads.
+type Scope = head.Scope
 
-// Scope is all that a write read, whether or not it then changed it.
-type Scope struct {
-	// Buckets holds bucket numbers by partition, those with no file included.
-	Buckets map[string]map[int]bool
-	// WholePartitions widens the scope to all buckets of those partitions, and
-	// WholeTable to every partition, new ones too.
-	WholePartitions, WholeTable bool
+// errOvertaken is the lot of a write that changes the schema, if one that began
+// later finished first: readers take the schema from the greatest instant.
+var errOvertaken = errors.New("overtaken")
 
-	changesState bool
+func (w *Write) conflict(format string, args ...any) error {
+	return fault.Errorf(fault.ErrConflict, "%s: "+format, append([]any{w.store.URL()}, args...)...)
 }
 
-// check fails with a conflict if a commit that completed since the write's
-// snapshot touched its scope, or if either would hide the other's state.
-func (w *Write) check(ctx context.Context, now *timeline.Timeline, scope Scope) error {
-	for _, in := range now.Commits() {
-		if w.seen[in.Time] {
-			continue
-		}
-		m, err := now.Metadata(ctx, in)
-		if err != nil {
-			return err
-		}
-		if partition, ok := scope.overlap(m); ok {
-			return fault.Errorf(fault.ErrConflict, "commit %s changed the same part of %s/%s", in.Time, w.store.URL(), partition)
-		}
-		if w.changedState(m) {
-			return fault.Errorf(fault.ErrConflict, "commit %s changed the schema or checkpoints of %s", in.Time, w.store.URL())
-		}
-		if scope.changesState && in.Time > w.Instant.Time {
-			return fault.Errorf(fault.ErrConflict, "%w: commit %s to %s would hide this one's schema or checkpoints", ErrOvertaken, in.Time, w.store.URL())
-		}
-		w.seen[in.Time] = true
+// validate holds the write against all that has happened since it began.
+func (w *Write) validate(ctx context.Context, v *View) error {
+	if err := w.check(ctx, v); err != nil {
+		return err
+	}
+	if err := w.checkClaims(v.Head); err != nil {
+		return err
+	}
+	return w.followSchema(ctx, v.Timeline)
+}
+
+func (w *Write) checkClaims(h *head.Head) error {
+	if h.Blocked(w.scope.Coarse(), w.ticket) {
+		return w.conflict("a writer that lost a conflict has claimed the same buckets")
 	}
 	return nil
 }
 
-func (s Scope) overlap(m *timeline.Metadata) (partition string, found bool) {
+// check fails with a conflict if what the write read has changed.
+func (w *Write) check(ctx context.Context, v *View) error {
+	if !has(v.Timeline, w.Instant.In(timeline.Inflight)) || rollingBack(v.Timeline, w.Instant.Time) && w.isRollbackTarget(ctx, v) {
+		return w.rolledBack()
+	}
+	for _, in := range w.Timeline.Commits() {
+		if !v.Committed(in.Time) {
+			return w.conflict("commit %s was undone", in.Time)
+		}
+	}
+	commits := v.Commits()
+	if earlier := openWrites(w.began); len(earlier) > 0 && len(w.Timeline.Commits()) > 0 && commits[0].Time > earlier[0] && earlier[0] > w.Timeline.Commits()[0].Time {
+		return w.conflict("Hudi has archived commits that this write had not seen")
+	}
+	for _, in := range commits {
+		if w.Timeline.Committed(in.Time) {
+			continue
+		}
+		m, err := v.Metadata(ctx, in)
+		if err != nil {
+			return err
+		}
+		if partition, ok := overlap(w.scope, m); ok {
+			return w.conflict("commit %s changed the same part of /%s", in.Time, partition)
+		}
+		if err := w.checkCheckpoints(in, m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isRollbackTarget errs towards yes, which costs only another attempt.
+func (w *Write) isRollbackTarget(ctx context.Context, v *View) bool {
+	for _, in := range v.Instants() {
+		if in.Action == timeline.Rollback && in.State != timeline.Completed {
+			plan, _, err := w.store.Get(ctx, in.In(timeline.Requested).Path())
+			if err != nil || bytes.Contains(plan, []byte(w.Instant.Time)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func overlap(scope Scope, m *timeline.Metadata) (partition string, found bool) {
 	for partition := range m.Replaced {
-		if s.WholeTable || s.Buckets[partition] != nil {
+		if scope.Covers(partition) {
 			return partition, true
 		}
 	}
 	for partition, files := range m.Written {
-		buckets := s.Buckets[partition]
 		for _, file := range files {
-			if s.WholeTable || (buckets != nil && s.WholePartitions) || buckets[filegroup.Slice{FileID: file.FileID}.Bucket()] {
+			bucket := filegroup.Slice{FileID: file.FileID}.Bucket()
+			if scope.Covers(partition, bucket) || bucket == filegroup.NoBucket && scope.Covers(partition) {
 				return partition, true
 			}
 		}
 	}
 	return "", false
+}
+
+// explain turns a missing or damaged file into a conflict if there is one: a write
+// that was fenced or outrun may find its files cleaned, and will do well next time.
+func (w *Write) explain(ctx context.Context, cause error) error {
+	if !errors.Is(cause, fs.ErrNotExist) && !errors.Is(cause, fault.ErrCorrupt) && !errors.Is(cause, fault.ErrExpired) {
+		return cause
+	}
+	v, err := w.session.View(ctx)
+	if err == nil {
+		if err = w.checkListed(v.Head); err == nil {
+			err = w.check(ctx, v)
+		}
+	}
+	if errors.Is(err, fault.ErrConflict) {
+		return err
+	} else if err == nil && w.Snapshot != nil {
+		return w.Snapshot.Explain(ctx, cause)
+	}
+	return cause
 }

@@ -1,256 +1,164 @@
-// Package commit takes a write through the timeline: it issues the instant,
-// checks for conflicts and publishes the result, all or nothing.
 package commit
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"io/fs"
 	"maps"
-	"time"
+	"sync/atomic"
 
 	"github.com/bucketlake/bucketlake/filegroup"
-	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/avrometa"
+	"github.com/bucketlake/bucketlake/internal/head"
+	"github.com/bucketlake/bucketlake/internal/presence"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/table"
 	"github.com/bucketlake/bucketlake/timeline"
 )
 
-// settleTimeout bounds the work that goes on after the caller's context ends.
-const settleTimeout = 2 * time.Minute
-
-// Write is a pending instant. It ends with Complete or Abort.
+// Write is a pending instant: one attempt of Session.Run.
 type Write struct {
-	// Table and Snapshot are what the write builds on. Instant is greater than
-	// every instant that they hold, so its files win their groups.
+	// Table, Timeline and Snapshot are what the write builds on. Instant is greater
+	// than every instant that they hold, so its files win their groups.
 	Table    *table.Table
+	Timeline *timeline.Timeline
 	Snapshot *filegroup.Snapshot
 	Instant  timeline.Instant
-	// Schema and Checkpoints start as the table's, and are committed with the write.
-	Schema      *schema.Schema
-	Checkpoints Checkpoints
+	// Schema starts as the table's, and is committed with the write.
+	Schema *schema.Schema
 
-	found map[string]string // the state that the write began with
-	store storage.Store
-	seen  map[string]bool // commits that are known not to conflict
-	// decided is set once the write may have been committed.
+	session *Session
+	store   storage.Store
+	began   *View
+	scope   Scope
+	ticket  int64
+	token   *presence.Token
+	state
+	markers []avrometa.Marker
+	// uploading is set from marking until every file is known to be stored.
+	uploading bool
+	// stopBeating ends the heartbeat, and confirmed is when the head was last seen
+	// to list the write, in Unix nanoseconds.
+	stopBeating func()
+	confirmed   atomic.Int64
+	// decided is set while the write may have been committed.
 	decided bool
 }
 
-// Initialize gives a table with no commit an empty one. Hudi takes any file
-// older than the first commit for data, a failed first write's too.
-func Initialize(ctx context.Context, tbl *table.Table) error {
-	w, err := begin(ctx, tbl, timeline.Commit)
-	if err != nil {
-		return err
-	}
-	defer w.Abort(ctx, nil)
-	if err := w.Complete(ctx, &timeline.Metadata{Operation: "INSERT"}, Scope{}); !errors.Is(err, fault.ErrConflict) {
-		return err
-	}
-	return nil // another writer has committed, which serves as well
-}
-
-// Begin starts a write on the table as it is now.
-func Begin(ctx context.Context, tbl *table.Table, action timeline.Action) (*Write, error) {
-	w, err := begin(ctx, tbl, action)
-	if err != nil || w.Snapshot.Instant() != "" {
-		return w, err
-	}
-	w.Abort(ctx, nil)
-	if err := Initialize(ctx, tbl); err != nil {
-		return nil, err
-	}
-	return begin(ctx, tbl, action)
-}
-
-func begin(ctx context.Context, tbl *table.Table, action timeline.Action) (*Write, error) {
-	tbl, err := tbl.Reload(ctx)
+// begin takes an instant. With a ticket, it also claims the intent's scope.
+func (s *Session) begin(ctx context.Context, intent Intent, ticket int64) (*Write, error) {
+	tbl, err := s.Reload(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := tbl.Writable(); err != nil {
+	w := &Write{Table: tbl, session: s, store: storage.Of(tbl), scope: intent.Scope, ticket: ticket, token: presence.Announce(), stopBeating: func() {}}
+	w.confirm()
+	if w.began, err = s.Update(ctx, func(v *View) error { return w.enlist(ctx, v, intent) }); err != nil {
+		w.withdraw(ctx)
 		return nil, err
 	}
-	w := &Write{Table: tbl, store: storage.Of(tbl), seen: make(map[string]bool)}
-	tl, issued, err := w.issue(ctx)
+	w.Timeline = w.began.Timeline
+	if err = w.announce(ctx); err == nil {
+		err = w.readState(ctx)
+	}
 	if err != nil {
+		err = w.explain(ctx, err)
+		w.abort(ctx)
 		return nil, err
-	}
-	for _, in := range tl.Commits() {
-		w.seen[in.Time] = true
-	}
-	if w.Snapshot, err = filegroup.NewSnapshot(ctx, tbl, tl); err != nil {
-		return nil, err
-	}
-	w.Schema = (*schema.Schema)(w.Snapshot.Schema())
-	if w.Checkpoints, err = ReadCheckpoints(ctx, tl); err != nil {
-		return nil, err
-	}
-	if w.found, err = w.state(); err != nil {
-		return nil, err
-	}
-	w.Instant = timeline.Instant{Time: issued, Action: action}
-	for _, state := range []timeline.State{timeline.Requested, timeline.Inflight} {
-		if err := w.store.Put(ctx, w.Instant.In(state).Path(), nil, storage.Condition{}); err != nil {
-			w.Abort(ctx, nil)
-			return nil, err
-		}
 	}
 	return w, nil
 }
 
-// issue returns the timeline and a time above all that exist or were given out.
-func (w *Write) issue(ctx context.Context) (*timeline.Timeline, string, error) {
-	for {
-		h, err := readHead(ctx, w.store)
-		if err != nil {
-			return nil, "", err
-		}
-		tl, err := timeline.Load(ctx, w.Table)
-		if err != nil {
-			return nil, "", err
-		}
-		next := h.successor()
-		for _, in := range tl.Instants() {
-			next.Issued = max(next.Issued, in.Time)
-		}
-		if next.Issued, err = timeAfter(next.Issued); err != nil {
-			return nil, "", err
-		}
-		if err := h.replace(ctx, w.store, next); !errors.Is(err, storage.ErrPrecondition) {
-			return tl, next.Issued, err
-		}
+func (w *Write) enlist(ctx context.Context, v *View, intent Intent) error {
+	w.delist(v.Head) // what a request whose reply was lost has stored
+	time, err := v.Issue(ctx)
+	w.Instant = timeline.Instant{Time: time, Action: intent.Action}
+	entry := head.Write{Action: string(intent.Action), Owner: w.token.ID(), Since: time}
+	if earlier := openWrites(v); len(earlier) > 0 {
+		entry.Since = earlier[0]
 	}
+	if intent.Keep != "" {
+		entry.Since = min(entry.Since, intent.Keep)
+	}
+	if w.ticket != 0 {
+		entry.Ticket, entry.Claim = w.ticket, w.scope.Coarse()
+	}
+	v.Head.Pending[time] = entry
+	return err
 }
 
-func timeAfter(floor string) (string, error) {
-	if now := timeline.FormatTime(time.Now()); now > floor {
-		return now, nil
-	}
-	t, err := timeline.ParseTime(floor)
-	if err != nil {
-		return "", fault.Corrupt("the timeline's instant %s is not a time", floor)
-	}
-	return timeline.FormatTime(t.Add(time.Millisecond)), nil
-}
-
-// Complete commits the write, unless another touched its scope meanwhile. Every
-// file that m names must be durable first.
-func (w *Write) Complete(ctx context.Context, m *timeline.Metadata, scope Scope) error {
-	var err error
-	if m.Extra, err = w.state(); err != nil {
-		return err
-	}
-	scope.changesState = !maps.Equal(m.Extra, w.found)
-	if m.Written == nil {
-		m.Written = map[string][]timeline.WriteStat{}
-	}
-	data, err := json.Marshal(m)
-	if err != nil {
-		return err
-	}
-	if err := w.store.Put(ctx, w.stagedName(), data, storage.Condition{}); err != nil {
-		return err
-	}
-	for {
-		h, err := readHead(ctx, w.store)
-		if err != nil {
-			return err
-		}
-		if err := w.validate(ctx, scope); err != nil {
-			return err
-		}
-		if done, err := w.decide(ctx, h); done || err != nil {
-			return err
+// openWrites returns the times of the writes that may yet commit, oldest first.
+func openWrites(v *View) (times []string) {
+	for _, in := range v.Instants() {
+		if in.Writes() && in.State != timeline.Completed && !v.Head.IsFenced(in.Time) {
+			times = append(times, in.Time)
 		}
 	}
+	return times
 }
 
-func (w *Write) stagedName() string { return ownFolder + "/staged/" + w.Instant.Time }
-
-func (w *Write) validate(ctx context.Context, scope Scope) error {
-	// A Hudi writer may have upgraded the table, or given it a metadata table.
-	current, err := w.Table.Reload(ctx)
-	if err != nil {
-		return err
-	}
-	if err := current.Writable(); err != nil {
-		return err
-	}
-	now, err := timeline.Load(ctx, w.Table)
-	if err != nil {
-		return err
-	}
-	return w.check(ctx, now, scope)
+func (w *Write) delist(h *head.Head) (found bool) {
+	before := len(h.Pending)
+	maps.DeleteFunc(h.Pending, func(_ string, entry head.Write) bool { return entry.Owner == w.token.ID() })
+	return len(h.Pending) < before
 }
 
-// decide tries to commit on top of h. From here on the caller's context is not
-// obeyed, as stopping halfway would only leave the outcome unknown.
-func (w *Write) decide(ctx context.Context, h head) (done bool, err error) {
-	if err := ctx.Err(); err != nil {
-		return false, err
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
+// withdraw takes a write that has no file left out of the head. Should that fail,
+// the token tells the next writer here that it is dead.
+func (w *Write) withdraw(ctx context.Context) {
+	ctx, cancel := detached(ctx)
 	defer cancel()
-	next := h.successor()
-	next.Staged, next.Final = w.stagedName(), w.Instant.In(timeline.Completed).Path()
-	cause := h.replace(ctx, w.store, next)
-	if errors.Is(cause, storage.ErrPrecondition) {
-		return false, nil
-	}
-	w.decided = true
-	if cause == nil {
-		if cause = next.publish(ctx, w.store); cause == nil {
-			return true, nil
+	if _, err := w.session.Update(ctx, func(v *View) error {
+		if !w.delist(v.Head) {
+			return ErrNoChange
 		}
+		v.Head.Epoch++
+		return nil
+	}); err != nil {
+		w.token.Abandon()
+	} else {
+		w.token.Withdraw()
 	}
-	if w.decided, err = w.settle(ctx, h); err != nil {
-		w.decided = true
-		return false, fault.Errorf(fault.ErrUnknownOutcome, "commit %s to %s may or may not have happened: %w", w.Instant.Time, w.store.URL(), cause)
-	}
-	if !w.decided {
-		return false, cause
-	}
-	return true, nil
 }
 
-// settle finds out whether a request to replace before took effect. If before
-// is still the head it is replaced first, so that the request cannot land later.
-func (w *Write) settle(ctx context.Context, before head) (committed bool, err error) {
-	for {
-		h, err := readHead(ctx, w.store)
-		if err != nil {
-			return false, err
-		}
-		if h.Nonce != before.Nonce {
-			break
-		}
-		if err := h.replace(ctx, w.store, h.successor()); err != nil && !errors.Is(err, storage.ErrPrecondition) {
-			return false, err
-		}
+// announce shows the write to Hudi, which takes one with no heartbeat for dead.
+func (w *Write) announce(ctx context.Context) error {
+	if err := w.startBeating(ctx); err != nil {
+		return err
 	}
-	_, _, err = w.store.Get(ctx, w.Instant.In(timeline.Completed).Path())
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	return err == nil, err
+	return together(
+		func() error { return w.store.Put(ctx, w.Instant.Path(), nil, storage.Condition{}) },
+		func() error {
+			return w.store.Put(ctx, w.Instant.In(timeline.Inflight).Path(), nil, storage.Condition{})
+		},
+	)
 }
 
-// Abort removes the given data files and then the instant, unless the write may
-// have been committed. If that fails the instant stays pending, which keeps the
-// files from becoming data.
-func (w *Write) Abort(ctx context.Context, files []string) {
-	if w.decided {
+// abort removes the write's files and then the write, unless it may have been
+// committed. What it cannot remove is left to another writer's rollback.
+func (w *Write) abort(ctx context.Context) {
+	if w.stopBeating(); w.decided {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
+	ctx, cancel := detached(ctx)
 	defer cancel()
-	for _, names := range [][]string{append(files, w.stagedName()), {w.Instant.In(timeline.Inflight).Path()}, {w.Instant.Path()}} {
-		if w.store.Delete(ctx, names...) != nil {
-			return
+	time := w.Instant.Time
+	var err error
+	markers := markerFiles(time)
+	if w.uploading && w.store.Remote() { // a request that was given up may still land
+		err, markers = w.session.rollBack(ctx, w.Instant, false), nil
+	}
+	for _, names := range [][]string{
+		append(markedFiles(w.markers), stagedName(time)),
+		append(markers, w.Instant.In(timeline.Inflight).Path()),
+		{w.Instant.Path(), heartbeatName(time)},
+	} {
+		if err == nil {
+			err = w.store.Delete(ctx, names...)
 		}
+	}
+	if err != nil {
+		w.token.Abandon()
+	} else {
+		w.withdraw(ctx)
 	}
 }

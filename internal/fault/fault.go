@@ -9,13 +9,14 @@ import (
 
 // The kinds of error. Package table documents what each asks of the caller.
 var (
-	ErrBadInput       = errors.New("bad input")
-	ErrLayoutMismatch = errors.New("layout mismatch")
-	ErrConflict       = errors.New("conflict")
-	ErrCorrupt        = errors.New("corruption")
-	ErrUnsupported    = errors.New("unsupported feature")
-	ErrExpired        = errors.New("expired history")
-	ErrUnknownOutcome = errors.New("unknown outcome")
+	ErrBadInput        = errors.New("bad input")
+	ErrLayoutMismatch  = errors.New("layout mismatch")
+	ErrConflict        = errors.New("conflict")
+	ErrCheckpointMoved = errors.New("the checkpoint moved")
+	ErrCorrupt         = errors.New("corruption")
+	ErrUnsupported     = errors.New("unsupported feature")
+	ErrExpired         = errors.New("expired history")
+	ErrUnknownOutcome  = errors.New("unknown outcome")
 )
 
 // marked matches its kind under errors.Is without adding it to the message.

@@ -18,11 +18,6 @@ import (
 	"github.com/bucketlake/bucketlake/timeline"
 )
 
-const (
-	ledgerSource = "loaded files"
-	ledgerFolder = ".hoodie/.bucketlake/loaded/"
-)
-
 // ledger lists the files that were loaded. It is an object of its own, since every
 // commit repeats its checkpoints; the checkpoint is its name, so it counts only
 // once the rows of its files do.
@@ -40,16 +35,16 @@ type loadedFile struct {
 }
 
 func (l *ledger) read(ctx context.Context, tbl *table.Table, tl *timeline.Timeline) error {
-	checkpoints, err := commit.ReadCheckpoints(ctx, tl)
-	if l.name = checkpoints[ledgerSource]; err != nil || l.name == "" {
+	checkpoints, err := commit.ReadCheckpoints(ctx, tl, "")
+	if l.name = checkpoints[commit.LedgerSource].Position; err != nil || l.name == "" {
 		return err
 	}
-	data, _, err := storage.Of(tbl).Get(ctx, ledgerFolder+l.name)
+	data, _, err := storage.Of(tbl).Get(ctx, commit.LedgerFolder+"/"+l.name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if err != nil || json.Unmarshal(data, &l.files) != nil {
-		return fault.Corrupt("%s/%s, the list of loaded files, is missing or damaged", tbl.URL(), ledgerFolder+l.name)
+		return fault.Corrupt("%s/%s, the list of loaded files, is missing or damaged", tbl.URL(), commit.LedgerFolder+"/"+l.name)
 	}
 	return nil
 }
@@ -89,6 +84,8 @@ func (l *ledger) record(ctx context.Context, tbl *table.Table, stage *pipeline.S
 		return err
 	}
 	name := uuid.NewString() + ".json"
-	stage.Advance(ledgerSource, l.name, name)
-	return storage.Of(tbl).Put(ctx, ledgerFolder+name, data, storage.Condition{})
+	if err := stage.Advance(commit.LedgerSource, l.name, name); err != nil {
+		return err
+	}
+	return storage.Of(tbl).Put(ctx, commit.LedgerFolder+"/"+name, data, storage.Condition{})
 }

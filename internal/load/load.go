@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/input"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
@@ -69,7 +70,7 @@ func (j Job) Run(ctx context.Context) (res Result, err error) {
 	}
 	// If another load records files meanwhile, some of ours may be among them.
 	for range 5 {
-		if res, err = (&attempt{Job: j}).run(ctx); !errors.Is(err, pipeline.ErrCheckpointMoved) {
+		if res, err = (&attempt{Job: j}).run(ctx); !errors.Is(err, table.ErrCheckpointMoved) || !j.SkipLoaded {
 			break
 		}
 	}
@@ -213,7 +214,7 @@ func (a *attempt) commit(ctx context.Context, stage *pipeline.Stage) (err error)
 			return err
 		}
 	}
-	a.Result.Result, err = stage.Commit(ctx, a.Table, a.Operation)
+	a.Result.Result, err = stage.Commit(ctx, commit.NewSession(a.Table, a.Means.Logger), a.Operation)
 	a.LeftEmpty = a.Created && err != nil && !errors.Is(err, table.ErrUnknownOutcome)
 	return err
 }

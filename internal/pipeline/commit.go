@@ -1,17 +1,14 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"math/rand/v2"
+	"slices"
 	"time"
 
+	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/change"
+	"github.com/bucketlake/bucketlake/internal/clean"
 	"github.com/bucketlake/bucketlake/internal/commit"
-	"github.com/bucketlake/bucketlake/internal/fault"
-	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/table"
 	"github.com/bucketlake/bucketlake/timeline"
 )
@@ -54,6 +51,8 @@ type Result struct {
 	BytesWritten                            int64
 	// Separators is whether any key holds a ':' or a ','.
 	Separators bool
+	// Replayed is whether nothing was committed, as the checkpoints were there already.
+	Replayed bool
 	// Lookup is the time spent finding keys, which the bucket index does not do,
 	// Merging that spent on file groups, and Committing the rest.
 	Lookup, Merging, Committing time.Duration
@@ -62,99 +61,103 @@ type Result struct {
 // Staged returns what is known of the result before the commit.
 func (s *Stage) Staged() Result { return Result{Rows: s.rows.Load(), Separators: s.separators.Load()} }
 
-const maxAttempts = 10
-
-// Commit merges the staged rows into the table as one instant. If another writer
-// changes the same buckets first, it does so again on top of that.
-func (s *Stage) Commit(ctx context.Context, tbl *table.Table, op Operation) (Result, error) {
-	start := time.Now()
+// Commit merges the staged rows into the table as one instant, and then does the
+// upkeep that is due. If another writer changes the same buckets first, it merges
+// those again.
+func (s *Stage) Commit(ctx context.Context, session *commit.Session, op Operation) (Result, error) {
 	res := s.Staged()
-	memory := max(s.opts.Memory-s.sorter.Seal(), s.opts.WorkingMemory())
-	for attempt := 1; ; attempt++ {
-		began := time.Now()
-		err := s.attempt(ctx, tbl, op, memory, &res)
-		if errors.Is(err, commit.ErrOvertaken) && len(s.checkpoints) == 0 {
-			err = cmp.Or(s.commitSchema(ctx, tbl), err)
-		}
-		retry := errors.Is(err, fault.ErrConflict) && !errors.Is(err, ErrCheckpointMoved)
-		if retry && attempt == maxAttempts {
-			retry, err = false, fmt.Errorf("gave up after %d attempts, with no row changed; try again when other writers are less busy: %w", attempt, err)
-		}
-		if !retry {
-			res.Committing = time.Since(start) - res.Lookup - res.Merging
-			return res, err
-		}
-		s.opts.Logger.Info("merging again after a conflict", "error", err)
-		select {
-		case <-time.After(rand.N(time.Since(began)*time.Duration(attempt) + 1)):
-		case <-ctx.Done():
-			return res, ctx.Err()
-		}
-	}
+	return run(ctx, session, op, s.scope(op), &res, func(ctx context.Context, w *commit.Write) (*timeline.Metadata, error) {
+		return s.attempt(ctx, w, op, &res)
+	})
 }
 
-func (s *Stage) attempt(ctx context.Context, tbl *table.Table, op Operation, memory int64, res *Result) error {
-	action := timeline.Commit
+// Derive commits rows that come from the table itself. Each attempt has fill stage
+// them from its own snapshot, of which scope must cover all that fill reads. If
+// fill stages no row, nothing is committed. opts must be complete.
+func Derive(ctx context.Context, session *commit.Session, opts Options, op Operation, scope commit.Scope,
+	fill func(context.Context, *filegroup.Snapshot, *Stage) error,
+) (Result, error) {
+	var res Result
+	return run(ctx, session, op, scope, &res, func(ctx context.Context, w *commit.Write) (*timeline.Metadata, error) {
+		s, err := NewStage(w.Table, w.Schema, opts)
+		if err != nil {
+			return nil, err
+		}
+		defer s.Close()
+		err = fill(ctx, w.Snapshot, s)
+		if res = s.Staged(); err != nil || res.Rows == 0 {
+			return nil, err
+		}
+		return s.attempt(ctx, w, op, &res)
+	})
+}
+
+func run(ctx context.Context, session *commit.Session, op Operation, scope commit.Scope, res *Result, attempt commit.Attempt) (Result, error) {
+	start, intent := time.Now(), commit.Intent{Action: timeline.Commit, Scope: scope}
 	if op.Replaces() {
-		action = timeline.ReplaceCommit
+		intent.Action = timeline.ReplaceCommit
 	}
-	w, err := commit.Begin(ctx, tbl, action)
+	out, err := session.Run(ctx, intent, attempt)
+	if err == nil && out.Instant != "" {
+		res.count(out.Instant, out.Metadata)
+		clean.After(ctx, session, out)
+	}
+	res.Committing = time.Since(start) - res.Lookup - res.Merging
+	return *res, err
+}
+
+func (s *Stage) attempt(ctx context.Context, w *commit.Write, op Operation, res *Result) (*timeline.Metadata, error) {
+	var err error
+	if res.Replayed, err = s.moveCheckpoints(w); err != nil || res.Replayed {
+		res.Stale = res.Rows
+		return nil, err
+	}
+	format, err := s.adoptSchema(w)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var files []string
-	defer func() { w.Abort(ctx, files) }()
-	format, err := s.adoptState(w)
-	if err != nil {
-		return err
-	}
+	memory := max(s.opts.Memory-s.sorter.Seal(), s.opts.WorkingMemory())
 	m := &timeline.Metadata{Operation: string(op), Written: make(map[string][]timeline.WriteStat)}
 	staged := s.stagedGroups()
 	stored, err := s.storedSlices(ctx, w.Snapshot, staged, op, m)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	earlier := s.takeEarlier(w)
 	var tasks []*task
 	start := time.Now()
 	if s.layout.Index == table.BucketIndex {
-		tasks, err = s.bucketTasks(staged, stored)
+		tasks, err = s.bucketTasks(staged, stored, earlier)
 	} else {
-		tasks, err = s.lookUp(ctx, w.Snapshot, format, staged, stored, memory, storage.Of(tbl).Remote())
+		tasks, err = s.lookUp(ctx, w, format, staged, stored, earlier, memory)
 		res.Lookup, start = res.Lookup+time.Since(start), time.Now()
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		err = s.mergeAll(ctx, w, format, tasks, memory)
 	}
-	for _, t := range tasks {
-		files = append(files, t.slice.At(w.Instant.Time).Path)
-	}
-	err = s.mergeAll(ctx, w, format, tasks, memory)
 	if res.Merging += time.Since(start); err != nil {
-		return err
+		return nil, err
 	}
+	s.earlier = &attempt{w.Instant.Time, stored, make(map[string][]*task)}
 	for _, t := range tasks {
-		if t.written != nil {
-			m.Written[t.slice.Partition] = append(m.Written[t.slice.Partition], *t.written)
+		partition := t.slice.Partition
+		if s.earlier.tasks[partition] = append(s.earlier.tasks[partition], t); t.written != nil {
+			m.Written[partition] = append(m.Written[partition], *t.written)
 		}
 	}
-	if err := w.Complete(ctx, m, s.scope(op)); err != nil {
-		return err
-	}
-	res.count(w.Instant.Time, m)
-	return nil
+	return m, nil
 }
 
 func (s *Stage) scope(op Operation) commit.Scope {
-	scope := commit.Scope{
-		Buckets: make(map[string]map[int]bool), WholeTable: op == OverwriteTable,
-		// A lookup reads every file of its partition.
-		WholePartitions: op == Overwrite || s.layout.Index != table.BucketIndex,
-	}
+	scope := commit.Scope{Table: op == OverwriteTable, Partitions: make(map[string][]int)}
 	for _, g := range s.groups {
-		if scope.Buckets[g.partition] == nil {
-			scope.Buckets[g.partition] = make(map[int]bool)
+		scope.Partitions[g.partition] = append(scope.Partitions[g.partition], g.bucket)
+	}
+	for partition, buckets := range scope.Partitions {
+		// A lookup reads every file of its partition.
+		if slices.Sort(buckets); op == Overwrite || s.layout.Index != table.BucketIndex {
+			scope.Partitions[partition] = nil
 		}
-		scope.Buckets[g.partition][g.bucket] = true
 	}
 	return scope
 }

@@ -11,15 +11,17 @@ import (
 	"github.com/bucketlake/bucketlake/index"
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/merge"
+	"github.com/bucketlake/bucketlake/internal/storage"
 )
 
 // lookUp is the stage that the bucket index does without. Each partition's rows
 // were staged as one group, and are now split by the file that has their key.
-func (s *Stage) lookUp(ctx context.Context, snapshot *filegroup.Snapshot, format *change.Format, staged []int32, stored map[string][]filegroup.Slice, memory int64, remote bool) ([]*task, error) {
+func (s *Stage) lookUp(ctx context.Context, w *commit.Write, format *change.Format, staged []int32, stored map[string][]filegroup.Slice, earlier *attempt, memory int64) ([]*task, error) {
 	partitionsAtOnce := max(min(s.opts.Parallel, len(staged)), 1)
 	filesAtOnce := (s.opts.Parallel + partitionsAtOnce - 1) / partitionsAtOnce
-	if remote {
+	if storage.Of(w.Table).Remote() {
 		filesAtOnce = max(filesAtOnce, parallelRequests)
 	}
 	memory /= int64(partitionsAtOnce)
@@ -28,8 +30,14 @@ func (s *Stage) lookUp(ctx context.Context, snapshot *filegroup.Snapshot, format
 	g.SetLimit(partitionsAtOnce)
 	for i, number := range staged {
 		partition := s.groups[number].partition
+		if before, ok := earlier.tasks[partition]; ok && slices.Equal(earlier.stored[partition], stored[partition]) {
+			for _, t := range before {
+				tasks[i] = append(tasks[i], t.again())
+			}
+			continue
+		}
 		lookup := &index.Lookup{
-			Snapshot: snapshot, Format: format, Layout: s.layout, Partition: partition, Stored: stored[partition],
+			Snapshot: w.Snapshot, Format: format, Layout: s.layout, Partition: partition, Stored: stored[partition],
 			Rows: s.sorter.Count(number), Parallel: filesAtOnce, Memory: memory / 4 / int64(filesAtOnce),
 			FilterBytes: int(s.opts.WorkingMemory()) / s.opts.Parallel / 16,
 		}

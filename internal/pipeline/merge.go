@@ -2,14 +2,19 @@ package pipeline
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/index"
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/storage"
 )
 
@@ -30,6 +35,13 @@ func (s *Stage) share(memory int64, groups int, remote bool) (workers, waiting i
 
 // mergeAll writes the new slice of each group that changes.
 func (s *Stage) mergeAll(ctx context.Context, w *commit.Write, format *change.Format, tasks []*task, memory int64) error {
+	groups := make([]filegroup.Slice, len(tasks))
+	for i, t := range tasks {
+		groups[i] = t.slice
+	}
+	if err := w.Mark(ctx, groups); err != nil {
+		return err
+	}
 	workers, waiting, each := s.share(memory, len(tasks), storage.Of(w.Table).Remote())
 	computing := make(chan struct{}, workers)
 	g, groupCtx := errgroup.WithContext(ctx)
@@ -44,26 +56,45 @@ func (s *Stage) mergeAll(ctx context.Context, w *commit.Write, format *change.Fo
 			if err := groupCtx.Err(); err != nil {
 				return err
 			}
-			rows, err := t.rows(groupCtx, each/4)
-			if err == nil {
-				rows, err = format.Convert(rows, s.format)
+			work := &change.Work{
+				Format: format, Instant: w.Instant.Time, Task: i, Now: now, Memory: each, Scratch: s.scratch,
+				Computed: func() error { computed(); return w.CheckAlive(groupCtx) },
 			}
-			if err != nil {
-				return err
+			defer func() { s.opts.Merged(int(done.Add(1)), len(tasks)) }()
+			if t.merged {
+				return t.restamp(groupCtx, w.Snapshot, work)
 			}
-			t.written, err = w.Snapshot.Merge(groupCtx, t.slice, &change.Work{
-				Format: format, Rows: rows, Instant: w.Instant.Time, Task: i, Now: now,
-				Memory: each, Scratch: s.scratch, Summary: t.summary, Computed: computed,
-			})
-			t.summary = nil // it can be large
-			s.opts.Merged(int(done.Add(1)), len(tasks))
-			return err
+			return s.merge(groupCtx, t, w.Snapshot, work)
 		})
 	}
 	if err := g.Wait(); err != nil {
 		return err
 	}
 	return startPartitions(ctx, w, tasks)
+}
+
+func (s *Stage) merge(ctx context.Context, t *task, snapshot *filegroup.Snapshot, work *change.Work) error {
+	rows, err := t.rows(ctx, work.Memory/4)
+	if err == nil {
+		work.Rows, err = work.Format.Convert(rows, s.format)
+	}
+	if err != nil {
+		return err
+	}
+	work.Summary, t.summary = t.summary, nil // it can be large
+	t.written, err = snapshot.Merge(ctx, t.slice, work)
+	return err
+}
+
+func (t *task) restamp(ctx context.Context, snapshot *filegroup.Snapshot, work *change.Work) (err error) {
+	if t.written == nil {
+		return nil
+	}
+	work.Summary = index.KeptSummary()
+	if t.written, err = snapshot.Restamp(ctx, *t.written, work); errors.Is(err, fs.ErrNotExist) {
+		return fault.Errorf(fault.ErrConflict, "the attempt before was rolled back: %s", err.Error())
+	}
+	return err
 }
 
 // startPartitions marks the partitions that got their first file.

@@ -15,6 +15,7 @@ import (
 	"github.com/bucketlake/bucketlake/index"
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/storage"
@@ -199,7 +200,7 @@ func commitBatches(t *testing.T, rng *rand.Rand, tbl *table.Table, batches []bat
 		})
 	}
 	tabletest.Check(t, g.Wait())
-	res, err := stage.Commit(t.Context(), tbl, pipeline.Upsert)
+	res, err := stage.Commit(t.Context(), commit.NewSession(tbl, nil), pipeline.Upsert)
 	tabletest.Check(t, err)
 	stage.Close()
 	if left, _ := os.ReadDir(spillDir); len(left) > 0 {

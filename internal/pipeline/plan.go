@@ -11,6 +11,7 @@ import (
 	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/index"
 	"github.com/bucketlake/bucketlake/internal/change"
+	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/spill"
 	"github.com/bucketlake/bucketlake/timeline"
 )
@@ -26,6 +27,28 @@ type task struct {
 	// first is whether the partition had no file, and so may have no marker.
 	first   bool
 	written *timeline.WriteStat
+	// merged is set if written is an earlier attempt's, and needs only the new instant.
+	merged bool
+}
+
+// attempt is what a write that lost a conflict had done, by partition.
+type attempt struct {
+	instant string
+	stored  map[string][]filegroup.Slice
+	tasks   map[string][]*task
+}
+
+// takeEarlier returns the attempt before w, or an empty one if its files are gone.
+func (s *Stage) takeEarlier(w *commit.Write) *attempt {
+	earlier := s.earlier
+	if s.earlier = nil; earlier == nil || !w.Timeline.Pending(earlier.instant) || w.Timeline.RolledBack(earlier.instant) {
+		return new(attempt)
+	}
+	return earlier
+}
+
+func (t *task) again() *task {
+	return &task{slice: t.slice, first: t.first, written: t.written, merged: true}
 }
 
 // stagedGroups returns the numbers of the groups that have rows, by partition and bucket.
@@ -45,11 +68,11 @@ func (s *Stage) storedSlices(ctx context.Context, snapshot *filegroup.Snapshot, 
 		partitions = append(partitions, s.groups[number].partition)
 	}
 	partitions = slices.Compact(partitions)
-	listed := partitions
+	listed, list := partitions, snapshot.Partition
 	if op == OverwriteTable {
-		listed = []string{""}
+		listed, list = []string{""}, snapshot.Slices
 	}
-	stored, err := listSlices(ctx, snapshot, listed)
+	stored, err := listSlices(ctx, list, listed)
 	if err != nil || !op.Replaces() {
 		return stored, err
 	}
@@ -66,13 +89,13 @@ func (s *Stage) storedSlices(ctx context.Context, snapshot *filegroup.Snapshot, 
 }
 
 // listSlices returns the slices under the given folders, by partition.
-func listSlices(ctx context.Context, snapshot *filegroup.Snapshot, folders []string) (map[string][]filegroup.Slice, error) {
+func listSlices(ctx context.Context, list func(context.Context, string) ([]filegroup.Slice, error), folders []string) (map[string][]filegroup.Slice, error) {
 	found := make([][]filegroup.Slice, len(folders))
 	g, ctx := errgroup.WithContext(ctx)
 	g.SetLimit(parallelRequests)
 	for i, folder := range folders {
 		g.Go(func() (err error) {
-			found[i], err = snapshot.Slices(ctx, folder)
+			found[i], err = list(ctx, folder)
 			return err
 		})
 	}
@@ -85,9 +108,10 @@ func listSlices(ctx context.Context, snapshot *filegroup.Snapshot, folders []str
 }
 
 // bucketTasks pairs each staged bucket with its file group.
-func (s *Stage) bucketTasks(staged []int32, stored map[string][]filegroup.Slice) ([]*task, error) {
+func (s *Stage) bucketTasks(staged []int32, stored map[string][]filegroup.Slice, earlier *attempt) ([]*task, error) {
 	tasks := make([]*task, len(staged))
 	var groups map[int]filegroup.Slice
+	var before []*task // of the partition's buckets from this one on
 	for i, number := range staged {
 		g := s.groups[number]
 		if i == 0 || g.partition != tasks[i-1].slice.Partition {
@@ -95,12 +119,19 @@ func (s *Stage) bucketTasks(staged []int32, stored map[string][]filegroup.Slice)
 			if groups, err = index.Groups(s.layout.Buckets, stored[g.partition]); err != nil {
 				return nil, err
 			}
+			before = earlier.tasks[g.partition]
 		}
 		slice, found := groups[g.bucket]
 		if !found {
 			slice = filegroup.NewSlice(g.partition, g.bucket)
 		}
 		tasks[i] = &task{slice: slice, rows: s.sorter.Rows(number), first: len(groups) == 0}
+		if len(before) > 0 {
+			if before[0].slice.Path == slice.Path {
+				tasks[i] = before[0].again()
+			}
+			before = before[1:]
+		}
 	}
 	return tasks, nil
 }

@@ -28,6 +28,7 @@ type Stage struct {
 	// separators is whether any key holds a ':' or a ','.
 	separators  atomic.Bool
 	checkpoints []checkpoint
+	earlier     *attempt
 	// identityNamed is whether any row named each column of identity.
 	identity      []key.Partition
 	identityNamed []atomic.Bool

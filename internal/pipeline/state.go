@@ -1,31 +1,65 @@
 package pipeline
 
 import (
-	"context"
-	"errors"
 	"fmt"
+	"slices"
+	"unicode/utf8"
 
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/fault"
-	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 )
-
-// ErrCheckpointMoved is a conflict that merging again cannot mend: another writer
-// advanced a source, so the staged rows may have been applied already.
-var ErrCheckpointMoved = errors.New("the checkpoint moved")
 
 type checkpoint struct{ source, from, to string }
 
-// Advance makes the commit move a source's checkpoint, which must still be at from.
-func (s *Stage) Advance(source, from, to string) {
-	s.checkpoints = append(s.checkpoints, checkpoint{source, from, to})
+// Advance makes the commit move a source's checkpoint, which must still be at
+// from. A second call for a source goes on from the first.
+func (s *Stage) Advance(source, from, to string) error {
+	i := slices.IndexFunc(s.checkpoints, func(c checkpoint) bool { return c.source == source })
+	switch {
+	case source == "" || to == "":
+		return fault.BadInput("a checkpoint needs a source and a position")
+	case !utf8.ValidString(source+"\n"+to) || len(source)+len(to) > maxCheckpoint:
+		return fault.BadInput("a checkpoint's source and position must be UTF-8 text of at most %d bytes", maxCheckpoint)
+	case i < 0:
+		s.checkpoints = append(s.checkpoints, checkpoint{source, from, to})
+	case s.checkpoints[i].to != from:
+		return fault.BadInput("the transaction has moved %q to %q, not to %q", source, s.checkpoints[i].to, from)
+	default:
+		s.checkpoints[i].to = to
+	}
+	return nil
 }
 
-// adoptState holds the table as w found it against what was staged, and gives w
-// the state to commit. It returns the format for the union of the two schemas.
-func (s *Stage) adoptState(w *commit.Write) (*change.Format, error) {
+// Every commit repeats every checkpoint.
+const maxCheckpoint = 64 << 10
+
+// moveCheckpoints reports a replay if every source is already where it was to go.
+func (s *Stage) moveCheckpoints(w *commit.Write) (replayed bool, err error) {
+	stored := w.Checkpoints()
+	if len(s.checkpoints) > 0 && !slices.ContainsFunc(s.checkpoints, func(c checkpoint) bool { return stored[c.source].Position != c.to }) {
+		return true, nil
+	}
+	for _, c := range s.checkpoints {
+		if at := stored[c.source].Position; at != c.from {
+			return false, fault.Errorf(fault.ErrCheckpointMoved, "the checkpoint of %q in %s is %s, not %s, so these rows may have been applied already",
+				c.source, w.Table.URL(), position(at), position(c.from))
+		}
+		w.Move(c.source, c.to)
+	}
+	return false, nil
+}
+
+func position(text string) string {
+	if text == "" {
+		return "unset"
+	}
+	return fmt.Sprintf("at %q", text)
+}
+
+// adoptSchema holds the table as w found it against what was staged. It returns
+// the format for the union of the two schemas, which w will commit.
+func (s *Stage) adoptSchema(w *commit.Write) (*change.Format, error) {
 	url := w.Table.URL()
 	if err := w.Table.Require(s.layout); err != nil {
 		return nil, err
@@ -34,12 +68,6 @@ func (s *Stage) adoptState(w *commit.Write) (*change.Format, error) {
 	if have := w.Table.Layout(); have.Ordering != s.layout.Ordering || len(have.Partition) != len(s.layout.Partition) {
 		return nil, fault.Errorf(fault.ErrLayoutMismatch, "another writer created %s with the partition %q and the ordering column %q, not %q and %q",
 			url, have.Partition, have.Ordering, s.layout.Partition, s.layout.Ordering)
-	}
-	for _, c := range s.checkpoints {
-		if w.Checkpoints[c.source] != c.from {
-			return nil, fault.Errorf(fault.ErrConflict, "%w: another writer advanced %q in %s", ErrCheckpointMoved, c.source, url)
-		}
-		w.Checkpoints[c.source] = c.to
 	}
 	union, err := w.Schema.Union(s.format.Schema)
 	if err == nil {
@@ -56,22 +84,4 @@ func (s *Stage) adoptState(w *commit.Write) (*change.Format, error) {
 		format.AllowPartial()
 	}
 	return format, err
-}
-
-// commitSchema commits the schema alone. A long write that changes it would be
-// overtaken again and again by short ones; this is as short as they are.
-func (s *Stage) commitSchema(ctx context.Context, tbl *table.Table) error {
-	w, err := commit.Begin(ctx, tbl, timeline.Commit)
-	if err != nil {
-		return err
-	}
-	defer w.Abort(ctx, nil)
-	if _, err := s.adoptState(w); err != nil {
-		return err
-	}
-	err = w.Complete(ctx, &timeline.Metadata{Operation: "ALTER_SCHEMA"}, commit.Scope{})
-	if errors.Is(err, fault.ErrUnknownOutcome) { // of the schema; no row was committed
-		return fmt.Errorf("changing the schema: %s", err.Error())
-	}
-	return err
 }

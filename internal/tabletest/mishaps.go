@@ -3,6 +3,7 @@ package tabletest
 import (
 	"bytes"
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -55,7 +56,8 @@ func (c Careless) Write(t testing.TB, store storage.Store, write func(storage.St
 	for _, name := range before {
 		switch {
 		case name == properties: // the last value of a name counts
-			Put(t, view, name, append(Get(t, store, name), c.Properties...))
+			unguarded := regexp.MustCompile(`(?m)^bucketlake\.checksum=.*\n`).ReplaceAll(Get(t, store, name), nil)
+			Put(t, view, name, append(unguarded, c.Properties...))
 		case c.Blind && strings.HasSuffix(name, "commit"):
 			Put(t, view, name, nil)
 		case !c.Blind && !strings.HasPrefix(name, own):

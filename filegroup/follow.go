@@ -1,0 +1,99 @@
+package filegroup
+
+import (
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"sync"
+
+	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/timeline"
+)
+
+// knownPartitions spares a writer the listing of a partition, which grows with
+// the history that is kept.
+type knownPartitions struct {
+	mu     sync.Mutex
+	slices map[string][]Slice
+}
+
+// Past these it is cheaper to list again.
+const (
+	maxKnownPartitions = 1024
+	maxCommitsFollowed = 16
+)
+
+// Follow is [NewSnapshot] for a pending write, which holds the cleaner back. The
+// partitions that earlier has listed are brought up to date from the commits
+// since. earlier may be nil.
+func Follow(ctx context.Context, earlier *Snapshot, tbl *table.Table, tl *timeline.Timeline) (*Snapshot, error) {
+	s, err := NewSnapshot(ctx, tbl, tl)
+	if err != nil {
+		return nil, err
+	}
+	if s.pinned = true; earlier == nil {
+		return s, nil
+	}
+	earlier.known.mu.Lock()
+	known := maps.Clone(earlier.known.slices)
+	earlier.known.mu.Unlock()
+	fresh, ok := commitsSince(earlier.timeline, tl)
+	if !ok || len(known) == 0 || len(known) > maxKnownPartitions || len(fresh) > maxCommitsFollowed {
+		return s, nil
+	}
+	for _, in := range fresh {
+		m, err := tl.Metadata(ctx, in)
+		if err != nil {
+			return nil, err
+		}
+		for partition := range m.Replaced {
+			delete(known, partition)
+		}
+		for partition, written := range m.Written {
+			if files, ok := known[partition]; ok {
+				files = slices.Clone(files)
+				for _, f := range written {
+					if slice, ok := parseSlice(partition, path.Base(f.Path), f.Size); ok {
+						files = append(files, slice)
+					}
+				}
+				known[partition] = s.Pick(files)
+			}
+		}
+	}
+	s.known.slices = known
+	return s, nil
+}
+
+// commitsSince fails if a commit was archived unseen, or undone by Hudi.
+func commitsSince(earlier, now *timeline.Timeline) (fresh []timeline.Instant, ok bool) {
+	commits := now.Commits()
+	if len(commits) == 0 || commits[0].Time > earlier.Settled() {
+		return nil, false
+	}
+	undone := slices.ContainsFunc(earlier.Commits(), func(in timeline.Instant) bool { return !now.Committed(in.Time) })
+	return slices.DeleteFunc(commits, func(in timeline.Instant) bool { return earlier.Committed(in.Time) }), !undone
+}
+
+// Partition is [Snapshot.Slices] for one partition, which it remembers.
+func (s *Snapshot) Partition(ctx context.Context, partition string) ([]Slice, error) {
+	k := s.known
+	k.mu.Lock()
+	found, ok := k.slices[partition]
+	k.mu.Unlock()
+	if ok {
+		return slices.Clone(found), nil
+	}
+	found, err := s.Slices(ctx, partition)
+	if err != nil {
+		return nil, err
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.slices == nil {
+		k.slices = make(map[string][]Slice)
+	}
+	k.slices[partition] = found
+	return slices.Clone(found), nil
+}

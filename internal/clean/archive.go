@@ -1,0 +1,146 @@
+package clean
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/timeline"
+)
+
+// activeCommits stay on the timeline, as with Hudi.
+const activeCommits = 20
+
+// Archiving is how many instants were archived, and what kept more from it.
+type Archiving struct {
+	Archived int
+	HeldBy   string
+}
+
+func archive(ctx context.Context, s *commit.Session) (res Archiving, err error) {
+	v, err := s.Current(ctx)
+	if err != nil {
+		return res, err
+	}
+	store, first := storage.Of(s.Table()), ""
+	if first, res.HeldBy, err = firstToKeep(ctx, s, v); err != nil || first == "" {
+		return res, errors.Join(err, remove(ctx, store, v.Leftovers()))
+	}
+	instants := instantsBefore(v, first)
+	if err := s.Sweep(ctx, v, first); err != nil {
+		return res, err
+	}
+	number, err := v.Archive(ctx, instants)
+	if errors.Is(err, storage.ErrPrecondition) || errors.Is(err, fs.ErrNotExist) { // another writer is at it
+		return res, nil
+	} else if err != nil {
+		return res, err
+	}
+	if _, err := s.Update(ctx, func(v *commit.View) error {
+		for _, in := range instants {
+			v.Head.Unfence(in.Time)
+		}
+		v.Head.Archived, v.Head.Archives = max(v.Head.Archived, first), max(v.Head.Archives, number)
+		v.Head.Epoch++
+		return nil
+	}); err != nil {
+		return res, err
+	}
+	res.Archived = len(instants)
+	return res, remove(ctx, store, append(v.Leftovers(), instants...))
+}
+
+// firstToKeep returns the commit that the active timeline can start with, or "" if
+// it does already. Any file before it will pass for data, so no write may be pending
+// there, and no replaced file left.
+func firstToKeep(ctx context.Context, s *commit.Session, v *commit.View) (first, heldBy string, _ error) {
+	commits := v.Commits()
+	for i := 0; i < len(commits)-activeCommits; i++ {
+		in, next := commits[i], commits[i+1]
+		undoing := slices.ContainsFunc(slices.Collect(maps.Keys(v.Head.Undoing)), func(time string) bool { return time < next.Time })
+		if v.Needs(next.Time) || undoing {
+			return first, "a pending write", nil
+		}
+		if in.Action == timeline.ReplaceCommit {
+			if heldBy, err := replacedFilesStay(ctx, s, v, in); err != nil || heldBy != "" {
+				return first, heldBy, err
+			}
+		}
+		first = next.Time
+	}
+	return first, "", nil
+}
+
+// replacedFilesStay returns the reason, if the files that a commit replaced do.
+func replacedFilesStay(ctx context.Context, s *commit.Session, v *commit.View, in timeline.Instant) (string, error) {
+	m, err := v.Metadata(ctx, in)
+	if err != nil {
+		return "", err
+	}
+	replaced := maps.Clone(m.Replaced)
+	maps.DeleteFunc(replaced, func(_ string, ids []string) bool { return len(ids) == 0 })
+	if len(replaced) == 0 {
+		return "", nil
+	} else if in.Time > v.Head.Swept {
+		return "the history of the files that " + in.Time + " replaced", nil
+	}
+	snapshot, err := filegroup.NewSnapshot(ctx, s.Table(), v.Timeline)
+	if err != nil {
+		return "", err
+	}
+	left, err := filesIn(ctx, snapshot, slices.Collect(maps.Keys(replaced)), func(files []filegroup.Slice) []filegroup.Slice {
+		return slices.DeleteFunc(files, func(f filegroup.Slice) bool { return !slices.Contains(replaced[f.Partition], f.FileID) })
+	})
+	if err != nil || len(left) == 0 {
+		return "", err
+	}
+	if savepoints := v.Savepoints(); len(savepoints) > 0 && savepoints[0] < in.Time {
+		return "a savepoint of the files that " + in.Time + " replaced", nil
+	}
+	return "the files that " + in.Time + " replaced, until the next clean", Rescan(ctx, s)
+}
+
+// Rescan makes the next commit clean every partition.
+func Rescan(ctx context.Context, s *commit.Session) error {
+	_, err := s.Update(ctx, func(v *commit.View) error {
+		v.Head.Rescan, v.Head.CleanedAt = true, 0
+		v.Head.Epoch++
+		return nil
+	})
+	return err
+}
+
+// instantsBefore leaves out savepoints, and the last clean, which says what is kept.
+func instantsBefore(v *commit.View, first string) (instants []timeline.Instant) {
+	lastClean := true
+	for _, in := range slices.Backward(v.Instants()) {
+		switch {
+		case in.State != timeline.Completed:
+		case in.Action == timeline.Clean && lastClean:
+			lastClean = false
+		case in.Time < first && (in.Writes() || in.Action == timeline.Clean || in.Action == timeline.Rollback):
+			instants = append(instants, in)
+		}
+	}
+	slices.Reverse(instants)
+	return instants
+}
+
+// remove deletes completed files last and oldest first, so that Hudi, which knows
+// nothing of the head, never finds a commit pending or a gap in the timeline.
+func remove(ctx context.Context, store storage.Store, instants []timeline.Instant) error {
+	var early []string
+	for _, in := range instants {
+		early = append(early, in.In(timeline.Requested).Path(), in.In(timeline.Inflight).Path())
+	}
+	err := store.Delete(ctx, early...)
+	for i := 0; err == nil && i < len(instants); i++ {
+		err = store.Delete(ctx, instants[i].Path())
+	}
+	return err
+}

@@ -1,0 +1,176 @@
+package commit
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/head"
+	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/timeline"
+)
+
+// completion is a write's attempt to commit.
+type completion struct {
+	*Write
+	Outcome
+	lock   *hudiLock
+	staged []byte
+	// decision is set from the first request that may have committed the write.
+	decision *head.Decision
+	// committed is set once a head shows that one of those did.
+	committed bool
+}
+
+// complete commits the write, unless another touched its scope meanwhile. Every
+// file that m names must be durable first.
+func (w *Write) complete(ctx context.Context, m *timeline.Metadata) (Outcome, error) {
+	c := &completion{Write: w, Outcome: Outcome{Instant: w.Instant.Time, Metadata: m}, lock: w.newLock()}
+	err := together(func() error { return c.stage(ctx) }, func() error { return c.lock.acquire(ctx) })
+	var v *View
+	if err == nil {
+		v, err = w.session.Update(ctx, func(v *View) error { return c.decide(ctx, v) })
+	}
+	// From here on the caller's context is not obeyed, as stopping halfway would
+	// only leave the outcome unknown.
+	ctx, cancel := detached(ctx)
+	defer cancel()
+	if err == nil && !c.committed {
+		err = c.publish(ctx, v)
+	}
+	if err != nil && c.decision != nil {
+		err = c.settle(ctx, err)
+	}
+	if w.decided = err == nil || errors.Is(err, fault.ErrUnknownOutcome); err != nil {
+		if c.lock.release(ctx); w.decided {
+			w.token.Abandon()
+		}
+		return Outcome{}, err
+	}
+	w.stopBeating()
+	w.token.Withdraw()
+	w.session.snapshot.Store(w.Snapshot)
+	_ = together( // what stays is swept with the next archiving
+		func() error { c.lock.release(ctx); return nil },
+		func() error {
+			return w.store.Delete(ctx, append(markerFiles(c.Outcome.Instant), heartbeatName(c.Outcome.Instant))...)
+		},
+	)
+	return c.Outcome, nil
+}
+
+// stage stores the completed file under its staged name, unless it is there.
+func (c *completion) stage(ctx context.Context) error {
+	entries, err := c.entries()
+	if err != nil {
+		return err
+	}
+	m := *c.Metadata
+	maps.Copy(entries, m.Extra)
+	m.Extra = entries
+	data, err := m.Encode()
+	if err != nil || bytes.Equal(data, c.staged) {
+		return err
+	}
+	c.staged = data
+	return c.store.Put(ctx, stagedName(c.Outcome.Instant), data, storage.Condition{})
+}
+
+// decide validates the write, and makes v's head commit it.
+func (c *completion) decide(ctx context.Context, v *View) error {
+	if err := c.checkListed(v.Head); err != nil {
+		if c.committed = c.decision != nil && c.wasCommitted(v); c.committed {
+			return ErrNoChange
+		}
+		return err
+	}
+	if v.relisted {
+		var held bool
+		if err := together(
+			func() (err error) { held, err = c.lock.held(ctx); return err },
+			func() (err error) { _, err = c.session.Reload(ctx); return err },
+		); err != nil {
+			return err
+		}
+		if !held {
+			if err := c.lock.acquire(ctx); err != nil {
+				return err
+			}
+			return errAgain
+		}
+	}
+	if err := c.validate(ctx, v); err != nil {
+		return err
+	}
+	if err := c.stage(ctx); err != nil {
+		return err
+	}
+	h := v.Head
+	c.decision = &head.Decision{Time: c.Outcome.Instant, Action: string(c.Write.Instant.Action), Commits: digest(v.Timeline)}
+	h.Decision, h.Epoch = c.decision, h.Epoch+1
+	c.delist(h)
+	v.noteInstants()
+	c.chooseUpkeep(v, timingOf(ctx).Now())
+	return nil
+}
+
+// wasCommitted is for a write that the head no longer lists. Only its own decision
+// takes it out unfenced, unless the fence is forgotten or the head was lost.
+func (c *completion) wasCommitted(v *View) bool {
+	time := c.Outcome.Instant
+	return has(v.Timeline, c.Write.Instant.In(timeline.Completed)) || v.Committed(time) && time > v.Head.Forgotten
+}
+
+// The active timeline is archived every archiveEvery commits, once it has archiveAbove.
+const (
+	archiveEvery = 10
+	archiveAbove = 30
+	// cleansPerHistory is how often the table is cleaned within the time that it keeps.
+	cleansPerHistory = 8
+)
+
+// chooseUpkeep gives the work that is due to this writer and no other.
+func (c *completion) chooseUpkeep(v *View, now time.Time) {
+	h, commits := v.Head, len(v.Commits())
+	if h.Commits++; commits == 0 {
+		h.First, h.CleanedAt = c.Outcome.Instant, now.UnixMilli()
+	}
+	c.ArchiveDue = h.Commits%archiveEvery == 0 && commits >= archiveAbove-1
+	every := c.Table.Settings().KeepHistory / cleansPerHistory
+	if c.CleanDue = commits > 0 && now.Sub(time.UnixMilli(h.CleanedAt)).Abs() >= every; c.CleanDue {
+		h.CleanedAt = now.UnixMilli()
+	}
+}
+
+func (c *completion) publish(ctx context.Context, v *View) error {
+	err := c.store.Move(ctx, stagedName(c.Outcome.Instant), c.Write.Instant.In(timeline.Completed).Path())
+	if err == nil {
+		c.session.published.Store(v.Head.Decision)
+	}
+	return err
+}
+
+// settle finds out whether the write is committed, and if not returns the cause.
+// A head that still lists the write is replaced, so that no decision lands later.
+func (c *completion) settle(ctx context.Context, cause error) error {
+	time := c.Outcome.Instant
+	v, err := c.session.Update(ctx, func(v *View) error {
+		if c.checkListed(v.Head) != nil {
+			return ErrNoChange
+		}
+		return nil
+	})
+	switch {
+	case err != nil:
+	case c.checkListed(v.Head) == nil:
+		return cause
+	case c.wasCommitted(v):
+		return nil
+	case v.Head.IsFenced(time):
+		return c.rolledBack()
+	}
+	return fault.Errorf(fault.ErrUnknownOutcome, "commit %s to %s may or may not have happened: %s", time, c.store.URL(), cause.Error())
+}

@@ -1,0 +1,78 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"hash/crc32"
+	"io/fs"
+	"slices"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/head"
+	"github.com/bucketlake/bucketlake/timeline"
+)
+
+// A decided write's completed file is moved from its staged name to the timeline,
+// or else to its void name. The staged file is gone before the head moves on, so
+// a latecomer can move it nowhere.
+func stagedName(time string) string { return head.Folder + "/staged-" + time }
+func voidName(time string) string   { return head.Folder + "/void-" + time }
+
+func digest(tl *timeline.Timeline) (sum uint32) {
+	for _, in := range tl.Commits() {
+		sum = crc32.Update(sum, crc32.IEEETable, []byte(in.Time))
+	}
+	return sum
+}
+
+func has(tl *timeline.Timeline, in timeline.Instant) bool { return slices.Contains(tl.Instants(), in) }
+
+// carryOut publishes h's decision if that was left undone, and returns the
+// timeline as it then is. It may fence the decided write in h.
+func (s *Session) carryOut(ctx context.Context, h *head.Head, tl *timeline.Timeline) (_ *timeline.Timeline, err error) {
+	d, store := h.Decision, s.store()
+	completed := timeline.Instant{Time: d.Time, Action: timeline.Action(d.Action), State: timeline.Completed}
+	inflight := completed.In(timeline.Inflight)
+	if has(tl, completed) {
+		if err = store.Delete(ctx, stagedName(d.Time)); err == nil {
+			s.published.Store(d)
+		}
+		return tl, err
+	}
+	// Hudi knows of no decision. If it has since committed, or begun to roll the
+	// write back, what was checked no longer holds. Nobody was told of this commit.
+	target := completed.Path()
+	if digest(tl) != d.Commits || !has(tl, inflight) || rollingBack(tl, d.Time) {
+		target = voidName(d.Time)
+	}
+	if err := store.Move(ctx, stagedName(d.Time), target); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if tl, err = timeline.List(ctx, store, h, tl); err != nil || has(tl, completed) {
+		return tl, err
+	}
+	switch _, _, err = store.Get(ctx, voidName(d.Time)); {
+	case err == nil:
+		rollback, err := (&View{Timeline: tl, Head: h}).Issue(ctx)
+		h.Fence(d.Time, head.Undo{Action: d.Action, Rollback: rollback})
+		return tl.With(h), err
+	case !errors.Is(err, fs.ErrNotExist):
+		return nil, err
+	}
+	if now, err := head.Read(ctx, store); err != nil {
+		return nil, err
+	} else if now.Nonce != h.Nonce {
+		return nil, errAgain
+	}
+	if has(tl, inflight) {
+		return nil, fault.Corrupt("%s/%s is missing: put it back, or remove %s to go on without that commit", store.URL(), completed.Path(), inflight.Path())
+	}
+	return tl, nil // Hudi has archived it, or restored the table to before it
+}
+
+// rollingBack reports whether Hudi is at a rollback that may be of the given write.
+func rollingBack(tl *timeline.Timeline, time string) bool {
+	return slices.ContainsFunc(tl.Instants(), func(in timeline.Instant) bool {
+		return in.Action == timeline.Rollback && in.State != timeline.Completed && in.Time > time
+	})
+}

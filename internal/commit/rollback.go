@@ -1,0 +1,249 @@
+package commit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/avrometa"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/head"
+	"github.com/bucketlake/bucketlake/internal/presence"
+	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/timeline"
+)
+
+// No fence stops a Hudi writer, so it is given far longer than its own limit of
+// ten missed minutes. One that believes itself alone has no heartbeat at all.
+const (
+	hudiLease       = 20 * time.Minute
+	silentHudiLease = 24 * time.Hour
+)
+
+// recover rolls back dead writers, and takes their claims out of v. A failure
+// harms no other write, and the next one tries again.
+func (s *Session) recover(ctx context.Context, v *View) {
+	if err := s.rollBackDead(ctx, v); err != nil && ctx.Err() == nil {
+		s.Logger.Warn("a dead writer's work could not be rolled back", "table", s.store().URL(), "error", err)
+	}
+}
+
+// Recover rolls back dead writers, as each write does when it begins.
+func (s *Session) Recover(ctx context.Context) error {
+	_, err := s.await(ctx, func(*View) (bool, error) { return true, nil })
+	return err
+}
+
+// AwaitWrites returns a view in which no write is pending up to a time, or with ""
+// up to the newest commit. Its table as of then will not change.
+func (s *Session) AwaitWrites(ctx context.Context, time string) (*View, error) {
+	return s.await(ctx, func(v *View) (bool, error) {
+		if commits := v.Commits(); len(commits) > 0 { // the first view is from before the awaiting write
+			time = min(cmp.Or(time, commits[len(commits)-1].Time), commits[len(commits)-1].Time)
+		}
+		open := openWrites(v)
+		if len(open) == 0 || open[0] > time || !slices.ContainsFunc(v.Commits(), func(in timeline.Instant) bool { return in.Time > open[0] }) {
+			return true, nil
+		}
+		if _, own := v.Head.Pending[open[0]]; !own && !v.rolledBack {
+			return false, fault.Errorf(fault.ErrConflict, "Hudi's write %s to %s is pending; try again when it has ended", open[0], s.store().URL())
+		}
+		return false, nil
+	})
+}
+
+// await rolls back dead writers until done. It has a write of its own meanwhile,
+// whose heartbeat shows the store's time.
+func (s *Session) await(ctx context.Context, done func(*View) (bool, error)) (*View, error) {
+	w, err := s.begin(ctx, Intent{Action: timeline.Commit}, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer w.abort(ctx)
+	for v, start := w.began, time.Now(); ; {
+		if err := s.rollBackDead(ctx, v); err != nil {
+			return nil, err
+		}
+		if ok, err := done(v); ok || err != nil {
+			return v, err
+		}
+		if err := pauseSince(ctx, start); err != nil {
+			return nil, err
+		}
+		if v, err = s.Current(ctx); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (s *Session) rollBackDead(ctx context.Context, v *View) error {
+	dead, err := s.findDead(ctx, v)
+	for _, in := range dead {
+		entry, own := v.Head.Pending[in.Time]
+		if failure := s.rollBack(ctx, in, !own && !v.Head.IsFenced(in.Time)); failure != nil {
+			err = errors.Join(err, failure)
+		} else {
+			presence.Forget(entry.Owner)
+			delete(v.Head.Pending, in.Time)
+			v.rolledBack = true
+		}
+	}
+	return err
+}
+
+func (s *Session) findDead(ctx context.Context, v *View) (dead []timeline.Instant, _ error) {
+	for _, time := range slices.Sorted(maps.Keys(v.Head.Undoing)) {
+		dead = append(dead, timeline.Instant{Time: time, Action: timeline.Action(v.Head.Undoing[time].Action)})
+	}
+	var doubtful []timeline.Instant
+	for _, in := range v.Instants() {
+		_, undoing := v.Head.Undoing[in.Time]
+		entry, own := v.Head.Pending[in.Time]
+		switch {
+		case !in.Writes() || in.State == timeline.Completed || undoing:
+		case v.Head.IsFenced(in.Time), own && presence.Dead(entry.Owner):
+			dead = append(dead, in)
+		case own || in.Action == timeline.Commit: // Hudi's replacecommit may be a plan that waits
+			doubtful = append(doubtful, in)
+		}
+	}
+	if len(doubtful) == 0 {
+		return dead, nil
+	}
+	// Heartbeats are judged by the store's clock, which the newest one shows.
+	entries, err := s.store().List(ctx, heartbeatFolder)
+	if err != nil {
+		return dead, err
+	}
+	var now time.Time
+	beats := make(map[string]time.Time)
+	for _, e := range entries {
+		if beats[e.Name] = e.Modified; e.Modified.After(now) {
+			now = e.Modified
+		}
+	}
+	for _, in := range doubtful {
+		_, own := v.Head.Pending[in.Time]
+		last, beating := beats[in.Time]
+		lease := timingOf(ctx).Lease
+		switch {
+		case own && !beating: // it is about to beat or has just ended, or its lease starts now
+			err = errors.Join(err, s.store().Put(ctx, heartbeatName(in.Time), nil, storage.Condition{}))
+			continue
+		case !own && beating:
+			lease = hudiLease
+		case !own:
+			last, lease = v.Changed(in), silentHudiLease
+		}
+		if now.Sub(last) > lease {
+			dead = append(dead, in)
+		}
+	}
+	return dead, err
+}
+
+// rollBack fences a write, removes its files and then its instant, and records
+// that. Any number of writers may be at it, and any may stop halfway. The markers
+// stay until the timeline is archived past the write: its writer may be stalled.
+func (s *Session) rollBack(ctx context.Context, in timeline.Instant, foreign bool) error {
+	start, store := time.Now(), s.store()
+	v, err := s.Update(ctx, func(v *View) error {
+		if _, own := v.Head.Pending[in.Time]; !own && (!foreign || !v.Pending(in.Time) || v.Head.IsFenced(in.Time)) {
+			return ErrNoChange
+		}
+		rollback, err := v.Issue(ctx)
+		v.Head.Fence(in.Time, head.Undo{Action: string(in.Action), Rollback: rollback, Unmarked: foreign})
+		return err
+	})
+	if err != nil || !v.Head.IsFenced(in.Time) { // it has ended by itself
+		return err
+	}
+	committed := has(v.Timeline, in.In(timeline.Completed))
+	undo, undoing := v.Head.Undoing[in.Time]
+	if !committed {
+		files, err := s.removeWritten(ctx, v, in.Time, undo.Unmarked)
+		if err != nil {
+			return err
+		}
+		own := []string{stagedName(in.Time), in.In(timeline.Inflight).Path(), in.In(timeline.Requested).Path(), heartbeatName(in.Time)}
+		s.discard(ctx, append(markerFiles(in.Time), own...), false)
+		if err := store.Delete(ctx, own...); err != nil || !undoing {
+			return err
+		}
+		data, err := avrometa.Rollback{Time: undo.Rollback, OfTime: in.Time, OfAction: undo.Action, Files: ByPartition(files), Took: time.Since(start)}.Encode()
+		if err != nil {
+			return err
+		}
+		record := timeline.Instant{Time: undo.Rollback, Action: timeline.Rollback, State: timeline.Completed}
+		if err := store.Put(ctx, record.Path(), data, storage.Condition{}); err != nil {
+			return err
+		}
+	}
+	_, err = s.Update(ctx, func(v *View) error {
+		if committed {
+			v.Head.Unfence(in.Time)
+		}
+		delete(v.Head.Undoing, in.Time)
+		v.Head.Epoch++
+		return nil
+	})
+	return err
+}
+
+// removeWritten deletes a fenced write's data files, finished or not.
+func (s *Session) removeWritten(ctx context.Context, v *View, time string, unmarked bool) (files []string, err error) {
+	if !unmarked {
+		files, err = readMarkers(ctx, s.store(), time)
+	}
+	if unmarked || errors.Is(err, fault.ErrCorrupt) {
+		files, err = s.search(ctx, v, time)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// Whatever the markers say, only a file of this instant may go.
+	files = slices.DeleteFunc(files, func(name string) bool { return !strings.HasSuffix(name, "_"+time+".parquet") })
+	s.discard(ctx, files, true)
+	return files, s.store().Delete(ctx, files...)
+}
+
+// discard ends unfinished uploads. They are no data, so a failure stops nothing.
+func (s *Session) discard(ctx context.Context, names []string, large bool) {
+	if !large && s.store().Remote() {
+		return
+	}
+	if err := s.store().Discard(ctx, names...); err != nil && ctx.Err() == nil {
+		s.Logger.Warn("a dead writer's unfinished uploads could not be removed", "table", s.store().URL(), "error", err)
+	}
+}
+
+func (s *Session) search(ctx context.Context, v *View, time string) (names []string, _ error) {
+	snapshot, err := filegroup.NewSnapshot(ctx, s.Table(), v.Timeline)
+	if err != nil {
+		return nil, err
+	}
+	files, err := snapshot.Files(ctx, "")
+	for _, f := range files {
+		if f.Instant == time {
+			names = append(names, f.Path)
+		}
+	}
+	return names, err
+}
+
+// ByPartition groups files as Hudi's metadata lists them.
+func ByPartition(files []string) map[string][]string {
+	grouped := make(map[string][]string)
+	for _, file := range files {
+		folder, name := path.Split(file)
+		folder = strings.TrimSuffix(folder, "/")
+		grouped[folder] = append(grouped[folder], name)
+	}
+	return grouped
+}

@@ -1,0 +1,48 @@
+package head
+
+import "slices"
+
+// Scope is all that a write reads, whether or not it then changes it.
+type Scope struct {
+	// Table is every partition, new ones too.
+	Table bool `json:"table,omitempty"`
+	// Partitions holds sorted bucket numbers, those with no file included. A
+	// partition with none is meant whole.
+	Partitions map[string][]int `json:"partitions,omitempty"`
+}
+
+// Covers reports whether the scope has any of the given buckets of a partition,
+// or with none given, any part of it.
+func (s Scope) Covers(partition string, buckets ...int) bool {
+	own, ok := s.Partitions[partition]
+	return s.Table || ok && (len(own) == 0 || len(buckets) == 0 || slices.ContainsFunc(buckets, func(bucket int) bool {
+		_, found := slices.BinarySearch(own, bucket)
+		return found
+	}))
+}
+
+// Overlaps reports whether two scopes have a bucket in common.
+func (s Scope) Overlaps(other Scope) bool {
+	for partition, buckets := range other.Partitions {
+		if s.Covers(partition, buckets...) {
+			return true
+		}
+	}
+	return other.Table && (s.Table || len(s.Partitions) > 0)
+}
+
+// Coarse returns a scope that covers s and is small enough for the head.
+func (s Scope) Coarse() Scope {
+	const maxPartitions, maxBuckets = 128, 1024
+	if s.Table || len(s.Partitions) > maxPartitions {
+		return Scope{Table: true}
+	}
+	whole, buckets := Scope{Partitions: make(map[string][]int)}, 0
+	for partition, own := range s.Partitions {
+		whole.Partitions[partition], buckets = nil, buckets+len(own)
+	}
+	if buckets > maxBuckets {
+		return whole
+	}
+	return s
+}

@@ -1,0 +1,196 @@
+package restore
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/index"
+	"github.com/bucketlake/bucketlake/internal/change"
+	"github.com/bucketlake/bucketlake/internal/clean"
+	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/spill"
+	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/timeline"
+)
+
+// Entry, in a commit's metadata, names the commit that it returned to. Hudi has no
+// word for that, and takes it for an upsert.
+const Entry = "bucketlake.restored"
+
+// Result is what a restore did, or would do.
+type Result struct {
+	// To is the commit that the table returns to, and Instant the one that does it.
+	To, Instant  string
+	FileGroups   int
+	BytesWritten int64
+}
+
+// Run makes the table's rows, tombstones and checkpoints those of an earlier time.
+// It is a commit like any other, which copies old files forward: readers see all
+// of it or none, history stays, and another restore undoes it.
+func Run(ctx context.Context, s *commit.Session, to string) (res Result, err error) {
+	intent := commit.Intent{Action: timeline.Commit, Scope: commit.Scope{Table: true}, Keep: to}
+	out, err := s.Run(ctx, intent, func(ctx context.Context, w *commit.Write) (*timeline.Metadata, error) {
+		var steps []step
+		if res.To, steps, err = plan(ctx, w.Table, w.Timeline, to); err != nil {
+			return nil, err
+		}
+		if err := rewindCheckpoints(ctx, w, res.To); err != nil {
+			return nil, err
+		}
+		return revive(ctx, w, res.To, steps)
+	})
+	if err != nil {
+		return res, err
+	}
+	total, files := out.Metadata.Total()
+	res.Instant, res.FileGroups, res.BytesWritten = out.Instant, files, total.BytesWritten
+	clean.After(ctx, s, out)
+	return res, nil
+}
+
+// Preview returns what Run would copy, and writes nothing.
+func Preview(ctx context.Context, tbl *table.Table, to string) (res Result, err error) {
+	tl, err := timeline.Load(ctx, tbl)
+	if err != nil {
+		return res, err
+	}
+	var steps []step
+	res.To, steps, err = plan(ctx, tbl, tl, to)
+	for _, s := range steps {
+		res.FileGroups, res.BytesWritten = res.FileGroups+1, res.BytesWritten+s.old.Size
+	}
+	return res, err
+}
+
+// step makes old, which may be no file, the next slice of a group.
+type step struct{ old, group filegroup.Slice }
+
+// plan does not insist that the current files are whole: a restore is the remedy if not.
+func plan(ctx context.Context, tbl *table.Table, tl *timeline.Timeline, to string) (instant string, steps []step, _ error) {
+	then, err := asOf(ctx, tbl, tl, to)
+	if err != nil {
+		return "", nil, err
+	}
+	old, err := then.Slices(ctx, "")
+	if err != nil {
+		return "", nil, err
+	}
+	now, err := filegroup.NewSnapshot(ctx, tbl, tl)
+	if err != nil {
+		return "", nil, err
+	}
+	files, err := now.Files(ctx, "")
+	if err != nil {
+		return "", nil, err
+	}
+	written, err := groupsWrittenAfter(ctx, tl, then.Instant())
+	return then.Instant(), pair(old, now.Pick(files), written, tbl.Layout().Index), err
+}
+
+type groupID struct{ partition, fileID string }
+
+func groupsWrittenAfter(ctx context.Context, tl *timeline.Timeline, time string) (map[groupID]bool, error) {
+	written := make(map[groupID]bool)
+	for _, in := range tl.Commits() {
+		if in.Time <= time {
+			continue
+		}
+		m, err := tl.Metadata(ctx, in)
+		if err != nil {
+			return nil, err
+		}
+		for partition, files := range m.Written {
+			for _, f := range files {
+				written[groupID{partition, f.FileID}] = true
+			}
+		}
+	}
+	return written, nil
+}
+
+// pair finds each old slice a group: its own, or if that was replaced, its bucket's
+// or a new one. The groups that are left over are emptied.
+func pair(old, current []filegroup.Slice, written map[groupID]bool, kind table.Index) (steps []step) {
+	place := func(s filegroup.Slice) groupID {
+		if kind == table.BucketIndex && s.Bucket() != filegroup.NoBucket {
+			return groupID{s.Partition, s.FileID[:8]}
+		}
+		return groupID{s.Partition, s.FileID}
+	}
+	free := make(map[groupID][]filegroup.Slice)
+	for _, group := range current {
+		free[place(group)] = append(free[place(group)], group)
+	}
+	for _, slice := range old {
+		group, candidates := filegroup.NewSlice(slice.Partition, slice.Bucket()), free[place(slice)]
+		if len(candidates) > 0 {
+			i := max(slices.IndexFunc(candidates, func(c filegroup.Slice) bool { return c.FileID == slice.FileID }), 0)
+			group = candidates[i]
+			free[place(slice)] = slices.Delete(candidates, i, i+1)
+		}
+		// An old slice that merely stands in for a lost file needs a copy too.
+		if group.Path != slice.Path || written[groupID{slice.Partition, slice.FileID}] {
+			steps = append(steps, step{slice, group})
+		}
+	}
+	for _, group := range current {
+		if slices.Contains(free[place(group)], group) {
+			steps = append(steps, step{group: group})
+		}
+	}
+	return steps
+}
+
+func rewindCheckpoints(ctx context.Context, w *commit.Write, to string) error {
+	then, err := commit.ReadCheckpoints(ctx, w.Timeline, to)
+	for source, now := range w.Checkpoints() {
+		if now.Position != then[source].Position {
+			w.Move(source, then[source].Position)
+		}
+	}
+	return err
+}
+
+const copyMemory = 64 << 20
+
+func revive(ctx context.Context, w *commit.Write, to string, steps []step) (*timeline.Metadata, error) {
+	format, err := change.NewFormat(w.Schema, w.Table.Layout())
+	if err != nil {
+		return nil, err
+	}
+	groups := make([]filegroup.Slice, len(steps))
+	for i, s := range steps {
+		groups[i] = s.group
+	}
+	if err := w.Mark(ctx, groups); err != nil {
+		return nil, err
+	}
+	scratch := spill.NewDir("")
+	defer func() { _ = scratch.Remove() }()
+	stats := make([]*timeline.WriteStat, len(steps))
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(min(2*runtime.GOMAXPROCS(0), 16))
+	for i, s := range steps {
+		g.Go(func() (err error) {
+			stats[i], err = w.Snapshot.Revive(ctx, s.old, s.group, &change.Work{
+				Format: format, Instant: w.Instant.Time, Task: i, Now: time.Now(), Memory: copyMemory, Scratch: scratch,
+				Summary: index.KeptSummary(), Computed: func() error { return w.CheckAlive(ctx) },
+			})
+			return err
+		})
+	}
+	if err := g.Wait(); err != nil {
+		return nil, err
+	}
+	m := &timeline.Metadata{Operation: "UPSERT", Written: make(map[string][]timeline.WriteStat), Extra: map[string]string{Entry: to}}
+	for _, stat := range stats {
+		m.Written[stat.Partition] = append(m.Written[stat.Partition], *stat)
+	}
+	return m, nil
+}

@@ -1,0 +1,90 @@
+// Package restore pins commits, and returns a table to an earlier one.
+package restore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/avrometa"
+	"github.com/bucketlake/bucketlake/internal/clean"
+	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/timeline"
+)
+
+func savepointFile(time string, state timeline.State) string {
+	return timeline.Instant{Time: time, Action: timeline.Savepoint, State: state}.Path()
+}
+
+// Save keeps the files of the table as of a time, or with "" as of now, from being
+// cleaned. It returns the commit that it pinned.
+func Save(ctx context.Context, s *commit.Session, at string) (string, error) {
+	v, err := s.AwaitWrites(ctx, at)
+	if err != nil {
+		return "", err
+	}
+	snapshot, err := asOf(ctx, s.Table(), v.Timeline, min(cmp.Or(at, v.Settled()), v.Settled()))
+	if err != nil {
+		return "", err
+	}
+	instant, store := snapshot.Instant(), storage.Of(s.Table())
+	current, err := snapshot.Slices(ctx, "")
+	if err != nil {
+		return "", err
+	}
+	names := make([]string, len(current))
+	for i, slice := range current {
+		names[i] = slice.Path
+	}
+	data, err := avrometa.Savepoint{By: "bucketlake", At: time.Now(), Files: commit.ByPartition(names)}.Encode()
+	if err != nil || slices.Contains(v.Savepoints(), instant) {
+		return instant, err
+	}
+	// A cleaner that has not yet moved the head will see the savepoint once it has moved.
+	if err = store.Put(ctx, savepointFile(instant, timeline.Completed), data, storage.Condition{}); err == nil {
+		_, err = s.Update(ctx, func(v *commit.View) error {
+			if v.Head.Epoch++; v.Head.Cleaned > instant {
+				return fault.Errorf(fault.ErrExpired, "commit %s of %s was cleaned while it was being pinned", instant, store.URL())
+			}
+			return nil
+		})
+	}
+	if err != nil {
+		return "", errors.Join(err, store.Delete(context.WithoutCancel(ctx), savepointFile(instant, timeline.Completed)))
+	}
+	return instant, nil
+}
+
+// Unsave removes a savepoint. The next clean deletes what only it held.
+func Unsave(ctx context.Context, s *commit.Session, instant string) error {
+	tbl, err := s.Reload(ctx)
+	if err != nil {
+		return err
+	}
+	v, err := s.View(ctx)
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(v.Savepoints(), instant) {
+		return fault.BadInput("%s has no savepoint %s; it has %s", tbl.URL(), instant, cmp.Or(strings.Join(v.Savepoints(), ", "), "none"))
+	}
+	if err := storage.Of(tbl).Delete(ctx, savepointFile(instant, timeline.Inflight), savepointFile(instant, timeline.Completed)); err != nil {
+		return err
+	}
+	return clean.Rescan(ctx, s)
+}
+
+func asOf(ctx context.Context, tbl *table.Table, tl *timeline.Timeline, time string) (*filegroup.Snapshot, error) {
+	snapshot, err := filegroup.AsOf(ctx, tbl, tl, time)
+	if err == nil && snapshot.Instant() == "" {
+		return nil, fault.BadInput("%s has no commit at or before %s", tbl.URL(), time)
+	}
+	return snapshot, err
+}
