@@ -29,10 +29,20 @@ func AsOf(ctx context.Context, tbl *table.Table, tl *timeline.Timeline, time str
 	case time < retained:
 		return nil, s.expired(retained)
 	case s.instant == "" && time >= tl.First() && tl.Committed(time):
-		return nil, fault.Errorf(fault.ErrExpired, "the archive of %s no longer reaches back to %s", tbl.URL(), time)
+		return s, s.checkEmpty(ctx, time)
 	default:
 		return s, nil
 	}
+}
+
+// checkEmpty tells a table that had no rows yet from one whose early commits are
+// forgotten. No file of that time was cleaned, so the second still has some.
+func (s *Snapshot) checkEmpty(ctx context.Context, time string) error {
+	files, err := s.Files(ctx, "")
+	if err == nil && slices.ContainsFunc(files, func(f Slice) bool { return f.Instant <= time }) {
+		return fault.Errorf(fault.ErrExpired, "the archive of %s no longer reaches back to %s", s.table.URL(), time)
+	}
+	return err
 }
 
 func (s *Snapshot) expired(retained string) error {

@@ -21,6 +21,9 @@ type Query struct {
 	Where []Condition
 	// Limit is the most rows to return; 0 means no limit.
 	Limit int
+	// AsOf, a time that [ParseTime] takes, reads the table as its commits up to
+	// then left it, with the columns that it had. By default it is read as it is now.
+	AsOf string
 }
 
 // Comparison is how a [Condition] compares. A null meets only IsNull.

@@ -1,9 +1,9 @@
-// Package reader scans tables and looks up keys.
+// Package reader scans tables, looks up keys and lists changes.
 //
-// Each call reads the table as of its newest commit at the time of the call, and
-// sees nothing of later ones. Rows come by partition, then by bucket, and are
-// mapped to structs as package record describes. Errors are of the kinds in
-// package table.
+// Each call reads the table as of its newest commit, or of the time that it is
+// given, and sees nothing of later ones. Rows come by partition, then by bucket,
+// and are mapped to structs as package record describes. Errors are of the kinds
+// in package table.
 package reader
 
 import (
@@ -44,9 +44,10 @@ type Plan struct {
 	place    filter.Place
 }
 
-// Plan checks a query against the table as it is now. It reads no data file.
+// Plan checks a query against the table as it is now, or was at q.AsOf. It reads
+// no data file.
 func (r *Reader) Plan(ctx context.Context, q Query) (*Plan, error) {
-	now, err := r.now(ctx)
+	now, err := r.view(ctx, q.AsOf)
 	if err != nil {
 		return nil, err
 	}
@@ -57,16 +58,6 @@ func (r *Reader) Plan(ctx context.Context, q Query) (*Plan, error) {
 type view struct {
 	layout   table.Layout
 	snapshot *filegroup.Snapshot
-}
-
-// now reads the properties again too, as pruning by a stale layout would miss rows.
-func (r *Reader) now(ctx context.Context) (view, error) {
-	tbl, err := r.table.Reload(ctx)
-	if err != nil {
-		return view{}, err
-	}
-	snapshot, err := filegroup.Latest(ctx, tbl)
-	return view{tbl.Layout(), snapshot}, err
 }
 
 func (v view) schema() *schema.Schema { return (*schema.Schema)(v.snapshot.Schema()) }
@@ -108,7 +99,7 @@ func (p *Plan) Batches(ctx context.Context) iter.Seq2[*record.Batch, error] {
 				b, err = p.query.apply((*column.Batch)(batch), left)
 			}
 			if err != nil {
-				yield(nil, err)
+				yield(nil, p.snapshot.Explain(ctx, err))
 				return
 			}
 			if left -= b.Rows(); (b.Rows() > 0 && !yield((*record.Batch)(b), nil)) || left == 0 {

@@ -22,7 +22,7 @@ var ErrNoRow = errors.New("no row has that key")
 // Scan returns the rows that match q. An error ends the sequence.
 func Scan[T any](ctx context.Context, r *Reader, q Query) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		now, err := r.now(ctx)
+		now, err := r.view(ctx, q.AsOf)
 		if err == nil {
 			err = scan(ctx, now, q, func(row T) bool { return yield(row, nil) })
 		}
@@ -36,7 +36,7 @@ func Scan[T any](ctx context.Context, r *Reader, q Query) iter.Seq2[T, error] {
 func scan[T any](ctx context.Context, now view, q Query, yield func(T) bool) error {
 	if len(q.Columns) == 0 {
 		var err error
-		if q.Columns, err = columnsOf[T]((*schema.Schema)(now.snapshot.Schema())); err != nil {
+		if q.Columns, err = columnsOf[T](now.schema()); err != nil {
 			return err
 		}
 	}
@@ -80,7 +80,7 @@ func columnsOf[T any](own *schema.Schema) ([]string, error) {
 // bucket in every partition, and fails if more than one has the key.
 func Get[T, K any](ctx context.Context, r *Reader, id K) (T, error) {
 	var zero T
-	now, err := r.now(ctx)
+	now, err := r.view(ctx, "")
 	if err != nil {
 		return zero, err
 	}

@@ -26,5 +26,6 @@ in each partition. Write a null as 'column is null'.`,
 		},
 	}
 	flags.register(cmd)
+	flags.registerAsOf(cmd)
 	return cmd
 }

@@ -2,7 +2,9 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"io"
+	"iter"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -14,6 +16,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/output"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/reader"
+	"github.com/bucketlake/bucketlake/record"
 )
 
 // rowFlags are the flags of the commands that print rows.
@@ -34,9 +37,37 @@ func (f *rowFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.options.Spreadsheet, "spreadsheet", false, "in CSV, guard the cells that a spreadsheet would run as formulas")
 }
 
+func (f *rowFlags) registerAsOf(cmd *cobra.Command) {
+	cmd.Flags().Var((*pointInTime)(&f.query.AsOf), "as-of", "read the table as it was at this instant, or date and time (UTC unless it has a zone)")
+}
+
+func registerWhere(cmd *cobra.Command, where *[]string) {
+	cmd.Flags().StringArrayVar(where, "where", nil, "a `condition` with =, <, <=, >, >= or 'is null', its value unquoted; repeat it for several")
+}
+
+// pointInTime is a flag that takes an instant or a date and time, and holds an instant's time.
+type pointInTime string
+
+func (p *pointInTime) String() string { return string(*p) }
+func (p *pointInTime) Type() string   { return "T" }
+
+func (p *pointInTime) Set(text string) error {
+	instant, err := reader.ParseTime(text)
+	if *p = pointInTime(instant); err != nil {
+		return errors.New("it must be an instant such as 20240115083000123, or a time such as 2024-01-15 or 2024-01-15T08:30:00Z")
+	}
+	return nil
+}
+
+// rowPlan is a plan of rows or of changes.
+type rowPlan interface {
+	Schema() *record.Schema
+	Batches(context.Context) iter.Seq2[*record.Batch, error]
+}
+
 // print writes the plan's rows where the flags say. If there are none, it
 // returns ifNone, which may be nil.
-func (f *rowFlags) print(cmd *cobra.Command, plan *reader.Plan, ifNone error) error {
+func (f *rowFlags) print(cmd *cobra.Command, plan rowPlan, ifNone error) error {
 	format := f.format.value
 	write := func(out io.Writer) error {
 		switch terminal := isTerminal(out); {
@@ -66,7 +97,7 @@ func (f *rowFlags) print(cmd *cobra.Command, plan *reader.Plan, ifNone error) er
 	return writeFile(f.file, write)
 }
 
-func printRows(ctx context.Context, out io.Writer, plan *reader.Plan, format string, opts output.Options) (rows int, err error) {
+func printRows(ctx context.Context, out io.Writer, plan rowPlan, format string, opts output.Options) (rows int, err error) {
 	w, err := output.New(out, (*schema.Schema)(plan.Schema()), format, opts)
 	if err != nil {
 		return 0, err

@@ -12,7 +12,7 @@ func scanCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "scan TABLE",
 		Short:   "Print a table's rows",
-		Example: "  bucketlake scan orders --columns id,amount --where 'amount>=100' --limit 20\n  bucketlake scan orders --output orders.parquet",
+		Example: "  bucketlake scan orders --columns id,amount --where 'amount>=100' --limit 20\n  bucketlake scan orders --as-of 2024-01-15T08:30 --output orders.parquet",
 		Args:    needs("TABLE"),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if flags.query.Where, err = parseConditions(where); err != nil {
@@ -30,7 +30,8 @@ func scanCommand() *cobra.Command {
 		},
 	}
 	flags.register(cmd)
-	cmd.Flags().StringArrayVar(&where, "where", nil, "a `condition` with =, <, <=, >, >= or 'is null', its value unquoted; repeat it for several")
+	flags.registerAsOf(cmd)
+	registerWhere(cmd, &where)
 	cmd.Flags().Var((*count)(&flags.query.Limit), "limit", "print at most this many rows")
 	return cmd
 }

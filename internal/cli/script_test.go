@@ -41,6 +41,7 @@ func runScripts(t *testing.T, dir, fixtures string) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "holds": holds, "masked": masked, "fingerprint": fingerprint, "unzip": unzip, "damage": damage,
+			"capture": capture,
 		},
 	})
 }
@@ -73,6 +74,15 @@ func masked(ts *testscript.TestScript, _ bool, args []string) {
 	if got, want := instant.ReplaceAllString(ts.ReadFile("stdout"), "INSTANT"), ts.ReadFile(args[0]); got != want {
 		ts.Fatalf("got:\n%s\nwant:\n%s", got, want)
 	}
+}
+
+// capture NAME REGEXP sets a variable to the first group that matches in standard output.
+func capture(ts *testscript.TestScript, _ bool, args []string) {
+	m := regexp.MustCompile(args[1]).FindStringSubmatch(ts.ReadFile("stdout"))
+	if m == nil {
+		ts.Fatalf("nothing matches %s", args[1])
+	}
+	ts.Setenv(args[0], m[1])
 }
 
 // fingerprint DIR FILE lists all that is in a folder, with a hash of each file.

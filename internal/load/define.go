@@ -20,7 +20,7 @@ const bucketBytes = 128 << 20
 // isChangeMark knows the names that AWS DMS and Debezium give to a column that
 // says what happened to a row, and is no part of it.
 func isChangeMark(name string) bool {
-	return slices.Contains([]string{"op", "__op", "__deleted"}, strings.ToLower(name))
+	return slices.Contains([]string{"op", "__op", "__deleted", "_change"}, strings.ToLower(name))
 }
 
 // define completes the design from the input, and sets the table to be.

@@ -42,8 +42,12 @@ func (a *attempt) addColumns(ctx context.Context, target *schema.Schema) (*schem
 	}
 	for _, name := range grown.Names() {
 		if isChangeMark(name) && target.Column(name) == nil {
+			value := "D"
+			if name == "_change" {
+				value = "delete"
+			}
 			return nil, fault.BadInput("the input's new column %s looks like the mark of a change file, whose deletes would be stored as rows; "+
-				"say which value is a delete, as in --delete-when %s=D", name, name)
+				"say which value is a delete, as in --delete-when %s=%s", name, name, value)
 		}
 	}
 	onlyMarks := func(f schema.Field) bool { return target.Column(f.Name) != nil && a.Schema.Column(f.Name) == nil }

@@ -56,6 +56,11 @@ func (c *Cursor) Value(ref column.Ref, vector int) []byte {
 	return c.blocks[ref.Source].Vectors[vector].ValueOrNil(int(ref.Row))
 }
 
+// Vector returns a vector of the block that a row is in.
+func (c *Cursor) Vector(ref column.Ref, vector int) *column.Vector {
+	return &c.blocks[ref.Source].Vectors[vector]
+}
+
 // RowBytes estimates the size of a row.
 func (c *Cursor) RowBytes(ref column.Ref) int { return c.rowBytes[ref.Source] }
 

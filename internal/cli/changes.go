@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/bucketlake/bucketlake/reader"
+)
+
+func changesCommand() *cobra.Command {
+	var flags rowFlags
+	var where []string
+	var since, until pointInTime
+	cmd := &cobra.Command{
+		Use:   "changes TABLE --since T",
+		Short: "Print the rows that were inserted, updated and deleted since a time",
+		Long: `Print the net change of each key after --since, up to and including --until.
+
+The column _change is insert, update or delete. The first two come with the new
+row, and a delete with the old one. Standard error then says which --since to go
+on from, so that no change is missed or given twice.`,
+		Example: "  bucketlake changes orders --since 2024-01-15\n  bucketlake changes orders --since 20240115083000123 --output changes.parquet",
+		Args:    needs("TABLE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			conditions, err := parseConditions(where)
+			if err != nil {
+				return err
+			}
+			r, err := reader.Open(cmd.Context(), args[0], nil)
+			if err != nil {
+				return err
+			}
+			plan, err := r.PlanChanges(cmd.Context(), reader.ChangeQuery{
+				Since: string(since), Until: string(until), Columns: flags.query.Columns, Meta: flags.query.Meta, Where: conditions,
+			})
+			if err != nil {
+				return err
+			}
+			if err := flags.print(cmd, plan, nil); err != nil {
+				return err
+			}
+			notify(cmd, "resume with --since %s", plan.Resume())
+			return nil
+		},
+	}
+	flags.register(cmd)
+	registerWhere(cmd, &where)
+	cmd.Flags().Var(&since, "since", "start after this instant, or date and time (UTC unless it has a zone)")
+	cmd.Flags().Var(&until, "until", "end at this one (default the newest commit that no pending write precedes)")
+	_ = cmd.MarkFlagRequired("since")
+	return cmd
+}

@@ -1,0 +1,227 @@
+package reader
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filter"
+	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/record"
+)
+
+// ChangeColumn is the column of a [ChangePlan] that holds a [ChangeKind].
+const ChangeColumn = "_change"
+
+// ChangeKind is what happened to a key.
+type ChangeKind string
+
+// The kinds of change.
+const (
+	Insert ChangeKind = "insert"
+	Update ChangeKind = "update"
+	Delete ChangeKind = "delete"
+)
+
+// Change is the net change of one key.
+type Change[T any] struct {
+	Kind ChangeKind
+	// Row is the new row, or for a delete the one that the key had at Since.
+	Row T
+}
+
+// ChangeQuery chooses a span of a table's history, and rows and columns of its changes.
+type ChangeQuery struct {
+	// Since and Until are times that [ParseTime] takes. The span starts after
+	// Since, or before the table existed if that is empty, and includes Until.
+	// It never passes a write that is still pending, and by default ends there.
+	Since, Until string
+	// Columns, Meta and Where are as in [Query], and may name [ChangeColumn].
+	// They do not affect what counts as a change: any column does.
+	Columns []string
+	Meta    bool
+	Where   []Condition
+}
+
+// ChangePlan is a [ChangeQuery] bound to two snapshots of the table.
+type ChangePlan struct {
+	// before is nil if the table is taken to be empty then, and after if the span is.
+	before, after *filegroup.Snapshot
+	resume        string
+	query         *boundQuery
+	place         filter.Place
+	// compared is what the snapshots are read as.
+	compared *schema.Schema
+}
+
+// PlanChanges checks a query against the table. It reads no data file.
+func (r *Reader) PlanChanges(ctx context.Context, q ChangeQuery) (*ChangePlan, error) {
+	return r.planChanges(ctx, q, func(*schema.Schema) ([]string, error) { return nil, nil })
+}
+
+func (r *Reader) planChanges(ctx context.Context, q ChangeQuery, defaultColumns func(*schema.Schema) ([]string, error)) (*ChangePlan, error) {
+	h, err := r.history(ctx)
+	if err != nil {
+		return nil, err
+	}
+	since, until, err := h.span(q)
+	if err != nil {
+		return nil, err
+	}
+	p := &ChangePlan{resume: max(since, until)}
+	end, err := h.at(ctx, p.resume)
+	if err != nil {
+		return nil, err
+	}
+	if since < until {
+		p.after = end.snapshot
+	}
+	if since < until && since != beforeAll && since >= h.timeline.First() {
+		if p.before, err = filegroup.AsOf(ctx, h.table, h.timeline, since); err != nil {
+			return nil, err
+		} else if p.before.Instant() == "" {
+			p.before = nil
+		}
+	}
+	if len(q.Columns) == 0 {
+		if q.Columns, err = defaultColumns(end.schema()); err != nil {
+			return nil, err
+		}
+	}
+	return p, p.bind(end, q)
+}
+
+// beforeAll is the time that an empty Since stands for.
+const beforeAll = "00010101000000000"
+
+// span ends before the oldest pending write, which may yet commit behind later
+// ones. So until can be less than since.
+func (h history) span(q ChangeQuery) (since, until string, err error) {
+	if since, err = ParseTime(cmp.Or(q.Since, beforeAll)); err != nil || q.Until == "" {
+		return since, h.timeline.Settled(), err
+	}
+	if until, err = ParseTime(q.Until); err != nil {
+		return "", "", err
+	}
+	if until < since {
+		return "", "", fault.BadInput("the changes would end at %s, before they start at %s", spellInstant(until), spellInstant(since))
+	}
+	return since, min(until, h.timeline.Settled()), h.checkExisted(until)
+}
+
+func (p *ChangePlan) bind(end view, q ChangeQuery) error {
+	own := end.schema()
+	if own.Column(ChangeColumn) != nil {
+		return fault.Unsupported("the table has a column named %s, the name that its changes need for insert, update or delete; "+
+			"read it as of two times instead", ChangeColumn)
+	}
+	marked, err := schema.New(slices.Insert(own.Fields(), 0, schema.Field{Name: ChangeColumn, Type: schema.Type{Kind: schema.String}})...)
+	if err != nil {
+		return err
+	}
+	if len(q.Columns) > 0 && !slices.Contains(q.Columns, ChangeColumn) {
+		q.Columns = append([]string{ChangeColumn}, q.Columns...)
+	}
+	for _, c := range q.Where {
+		if c.Column == ChangeColumn && c.Is == Equal && !slices.Contains([]ChangeKind{Insert, Update, Delete}, ChangeKind(c.Value)) {
+			return fault.BadInput("%s is insert, update or delete, never %q", ChangeColumn, c.Value)
+		}
+	}
+	if p.query, err = bind(marked, Query{Columns: q.Columns, Meta: q.Meta, Where: q.Where}); err != nil {
+		return err
+	}
+	meta := slices.DeleteFunc(p.query.input.Fields(), func(f schema.Field) bool { return !schema.IsMeta(f.Name) })
+	if p.compared, err = schema.New(append(marked.Fields(), meta...)...); err != nil {
+		return err
+	}
+	// A key need not be in the same bucket at both ends.
+	place, err := p.query.where.Locate(end.layout, own)
+	p.place = place.AnyBucket()
+	return err
+}
+
+// Schema returns the columns of the plan's batches, [ChangeColumn] among them.
+func (p *ChangePlan) Schema() *record.Schema { return (*record.Schema)(p.query.output) }
+
+// Resume returns the Since that goes on from the end of this plan. Following it
+// gives every change exactly once.
+func (p *ChangePlan) Resume() string { return p.resume }
+
+// Batches returns the changes, by partition, with each key at most once. A batch
+// is valid only until the next one is asked for. An error ends the sequence.
+func (p *ChangePlan) Batches(ctx context.Context) iter.Seq2[*record.Batch, error] {
+	return func(yield func(*record.Batch, error) bool) {
+		if p.after == nil {
+			return
+		}
+		var before []filegroup.Slice
+		after, err := p.place.Slices(ctx, p.after)
+		if err == nil && p.before != nil {
+			before, err = p.place.Slices(ctx, p.before)
+		}
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		for b, err := range p.after.Diff(ctx, before, after, p.compared) {
+			if err == nil {
+				b, err = p.query.apply(b, p.query.limit)
+			}
+			if err != nil { // the earlier snapshot is the first to expire
+				yield(nil, cmp.Or(p.before, p.after).Explain(ctx, err))
+				return
+			}
+			if b.Rows() > 0 && !yield((*record.Batch)(b), nil) {
+				return
+			}
+		}
+	}
+}
+
+// Changes returns the net change of each key in a span of history, and the Since
+// to go on from once all of them were taken. A key with equal values at both
+// ends has no change. An error ends the sequence.
+func Changes[T any](ctx context.Context, r *Reader, q ChangeQuery) (changes iter.Seq2[Change[T], error], resume string, err error) {
+	plan, err := r.planChanges(ctx, q, columnsOf[T])
+	if err != nil {
+		return nil, "", err
+	}
+	return func(yield func(Change[T], error) bool) {
+		for batch, err := range plan.Batches(ctx) {
+			var changes []Change[T]
+			if err == nil {
+				changes, err = changesOf[T]((*column.Batch)(batch))
+			}
+			if err != nil {
+				yield(Change[T]{}, err)
+				return
+			}
+			for _, c := range changes {
+				if !yield(c, nil) {
+					return
+				}
+			}
+		}
+	}, plan.Resume(), nil
+}
+
+func changesOf[T any](b *column.Batch) ([]Change[T], error) {
+	columns, err := schema.New(slices.DeleteFunc(b.Schema().Fields(), func(f schema.Field) bool { return f.Name == ChangeColumn })...)
+	if err != nil {
+		return nil, err
+	}
+	own, err := b.Pick(columns, filter.Filter{}.Rows(b))
+	if err != nil {
+		return nil, err
+	}
+	rows, err := record.Rows[T]((*record.Batch)(own))
+	changes, kinds := make([]Change[T], len(rows)), b.Leaf(b.Schema().Column(ChangeColumn))
+	for i, row := range rows {
+		changes[i] = Change[T]{ChangeKind(kinds.Value(i)), row}
+	}
+	return changes, err
+}
