@@ -36,6 +36,7 @@ var layers = [][]string{
 	{"internal/pipeline"},
 	{"internal/filter"},
 	{"reader", "internal/verify"},
+	{"internal/rebucket"},
 	{"writer", "internal/tabletest"},
 	{"internal/input/literal", "internal/input/names"},
 	{"internal/input/csvscan", "internal/input/jsonscan"},

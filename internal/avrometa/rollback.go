@@ -60,3 +60,9 @@ func (r Rollback) Encode() ([]byte, error) {
 	}
 	return encodeContainer(rollbackSchema, out)
 }
+
+// CheckRollback parses a completed instant's file, of which nothing is needed.
+func CheckRollback(data []byte) error {
+	_, err := decodeContainer[struct{}](data)
+	return err
+}

@@ -41,7 +41,7 @@ func runScripts(t *testing.T, dir, fixtures string) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "holds": holds, "masked": masked, "fingerprint": fingerprint, "unzip": unzip, "damage": damage,
-			"capture": capture,
+			"capture": capture, "property": property,
 		},
 	})
 }
@@ -83,6 +83,13 @@ func capture(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Fatalf("nothing matches %s", args[1])
 	}
 	ts.Setenv(args[0], m[1])
+}
+
+// property TABLE NAME=VALUE overrides one of a table's properties.
+func property(ts *testscript.TestScript, _ bool, args []string) {
+	name := ts.MkAbs(filepath.Join(args[0], ".hoodie", "hoodie.properties"))
+	unguarded := regexp.MustCompile(`(?m)^bucketlake\.checksum=.*\n`).ReplaceAllString(ts.ReadFile(name), "")
+	ts.Check(os.WriteFile(name, []byte(unguarded+args[1]+"\n"), 0o666))
 }
 
 // fingerprint DIR FILE lists all that is in a folder, with a hash of each file.

@@ -1,20 +1,24 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bucketlake/bucketlake/internal/pipeline"
+	"github.com/bucketlake/bucketlake/internal/rebucket"
 	"github.com/bucketlake/bucketlake/internal/verify"
 	"github.com/bucketlake/bucketlake/table"
 )
 
 type verifyFlags struct {
-	memory   byteSize
-	parallel count
-	spillDir string
+	repair, dryRun bool
+	memory         byteSize
+	parallel       count
+	spillDir       string
 }
 
 func verifyCommand() *cobra.Command {
@@ -23,11 +27,15 @@ func verifyCommand() *cobra.Command {
 		Use:   "verify TABLE",
 		Short: "Check files against the timeline, and keys against their buckets",
 		Long: "Check files against the timeline, and keys against their buckets.\n\n" +
-			"It reads every current file whole, can run beside writers, and exits 1 on a finding.",
-		Example: "  bucketlake verify orders",
+			"It reads every current file whole, can run beside writers, and exits 1 on a finding.\n" +
+			"It changes nothing without --repair, which rewrites the affected partitions in one commit,\n" +
+			"moves stray files aside, and leaves alone any partition with a missing or damaged file.",
+		Example: "  bucketlake verify orders\n  bucketlake verify orders --repair --dry-run",
 		Args:    needs("TABLE"),
 	}
 	flags := cmd.Flags()
+	flags.BoolVar(&f.repair, "repair", false, "mend what can be mended without losing a row, and verify again")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "show what --repair would do, but change nothing")
 	flags.Var(&f.memory, "memory", "the memory budget; keys and rows past it are spilled")
 	flags.Var(&f.parallel, "parallel", "how many workers to use (default one per core)")
 	flags.StringVar(&f.spillDir, "spill-dir", "", "the `folder` for spills (default the system's temporary folder)")
@@ -41,6 +49,9 @@ func verifyCommand() *cobra.Command {
 }
 
 func (f *verifyFlags) run(cmd *cobra.Command, location string) (verifyReport, error) {
+	if f.dryRun && !f.repair {
+		return verifyReport{}, usagef("--dry-run goes with --repair; without that, verify changes nothing")
+	}
 	means, err := pipeline.Options{Memory: int64(f.memory), Parallel: int(f.parallel), SpillDir: f.spillDir, Logger: warningLogger(cmd)}.Complete()
 	if err != nil {
 		return verifyReport{}, err
@@ -56,8 +67,18 @@ func (f *verifyFlags) run(cmd *cobra.Command, location string) (verifyReport, er
 		bar.start("checking", int64(total), false)
 		bar.add(1)
 	}}
-	found, err := verify.Table(cmd.Context(), tbl, check)
-	return newVerifyReport(found), err
+	if !f.repair {
+		found, err := verify.Table(cmd.Context(), tbl, check)
+		return newVerifyReport(found), err
+	}
+	means.Merged = func(_, total int) {
+		bar.start("rewriting", int64(total), false)
+		bar.add(1)
+	}
+	out, err := rebucket.Repair{Check: check, Means: means, DryRun: f.dryRun}.Run(cmd.Context(), tbl)
+	report := newVerifyReport(out.After)
+	report.Repair = newRepairReport(out, f.dryRun)
+	return report, err
 }
 
 type verifyReport struct {
@@ -67,6 +88,26 @@ type verifyReport struct {
 	Rows       int64            `json:"rows"`
 	Bytes      int64            `json:"bytes"`
 	Findings   []verify.Finding `json:"findings"`
+	Repair     *repairReport    `json:"repair,omitempty"`
+}
+
+type repairReport struct {
+	DryRun    bool             `json:"dry_run"`
+	Found     []verify.Finding `json:"found"`
+	Instant   string           `json:"instant"`
+	Rewritten []string         `json:"rewritten"`
+	RowsKept  int64            `json:"rows_kept"`
+	Marked    []string         `json:"marked"`
+	Moved     []string         `json:"moved"`
+	MovedTo   string           `json:"moved_to"`
+	Skipped   []string         `json:"skipped"`
+}
+
+func newRepairReport(o rebucket.Outcome, dryRun bool) *repairReport {
+	return &repairReport{
+		DryRun: dryRun, Found: orEmpty(o.Before.Findings), Instant: o.Commit.Instant, Rewritten: orEmpty(o.Rewrite), RowsKept: o.Commit.Inserted,
+		Marked: orEmpty(o.Mark), Moved: orEmpty(o.Move), MovedTo: o.MovedTo, Skipped: orEmpty(o.Skip),
+	}
 }
 
 func newVerifyReport(r verify.Report) verifyReport {
@@ -81,15 +122,48 @@ func (r verifyReport) failure() error {
 }
 
 func (r verifyReport) text(w io.Writer) error {
+	var lines []string
+	if r.Repair != nil {
+		for _, f := range r.Repair.Found {
+			if !slices.ContainsFunc(r.Findings, func(left verify.Finding) bool { return left.Kind == f.Kind && left.File == f.File }) {
+				lines = append(lines, fmt.Sprintf("mended %s: %s", f.Kind, f.File))
+			}
+		}
+	}
 	for _, f := range r.Findings {
 		detail := f.Detail
 		if f.Rows > 1 {
 			detail += fmt.Sprintf(" (and %s like it)", counted(f.Rows-1, "other"))
 		}
-		_ = printLine(w, "%s: %s", f.Kind, f.File) // the last line reports a broken output
-		_ = printLine(w, "  %s", detail)
-		_ = printLine(w, "  to do: %s", f.Remedy)
+		lines = append(lines, fmt.Sprintf("%s: %s", f.Kind, f.File), "  "+detail, "  to do: "+f.Remedy)
+	}
+	if r.Repair != nil {
+		lines = append(lines, r.Repair.lines()...)
+	}
+	for _, line := range lines {
+		if err := printLine(w, "%s", line); err != nil {
+			return err
+		}
 	}
 	return printLine(w, "Read %s in %s of %s (%s): %s.", counted(r.Rows, "row"), counted(r.Files, "file"),
 		counted(r.Partitions, "partition"), bytesText(r.Bytes), counted(len(r.Findings), "finding"))
+}
+
+func (r *repairReport) lines() (lines []string) {
+	say := func(list []string, thing, did, would string) {
+		if r.DryRun {
+			did = would
+		}
+		if len(list) > 0 {
+			lines = append(lines, fmt.Sprintf(did, counted(len(list), thing)))
+		}
+	}
+	say(r.Rewritten, "partition", "Rewrote %s as commit "+r.Instant+", keeping "+counted(r.RowsKept, "row")+".", "Would rewrite %s.")
+	say(r.Marked, "marker", "Wrote %s.", "Would write %s.")
+	say(r.Moved, "stray file", "Moved %s to "+r.MovedTo+".", "Would move %s aside.")
+	for _, partition := range r.Skipped {
+		lines = append(lines, fmt.Sprintf("Left %s alone: mending it needs a file that is missing or damaged. Copy that back or use restore, and repair again.",
+			cmp.Or(partition, "the table's folder")))
+	}
+	return lines
 }

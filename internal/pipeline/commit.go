@@ -73,7 +73,7 @@ func (s *Stage) Commit(ctx context.Context, session *commit.Session, op Operatio
 
 // Derive commits rows that come from the table itself. Each attempt has fill stage
 // them from its own snapshot, of which scope must cover all that fill reads. If
-// fill stages no row, nothing is committed. opts must be complete.
+// fill stages no row and retires no group, nothing is committed. opts must be complete.
 func Derive(ctx context.Context, session *commit.Session, opts Options, op Operation, scope commit.Scope,
 	fill func(context.Context, *filegroup.Snapshot, *Stage) error,
 ) (Result, error) {
@@ -85,7 +85,7 @@ func Derive(ctx context.Context, session *commit.Session, opts Options, op Opera
 		}
 		defer s.Close()
 		err = fill(ctx, w.Snapshot, s)
-		if res = s.Staged(); err != nil || res.Rows == 0 {
+		if res = s.Staged(); err != nil || res.Rows == 0 && len(s.retired) == 0 {
 			return nil, err
 		}
 		return s.attempt(ctx, w, op, &res)

@@ -29,6 +29,8 @@ type conformer struct {
 	from    *schema.Schema
 	op      change.Op
 	mapping *column.Mapping
+	// unordered lets any row lack its ordering value.
+	unordered bool
 
 	converted, derived []column.Vector
 	ops, present       column.Vector
@@ -145,7 +147,7 @@ func (c *conformer) findOps(b *column.Batch, op change.Op) error {
 var errNoOrdering = errors.New("the ordering value is missing; only a delete can do without")
 
 func (c *conformer) checkOrdering(vectors []*column.Vector) error {
-	if c.format.Ordering == nil {
+	if c.format.Ordering == nil || c.unordered {
 		return nil
 	}
 	for row, def := range vectors[c.format.Ordering.Leaf].Def {

@@ -85,6 +85,11 @@ func (s *Stage) storedSlices(ctx context.Context, snapshot *filegroup.Snapshot, 
 			m.Replaced[partition] = append(m.Replaced[partition], slice.FileID)
 		}
 	}
+	for _, slice := range s.retired {
+		if len(stored[slice.Partition]) == 0 {
+			m.Replaced[slice.Partition] = append(m.Replaced[slice.Partition], slice.FileID)
+		}
+	}
 	return nil, nil
 }
 

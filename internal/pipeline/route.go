@@ -19,6 +19,10 @@ import (
 // greater wins.
 func Arrival(split, row int) uint64 { return uint64(split)<<40 | uint64(row) }
 
+func countFrom(first uint64) func(row int) uint64 {
+	return func(row int) uint64 { return first + uint64(row) }
+}
+
 // Router takes batches into a stage. It is for one goroutine at a time.
 type Router struct {
 	stage *Stage
@@ -49,16 +53,16 @@ func (s *Stage) NewRouter(rules ...DeleteWhen) *Router {
 // input, which is a *fault.RowError where one row is to blame, the stage is as
 // it was. After any other error the stage must not be committed.
 func (r *Router) Add(ctx context.Context, b *column.Batch, op change.Op, arrival uint64) error {
-	return r.add(ctx, b, b.Named(), false, op, arrival)
+	return r.add(ctx, b, b.Named(), false, op, countFrom(arrival))
 }
 
 // AddSparse is Add for JSON, whose writers may leave nulls out. named has a
 // change.ColumnSet of the batch's columns for each row, or is nil if all name all.
 func (r *Router) AddSparse(ctx context.Context, b *column.Batch, named *column.Vector, op change.Op, arrival uint64) error {
-	return r.add(ctx, b, named, true, op, arrival)
+	return r.add(ctx, b, named, true, op, countFrom(arrival))
 }
 
-func (r *Router) add(ctx context.Context, b *column.Batch, named *column.Vector, omitsNulls bool, op change.Op, arrival uint64) error {
+func (r *Router) add(ctx context.Context, b *column.Batch, named *column.Vector, omitsNulls bool, op change.Op, arrival func(row int) uint64) error {
 	format := r.format
 	if err := r.conform(r.vectors, b, op); err != nil {
 		return err
@@ -91,8 +95,8 @@ func (r *Router) add(ctx context.Context, b *column.Batch, named *column.Vector,
 	}
 	r.arrivals.Reset(merge.ArrivalShape)
 	r.arrivals.Len, r.vectors[format.Arrival] = b.Rows(), &r.arrivals
-	for row := range uint64(b.Rows()) {
-		r.arrivals.Data = binary.LittleEndian.AppendUint64(r.arrivals.Data, arrival+row)
+	for row := range b.Rows() {
+		r.arrivals.Data = binary.LittleEndian.AppendUint64(r.arrivals.Data, arrival(row))
 	}
 	if separators {
 		r.stage.separators.Store(true)

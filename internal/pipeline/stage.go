@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/key"
@@ -29,6 +30,7 @@ type Stage struct {
 	separators  atomic.Bool
 	checkpoints []checkpoint
 	earlier     *attempt
+	retired     []filegroup.Slice
 	// identityNamed is whether any row named each column of identity.
 	identity      []key.Partition
 	identityNamed []atomic.Bool

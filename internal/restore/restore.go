@@ -3,7 +3,6 @@ package restore
 import (
 	"context"
 	"runtime"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -66,85 +65,6 @@ func Preview(ctx context.Context, tbl *table.Table, to string) (res Result, err 
 		res.FileGroups, res.BytesWritten = res.FileGroups+1, res.BytesWritten+s.old.Size
 	}
 	return res, err
-}
-
-// step makes old, which may be no file, the next slice of a group.
-type step struct{ old, group filegroup.Slice }
-
-// plan does not insist that the current files are whole: a restore is the remedy if not.
-func plan(ctx context.Context, tbl *table.Table, tl *timeline.Timeline, to string) (instant string, steps []step, _ error) {
-	then, err := asOf(ctx, tbl, tl, to)
-	if err != nil {
-		return "", nil, err
-	}
-	old, err := then.Slices(ctx, "")
-	if err != nil {
-		return "", nil, err
-	}
-	now, err := filegroup.NewSnapshot(ctx, tbl, tl)
-	if err != nil {
-		return "", nil, err
-	}
-	files, err := now.Files(ctx, "")
-	if err != nil {
-		return "", nil, err
-	}
-	written, err := groupsWrittenAfter(ctx, tl, then.Instant())
-	return then.Instant(), pair(old, now.Pick(files), written, tbl.Layout().Index), err
-}
-
-type groupID struct{ partition, fileID string }
-
-func groupsWrittenAfter(ctx context.Context, tl *timeline.Timeline, time string) (map[groupID]bool, error) {
-	written := make(map[groupID]bool)
-	for _, in := range tl.Commits() {
-		if in.Time <= time {
-			continue
-		}
-		m, err := tl.Metadata(ctx, in)
-		if err != nil {
-			return nil, err
-		}
-		for partition, files := range m.Written {
-			for _, f := range files {
-				written[groupID{partition, f.FileID}] = true
-			}
-		}
-	}
-	return written, nil
-}
-
-// pair finds each old slice a group: its own, or if that was replaced, its bucket's
-// or a new one. The groups that are left over are emptied.
-func pair(old, current []filegroup.Slice, written map[groupID]bool, kind table.Index) (steps []step) {
-	place := func(s filegroup.Slice) groupID {
-		if kind == table.BucketIndex && s.Bucket() != filegroup.NoBucket {
-			return groupID{s.Partition, s.FileID[:8]}
-		}
-		return groupID{s.Partition, s.FileID}
-	}
-	free := make(map[groupID][]filegroup.Slice)
-	for _, group := range current {
-		free[place(group)] = append(free[place(group)], group)
-	}
-	for _, slice := range old {
-		group, candidates := filegroup.NewSlice(slice.Partition, slice.Bucket()), free[place(slice)]
-		if len(candidates) > 0 {
-			i := max(slices.IndexFunc(candidates, func(c filegroup.Slice) bool { return c.FileID == slice.FileID }), 0)
-			group = candidates[i]
-			free[place(slice)] = slices.Delete(candidates, i, i+1)
-		}
-		// An old slice that merely stands in for a lost file needs a copy too.
-		if group.Path != slice.Path || written[groupID{slice.Partition, slice.FileID}] {
-			steps = append(steps, step{slice, group})
-		}
-	}
-	for _, group := range current {
-		if slices.Contains(free[place(group)], group) {
-			steps = append(steps, step{group: group})
-		}
-	}
-	return steps
 }
 
 func rewindCheckpoints(ctx context.Context, w *commit.Write, to string) error {

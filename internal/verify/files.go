@@ -49,7 +49,7 @@ func (s *survey) checkFolder(folder filegroup.Folder, listed map[string]filegrou
 	// Which of two files for one group and instant a reader takes is chance. Only
 	// the one that the commit names is data.
 	files := slices.DeleteFunc(slices.Clone(folder.Files), s.reportTwin(folder))
-	current := s.pick(files)
+	current := s.snapshot.Pick(files)
 	isCurrent := make(map[string]bool, len(current))
 	for _, file := range current {
 		isCurrent[file.Path] = true
@@ -58,7 +58,7 @@ func (s *survey) checkFolder(folder filegroup.Folder, listed map[string]filegrou
 	for _, file := range files {
 		if why := s.whyStray(file); why != "" && !isCurrent[file.Path] && s.saved[file.Path] == "" {
 			if !s.timeline.Committed(file.Instant) {
-				why += ", and Hudi will take it for data once the timeline is archived past it"
+				why += ", and Hudi takes such a file for data once the timeline is archived past it"
 			}
 			f := found(Stray, file, remedyMove, "%s", why)
 			f.Role = Idle
@@ -103,13 +103,20 @@ func (s *survey) reportTwin(folder filegroup.Folder) func(filegroup.Slice) bool 
 // whyStray returns "" for a file that the timeline accounts for, or may.
 func (s *survey) whyStray(file filegroup.Slice) string {
 	switch h := s.history; {
-	case h == nil || h.named[file.Path] || file.Instant < h.since || s.pending(file.Instant):
+	case h == nil || h.named[file.Path] || file.Instant < h.since || s.timeline.Pending(file.Instant):
 		return ""
+	case s.timeline.RolledBack(file.Instant) && !s.passesForArchived(file):
+		return "" // a fenced writer's late upload, which upkeep sweeps before it can pass for data
 	case h.commits[file.Instant]:
 		return "commit " + file.Instant + " does not name it"
 	default:
 		return "no commit or pending write has the instant " + file.Instant
 	}
+}
+
+func (s *survey) passesForArchived(file filegroup.Slice) bool {
+	commits := s.timeline.Commits()
+	return len(commits) > 0 && file.Instant < commits[0].Time
 }
 
 // checkCurrent takes a file that readers take.

@@ -2,11 +2,12 @@ package verify
 
 import (
 	"context"
-	"slices"
 
 	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/timeline"
 )
+
+const endOfTime = "99999999999999999"
 
 type groupID struct{ partition, fileID string }
 
@@ -17,6 +18,9 @@ type history struct {
 	newest map[groupID]filegroup.Slice
 	// retired has the commit that replaced each group.
 	retired map[groupID]string
+	// emptied has the partitions that were overwritten, and allEmptied is whether the table was.
+	emptied    map[string]bool
+	allEmptied bool
 	// named has the listed files, and whether a commit wrote each; commits has
 	// their instants, and whether each is a commit's.
 	named, commits map[string]bool
@@ -27,19 +31,25 @@ type history struct {
 func readHistory(ctx context.Context, tl *timeline.Timeline, folders []filegroup.Folder) (*history, error) {
 	h := &history{
 		newest: make(map[groupID]filegroup.Slice), retired: make(map[groupID]string),
-		named: make(map[string]bool), commits: make(map[string]bool),
+		emptied: make(map[string]bool), named: make(map[string]bool), commits: make(map[string]bool),
 	}
 	for _, folder := range folders {
 		for _, file := range folder.Files {
 			h.named[file.Path], h.commits[file.Instant] = false, false
 		}
 	}
-	for _, in := range slices.Backward(tl.Commits()) {
-		m, err := tl.Metadata(ctx, in)
+	for in, err := range tl.Back(ctx, endOfTime) {
+		var m *timeline.Metadata
+		if err == nil {
+			m, err = tl.Metadata(ctx, in)
+		}
 		if err != nil {
 			return nil, err
 		}
 		h.add(in.Time, m)
+		if h.since = in.Time; in.Time <= tl.First() {
+			h.since = ""
+		}
 	}
 	return h, nil
 }
@@ -59,13 +69,17 @@ func (h *history) add(time string, m *timeline.Metadata) {
 			if _, listed := h.named[f.Path]; listed {
 				h.named[f.Path] = true
 			}
-			if id := (groupID{partition, f.FileID}); f.Path != "" && h.retired[id] == "" && h.newest[id].Path == "" {
+			id := groupID{partition, f.FileID}
+			if superseded := h.retired[id] != "" || h.emptied[partition] || h.allEmptied; f.Path != "" && !superseded && h.newest[id].Path == "" {
 				h.newest[id] = filegroup.Slice{Partition: partition, FileID: f.FileID, Instant: time, Path: f.Path, Size: f.Size}
 			}
 		}
 	}
-	// A table starts with an empty commit. Any other may follow an archive that is gone.
-	if h.since = time; m.Operation == "INSERT" && len(m.Written) == 0 {
-		h.since = ""
+	// An overwrite cannot name a group whose files were all lost, and still supersedes it.
+	h.allEmptied = h.allEmptied || m.Operation == "INSERT_OVERWRITE_TABLE"
+	if m.Operation == "INSERT_OVERWRITE" {
+		for partition := range m.Replaced {
+			h.emptied[partition] = true
+		}
 	}
 }

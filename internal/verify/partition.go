@@ -40,7 +40,9 @@ func checkPartitions(ctx context.Context, s *survey, names []string, opts Option
 	g.SetLimit(atOnce)
 	for i, name := range names {
 		results[i].partition = name
-		if p := s.partitions[name]; p != nil {
+		if p := s.partitions[name]; p != nil && opts.ListOnly {
+			results[i].findings = p.findings
+		} else if p != nil {
 			g.Go(func() error {
 				defer func() { opts.Checked(int(done.Add(1)), len(names)) }()
 				return results[i].read(ctx, s, rules, p, each)

@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/avrometa"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/table"
 	"github.com/bucketlake/bucketlake/timeline"
 )
@@ -39,7 +41,7 @@ type partition struct {
 
 func takeSurvey(ctx context.Context, tbl *table.Table) (s *survey, err error) {
 	for range maxRounds {
-		s = &survey{table: tbl, partitions: make(map[string]*partition)}
+		s = &survey{table: tbl, saved: make(map[string]string), partitions: make(map[string]*partition)}
 		// An instant's file can be archived or deleted once it was listed.
 		if err = s.take(ctx); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fault.ErrExpired) {
 			break
@@ -75,10 +77,43 @@ func (s *survey) take(ctx context.Context) (err error) {
 
 // readInstants parses each completed instant by itself, so that one damaged file hides no other.
 func (s *survey) readInstants(ctx context.Context) error {
-	for _, in := range s.timeline.Commits() {
-		if _, err := s.timeline.Metadata(ctx, in); s.noteDamage(err) != nil {
+	for _, in := range s.timeline.Instants() {
+		var err error
+		switch {
+		case in.State != timeline.Completed:
+		case in.Writes():
+			_, err = s.timeline.Metadata(ctx, in)
+		case in.Action == timeline.Savepoint:
+			var files []string
+			files, err = s.timeline.SavedFiles(ctx, in.Time)
+			for _, file := range files {
+				s.saved[file] = in.Time
+			}
+		case in.Action == timeline.Clean, in.Action == timeline.Rollback:
+			err = s.readRecord(ctx, in)
+		}
+		if err := s.noteDamage(err); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// readRecord parses the record of a clean or a rollback, on which no row depends.
+func (s *survey) readRecord(ctx context.Context, in timeline.Instant) error {
+	data, _, err := storage.Of(s.table).Get(ctx, in.Path())
+	if errors.Is(err, fs.ErrNotExist) { // it was archived
+		return nil
+	} else if err != nil || len(data) == 0 { // Hudi passes over an empty one
+		return err
+	}
+	if in.Action == timeline.Clean {
+		_, err = avrometa.DecodeClean(data)
+	} else {
+		err = avrometa.CheckRollback(data)
+	}
+	if err != nil {
+		s.timelineFindings = append(s.timelineFindings, Finding{Kind: Damaged, Role: Idle, File: in.Path(), Detail: err.Error(), Remedy: remedyCopyBack + ", or delete it"})
 	}
 	return nil
 }
@@ -120,21 +155,6 @@ func (s *survey) files(partition string) []filegroup.Slice {
 		return p.files
 	}
 	return nil
-}
-
-func (s *survey) pending(time string) bool {
-	return slices.ContainsFunc(s.timeline.Instants(), func(in timeline.Instant) bool { return in.Time == time && in.State != timeline.Completed })
-}
-
-func (s *survey) pick(files []filegroup.Slice) []filegroup.Slice {
-	newest := make(map[string]filegroup.Slice)
-	for _, file := range files {
-		replaced := s.history != nil && s.history.retired[groupID{file.Partition, file.FileID}] != ""
-		if file.Instant > newest[file.FileID].Instant && s.timeline.Committed(file.Instant) && !replaced {
-			newest[file.FileID] = file
-		}
-	}
-	return slices.SortedFunc(maps.Values(newest), func(a, b filegroup.Slice) int { return strings.Compare(a.FileID, b.FileID) })
 }
 
 // confirms reports whether a finding from an earlier survey stands.

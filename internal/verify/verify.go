@@ -30,6 +30,8 @@ type Options struct {
 	Memory   int64
 	Parallel int
 	SpillDir string
+	// ListOnly leaves out all that takes reading a base file.
+	ListOnly bool
 	// Checked is told, concurrently, as each partition is done.
 	Checked func(done, total int)
 }

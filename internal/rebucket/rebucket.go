@@ -1,0 +1,85 @@
+// Package rebucket rewrites whole partitions so that each key is in its
+// partition and bucket once, and repairs tables by that means.
+//
+// It trusts nothing about where a stored row is. Every row and tombstone is
+// staged as if it were new input, in the order of its commit, and an overwrite
+// retires the file groups that they came from.
+package rebucket
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/pipeline"
+	"github.com/bucketlake/bucketlake/table"
+)
+
+// Job says what to rewrite.
+type Job struct {
+	// Partitions must include every partition that their rows belong in.
+	Partitions []string
+	// Beside has, by path, a further file to take rows from while that one is current.
+	Beside map[string]filegroup.Slice
+	// Means must be complete.
+	Means pipeline.Options
+}
+
+// Run rewrites the partitions in one commit. Between versions of a key the
+// greater ordering value wins, then the later commit, then the later file by
+// its path, and then the later row.
+func (j Job) Run(ctx context.Context, tbl *table.Table) (pipeline.Result, error) {
+	scope := commit.Scope{Partitions: make(map[string][]int)}
+	for _, partition := range j.Partitions {
+		scope.Partitions[partition] = nil
+	}
+	session := commit.NewSession(tbl, j.Means.Logger)
+	return pipeline.Derive(ctx, session, j.Means, pipeline.Overwrite, scope, func(ctx context.Context, snapshot *filegroup.Snapshot, stage *pipeline.Stage) error {
+		current, err := j.currentFiles(ctx, snapshot)
+		if err != nil {
+			return err
+		}
+		stage.Retire(current)
+		files := slices.Clone(current)
+		for _, file := range current {
+			if other, ok := j.Beside[file.Path]; ok {
+				files = append(files, other)
+			}
+		}
+		if err := restage(ctx, tbl, snapshot, stage, files, j.Means); err != nil {
+			return err
+		}
+		// The overwrite would empty such a partition without its rows having been read.
+		for _, partition := range stage.Partitions() {
+			if !scope.Covers(partition) {
+				return fault.Corrupt("some rows belong in the partition %q, which is not being rewritten; nothing was committed", partition)
+			}
+		}
+		return nil
+	})
+}
+
+func (j Job) currentFiles(ctx context.Context, snapshot *filegroup.Snapshot) ([]filegroup.Slice, error) {
+	found := make([][]filegroup.Slice, len(j.Partitions))
+	err := inParallel(ctx, len(j.Partitions), parallelListings, func(ctx context.Context, i int) error {
+		below, err := snapshot.Partition(ctx, j.Partitions[i])
+		found[i] = slices.DeleteFunc(below, func(file filegroup.Slice) bool { return file.Partition != j.Partitions[i] })
+		return err
+	})
+	return slices.Concat(found...), err
+}
+
+const parallelListings = 16
+
+func inParallel(ctx context.Context, n, limit int, do func(ctx context.Context, i int) error) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(limit)
+	for i := range n {
+		g.Go(func() error { return do(ctx, i) })
+	}
+	return g.Wait()
+}

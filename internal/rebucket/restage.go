@@ -1,0 +1,132 @@
+package rebucket
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/change"
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/pipeline"
+	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/table"
+)
+
+// An arrival orders the versions of a key that tie. From the top, its bits are
+// whether the row has an ordering value, the rank of its commit's time, and its
+// number among all the rows that are read.
+const (
+	hasOrdering = 1 << 63
+	rankShift   = 40
+	maxRanks    = hasOrdering >> rankShift
+)
+
+// source is the files of one attempt, which are read twice: for the times of
+// their commits, and then for their rows.
+type source struct {
+	snapshot *filegroup.Snapshot
+	format   *change.Format
+	files    []filegroup.Slice
+	means    pipeline.Options
+	// expired is the time, in microseconds, up to which tombstones are forgotten.
+	expired int64
+
+	ranks map[string]uint64
+	// firstRows has the number of each file's first row.
+	firstRows []uint64
+}
+
+func restage(ctx context.Context, tbl *table.Table, snapshot *filegroup.Snapshot, stage *pipeline.Stage, files []filegroup.Slice, means pipeline.Options) error {
+	format, err := change.NewFormat((*schema.Schema)(snapshot.Schema()), tbl.Layout())
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(files, func(a, b filegroup.Slice) int { return strings.Compare(a.Path, b.Path) })
+	s := &source{snapshot: snapshot, format: format, files: files, means: means, expired: time.Now().Add(-max(tbl.Settings().KeepDeletes, 0)).UnixMicro()}
+	if err := s.rankCommits(ctx); err != nil {
+		return err
+	}
+	return s.eachFile(ctx, func(ctx context.Context, i int, file filegroup.Contents) error {
+		err := s.stageFile(ctx, stage.NewStoredRouter(), i, file)
+		if bad, ok := errors.AsType[*fault.RowError](err); ok {
+			return fault.Corrupt("%s/%s cannot be rewritten: %s", tbl.URL(), files[i].Path, bad.At("a row").Error())
+		}
+		return err
+	})
+}
+
+func (s *source) eachFile(ctx context.Context, use func(ctx context.Context, i int, file filegroup.Contents) error) error {
+	memory := s.means.WorkingMemory() / int64(s.means.Parallel)
+	return inParallel(ctx, len(s.files), s.means.Parallel, func(ctx context.Context, i int) error {
+		return s.snapshot.WithContents(ctx, s.files[i], memory, func(file filegroup.Contents) error { return use(ctx, i, file) })
+	})
+}
+
+// rankCommits sets ranks and firstRows.
+func (s *source) rankCommits(ctx context.Context) error {
+	commitTime, err := s.format.Stored.Select(s.format.Stored.Columns()[schema.CommitTimeLeaf].Name)
+	if err != nil {
+		return err
+	}
+	s.ranks, s.firstRows = make(map[string]uint64), make([]uint64, len(s.files)+1)
+	var mu sync.Mutex
+	err = s.eachFile(ctx, func(ctx context.Context, i int, file filegroup.Contents) error {
+		note := func(times *column.Vector) error {
+			mu.Lock()
+			defer mu.Unlock()
+			for row := range times.Len {
+				if _, ok := s.ranks[string(times.ValueOrNil(row))]; !ok {
+					s.ranks[string(times.ValueOrNil(row))] = 0
+				}
+			}
+			if s.firstRows[i+1] += uint64(times.Len); len(s.ranks) > maxRanks {
+				return fault.Unsupported("the rows are from more than %d commits, which is too many to rewrite at once", maxRanks)
+			}
+			return nil
+		}
+		if err := file.Rows(ctx, commitTime, func(b *column.Batch) error { return note(&b.Vectors()[0]) }); err != nil {
+			return err
+		}
+		return s.deletes(ctx, i, file, func(_ *column.Batch, times *column.Vector) error { return note(times) })
+	})
+	for rank, time := range slices.Sorted(maps.Keys(s.ranks)) {
+		s.ranks[time] = uint64(rank)
+	}
+	for i := range s.files {
+		s.firstRows[i+1] += s.firstRows[i]
+	}
+	return err
+}
+
+func (s *source) stageFile(ctx context.Context, router *pipeline.Router, i int, file filegroup.Contents) error {
+	next := s.firstRows[i]
+	var arrivals []uint64
+	add := func(b *column.Batch, times *column.Vector, op change.Op) error {
+		var ordering *column.Vector
+		if s.format.Ordering != nil {
+			ordering = b.Leaf(b.Schema().Column(s.format.Ordering.Name))
+		}
+		arrivals = column.Resize(arrivals, b.Rows())
+		for row := range arrivals {
+			arrivals[row] = s.ranks[string(times.ValueOrNil(row))]<<rankShift | next
+			// Another tool may store a row without one. Coming first, it loses to all others.
+			if next++; ordering == nil || !ordering.IsNull(row) {
+				arrivals[row] |= hasOrdering
+			}
+		}
+		return router.AddStored(ctx, b, op, arrivals)
+	}
+	err := file.Rows(ctx, s.format.Stored, func(b *column.Batch) error {
+		return add(b, &b.Vectors()[schema.CommitTimeLeaf], change.Upsert)
+	})
+	if err != nil {
+		return err
+	}
+	return s.deletes(ctx, i, file, func(b *column.Batch, times *column.Vector) error { return add(b, times, change.Delete) })
+}

@@ -1,0 +1,154 @@
+package restore
+
+import (
+	"context"
+	"slices"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/timeline"
+)
+
+// step makes old, which may be no file, the next slice of a group.
+type step struct{ old, group filegroup.Slice }
+
+// plan does not insist that the current files are whole: a restore is the remedy if not.
+func plan(ctx context.Context, tbl *table.Table, tl *timeline.Timeline, to string) (instant string, steps []step, _ error) {
+	then, err := asOf(ctx, tbl, tl, to)
+	if err != nil {
+		return "", nil, err
+	}
+	old, err := then.Slices(ctx, "")
+	if err != nil {
+		return "", nil, err
+	}
+	since, err := readWrites(ctx, tl, then.Instant())
+	if err == nil {
+		err = since.checkFollow(tbl, old)
+	}
+	if err != nil {
+		return "", nil, err
+	}
+	now, err := filegroup.NewSnapshot(ctx, tbl, tl)
+	if err != nil {
+		return "", nil, err
+	}
+	files, err := now.Files(ctx, "")
+	if err != nil {
+		return "", nil, err
+	}
+	place := placeIn(tbl.Layout().Index)
+	return then.Instant(), pair(old, since.withLost(now.Pick(files), place), place), nil
+}
+
+type groupID struct{ partition, fileID string }
+
+func idOf(s filegroup.Slice) groupID { return groupID{s.Partition, s.FileID} }
+
+// placeIn returns what groups that can stand for one another have in common.
+func placeIn(index table.Index) func(filegroup.Slice) groupID {
+	return func(s filegroup.Slice) groupID {
+		if index == table.BucketIndex && s.Bucket() != filegroup.NoBucket {
+			return groupID{s.Partition, s.FileID[:8]}
+		}
+		return idOf(s)
+	}
+}
+
+// writes is what the commits after an instant say of the groups that they wrote.
+type writes struct {
+	after string
+	// followed has the instant of the file that each group's first write built on.
+	followed map[groupID]string
+	// newest has the last file of each group that was not replaced since.
+	newest map[groupID]filegroup.Slice
+}
+
+func readWrites(ctx context.Context, tl *timeline.Timeline, after string) (writes, error) {
+	w := writes{after, make(map[groupID]string), make(map[groupID]filegroup.Slice)}
+	for in, err := range tl.After(ctx, after) {
+		var m *timeline.Metadata
+		if err == nil {
+			m, err = tl.Metadata(ctx, in)
+		}
+		if err != nil {
+			return w, err
+		}
+		for partition, files := range m.Written {
+			for _, f := range files {
+				id := groupID{partition, f.FileID}
+				if _, seen := w.followed[id]; !seen {
+					w.followed[id] = f.Previous
+				}
+				if f.Path != "" {
+					w.newest[id] = filegroup.Slice{Partition: partition, FileID: f.FileID, Instant: in.Time, Path: f.Path}
+				}
+			}
+		}
+		for partition, ids := range m.Replaced {
+			for _, id := range ids {
+				delete(w.newest, groupID{partition, id})
+			}
+		}
+	}
+	return w, nil
+}
+
+// checkFollow keeps an older file, or none, from being restored in place of one that is lost.
+func (w writes) checkFollow(tbl *table.Table, old []filegroup.Slice) error {
+	found := make(map[groupID]string, len(old))
+	for _, slice := range old {
+		found[idOf(slice)] = slice.Instant
+	}
+	for id, previous := range w.followed {
+		if previous <= w.after && previous > found[id] { // a new group's "null" is after every instant
+			lost := filegroup.Slice{Partition: id.partition, FileID: id.fileID}.At(previous)
+			return fault.Corrupt("%s/%s is missing, and the table as of %s needs it; restore to a commit before %s", tbl.URL(), lost.Path, w.after, previous)
+		}
+	}
+	return nil
+}
+
+// withLost returns the current slices as the commits have them, so that a group
+// whose file is gone gets a new one. A bucket that has another group keeps only that.
+func (w writes) withLost(listed []filegroup.Slice, place func(filegroup.Slice) groupID) []filegroup.Slice {
+	taken := make(map[groupID]bool)
+	for i, slice := range listed {
+		if taken[place(slice)] = true; w.newest[idOf(slice)].Instant > slice.Instant {
+			listed[i] = w.newest[idOf(slice)]
+		}
+	}
+	for _, slice := range w.newest {
+		if !taken[place(slice)] {
+			taken[place(slice)], listed = true, append(listed, slice)
+		}
+	}
+	return listed
+}
+
+// pair finds each old slice a group: its own, or if that was replaced, its bucket's
+// or a new one. The groups that are left over are emptied.
+func pair(old, current []filegroup.Slice, place func(filegroup.Slice) groupID) (steps []step) {
+	free := make(map[groupID][]filegroup.Slice)
+	for _, group := range current {
+		free[place(group)] = append(free[place(group)], group)
+	}
+	for _, slice := range old {
+		group, candidates := filegroup.NewSlice(slice.Partition, slice.Bucket()), free[place(slice)]
+		if len(candidates) > 0 {
+			i := max(slices.IndexFunc(candidates, func(c filegroup.Slice) bool { return c.FileID == slice.FileID }), 0)
+			group = candidates[i]
+			free[place(slice)] = slices.Delete(candidates, i, i+1)
+		}
+		if group.Path != slice.Path {
+			steps = append(steps, step{slice, group})
+		}
+	}
+	for _, group := range current {
+		if slices.Contains(free[place(group)], group) {
+			steps = append(steps, step{group: group})
+		}
+	}
+	return steps
+}
