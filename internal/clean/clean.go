@@ -36,21 +36,15 @@ func cleanOnce(ctx context.Context, s *commit.Session, everywhere bool) (Plan, e
 		return Plan{}, err
 	}
 	plan, err := makePlan(ctx, s.Table(), planned, now, everywhere)
-	if err != nil || len(plan.Files) == 0 && plan.Retained == planned.Head.Swept && !planned.Head.Rescan {
+	names := append(plan.Paths(), plan.ledgers...)
+	if err != nil || len(names) == 0 && plan.Retained == planned.Head.Swept && !planned.Head.Rescan {
 		return plan, err
 	}
-	if len(plan.Files) > 0 {
-		names := make([]string, len(plan.Files))
-		for i, f := range plan.Files {
-			names[i] = f.Path
-		}
-		if err := announce(ctx, s, planned, avrometa.Clean{Retained: plan.Retained, Files: commit.ByPartition(names), Took: time.Since(start)}); err != nil {
+	if len(names) > 0 {
+		if err := announce(ctx, s, planned, avrometa.Clean{Retained: plan.Retained, Files: commit.ByPartition(plan.Paths()), Took: time.Since(start)}); err != nil {
 			return plan, err
 		}
 		if err := store.Delete(ctx, names...); err != nil {
-			return plan, err
-		}
-		if err := cleanLedgers(ctx, store, planned, plan.Retained); err != nil {
 			return plan, err
 		}
 	}
@@ -92,7 +86,7 @@ func announce(ctx context.Context, s *commit.Session, planned *commit.View, clea
 		clean.Time, err = v.Issue(ctx)
 		return err
 	})
-	if err != nil {
+	if err != nil || len(clean.Files) == 0 { // Hudi misses no ledger
 		return err
 	}
 	clean.Retained, clean.LastCommit = v.Head.Cleaned, v.Settled()
@@ -102,29 +96,4 @@ func announce(ctx context.Context, s *commit.Session, planned *commit.View, clea
 	}
 	in := timeline.Instant{Time: clean.Time, Action: timeline.Clean, State: timeline.Completed}
 	return storage.Of(s.Table()).Put(ctx, in.Path(), data, storage.Condition{})
-}
-
-// cleanLedgers deletes the lists of loaded files that are older than the one in
-// force at retained, unless a savepoint has them or a restore brought them back.
-func cleanLedgers(ctx context.Context, store storage.Store, v *commit.View, retained string) error {
-	entries, err := store.List(ctx, commit.LedgerFolder)
-	if err != nil || len(entries) < 2 {
-		return err
-	}
-	var kept []string
-	for _, time := range append([]string{retained, ""}, v.Savepoints()...) {
-		checkpoints, err := commit.ReadCheckpoints(ctx, v.Timeline, time)
-		if err != nil {
-			return err
-		}
-		kept = append(kept, checkpoints[commit.LedgerSource].Position)
-	}
-	inForce := slices.IndexFunc(entries, func(e storage.Entry) bool { return e.Name == kept[0] })
-	var names []string
-	for _, e := range entries {
-		if inForce >= 0 && e.Modified.Before(entries[inForce].Modified) && !slices.Contains(kept, e.Name) {
-			names = append(names, path.Join(commit.LedgerFolder, e.Name))
-		}
-	}
-	return store.Delete(ctx, names...)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/table"
 )
 
@@ -17,13 +18,34 @@ import (
 type Plan struct {
 	Retained string
 	Files    []filegroup.Slice
+	// KeptFrom is the oldest time that the table is whole at once they are gone, or
+	// "" if none ever went.
+	KeptFrom string
+	ledgers  []string
+}
+
+// Paths returns the files' names, relative to the table.
+func (p Plan) Paths() []string {
+	paths := make([]string, len(p.Files))
+	for i, f := range p.Files {
+		paths[i] = f.Path
+	}
+	return paths
+}
+
+// Bytes returns the files' total size.
+func (p Plan) Bytes() (sum int64) {
+	for _, f := range p.Files {
+		sum += f.Size
+	}
+	return sum
 }
 
 // makePlan looks in the partitions that were written since the last clean, or with
 // everywhere in all.
 func makePlan(ctx context.Context, tbl *table.Table, v *commit.View, now time.Time, everywhere bool) (Plan, error) {
 	retained, partitions, err := advance(ctx, v, now.Add(-max(tbl.Settings().KeepHistory, 0)))
-	plan := Plan{Retained: retained}
+	plan := Plan{Retained: retained, KeptFrom: v.Head.Cleaned}
 	if everywhere || v.Head.Rescan {
 		partitions = []string{""}
 	}
@@ -44,7 +66,7 @@ func makePlan(ctx context.Context, tbl *table.Table, v *commit.View, now time.Ti
 			saved[name] = true
 		}
 	}
-	found, err := filesIn(ctx, snapshot, partitions, func(files []filegroup.Slice) []filegroup.Slice {
+	plan.Files, err = filesIn(ctx, snapshot, partitions, func(files []filegroup.Slice) []filegroup.Slice {
 		needed := make(map[string]bool)
 		for _, slice := range snapshot.Pick(files) {
 			needed[slice.Path] = true
@@ -54,7 +76,12 @@ func makePlan(ctx context.Context, tbl *table.Table, v *commit.View, now time.Ti
 			return !replaced && !v.RolledBack(f.Instant)
 		})
 	})
-	plan.Files = found
+	if err == nil {
+		plan.ledgers, err = oldLedgers(ctx, storage.Of(tbl), v, retained)
+	}
+	if len(plan.Files)+len(plan.ledgers) > 0 {
+		plan.KeptFrom = max(plan.KeptFrom, retained)
+	}
 	return plan, err
 }
 

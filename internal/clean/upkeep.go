@@ -9,9 +9,11 @@ package clean
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/timeline"
 )
 
 // After does the upkeep that a commit was given. The commit stands whatever
@@ -33,11 +35,13 @@ func After(ctx context.Context, s *commit.Session, out commit.Outcome) {
 type Result struct {
 	Plan
 	Archiving
+	// RolledBack has the writes of dead writers, and Pending those that still hold upkeep back.
+	RolledBack, Pending []string
 }
 
 // Run does all upkeep now: it rolls back dead writers, cleans every partition, and archives.
 func Run(ctx context.Context, s *commit.Session) (res Result, err error) {
-	if err := s.Recover(ctx); err != nil {
+	if res.RolledBack, res.Pending, err = rollBackDead(ctx, s); err != nil {
 		return res, err
 	}
 	if res.Plan, err = cleanFiles(ctx, s, true); err != nil {
@@ -47,7 +51,32 @@ func Run(ctx context.Context, s *commit.Session) (res Result, err error) {
 	return res, err
 }
 
-// Preview returns the files that Run would clean, by this machine's clock, and writes nothing.
+func rollBackDead(ctx context.Context, s *commit.Session) (rolledBack, left []string, _ error) {
+	before, err := s.Peek(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := s.Recover(ctx); err != nil {
+		return nil, nil, err
+	}
+	after, err := s.View(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return slices.DeleteFunc(pendingWrites(before), func(time string) bool { return !after.RolledBack(time) }), pendingWrites(after), nil
+}
+
+func pendingWrites(v *commit.View) (times []string) {
+	for _, in := range v.Instants() {
+		if in.Writes() && in.State != timeline.Completed {
+			times = append(times, in.Time)
+		}
+	}
+	return times
+}
+
+// Preview returns the files that Run would clean, and writes nothing. So it goes by
+// the local clock, and takes every pending write for alive.
 func Preview(ctx context.Context, s *commit.Session) (res Result, err error) {
 	if err := s.Table().Writable(); err != nil {
 		return res, err
@@ -56,6 +85,7 @@ func Preview(ctx context.Context, s *commit.Session) (res Result, err error) {
 	if err != nil {
 		return res, err
 	}
+	res.Pending = pendingWrites(v)
 	res.Plan, err = makePlan(ctx, s.Table(), v, time.Now(), true)
 	return res, err
 }

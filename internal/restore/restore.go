@@ -2,9 +2,11 @@ package restore
 
 import (
 	"context"
+	"path"
 	"runtime"
 	"time"
 
+	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bucketlake/bucketlake/filegroup"
@@ -13,6 +15,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/clean"
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/spill"
+	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/table"
 	"github.com/bucketlake/bucketlake/timeline"
 )
@@ -23,10 +26,11 @@ const Entry = "bucketlake.restored"
 
 // Result is what a restore did, or would do.
 type Result struct {
-	// To is the commit that the table returns to, and Instant the one that does it.
-	To, Instant  string
-	FileGroups   int
-	BytesWritten int64
+	// To is the commit that the table returns to, From the one that it leaves, and
+	// Instant the one that does it.
+	To, From, Instant string
+	FileGroups        int
+	BytesWritten      int64
 }
 
 // Run makes the table's rows, tombstones and checkpoints those of an earlier time.
@@ -36,6 +40,7 @@ func Run(ctx context.Context, s *commit.Session, to string) (res Result, err err
 	intent := commit.Intent{Action: timeline.Commit, Scope: commit.Scope{Table: true}, Keep: to}
 	out, err := s.Run(ctx, intent, func(ctx context.Context, w *commit.Write) (*timeline.Metadata, error) {
 		var steps []step
+		res.From = w.Snapshot.Instant()
 		if res.To, steps, err = plan(ctx, w.Table, w.Timeline, to); err != nil {
 			return nil, err
 		}
@@ -55,9 +60,15 @@ func Run(ctx context.Context, s *commit.Session, to string) (res Result, err err
 
 // Preview returns what Run would copy, and writes nothing.
 func Preview(ctx context.Context, tbl *table.Table, to string) (res Result, err error) {
+	if err := tbl.Writable(); err != nil {
+		return res, err
+	}
 	tl, err := timeline.Load(ctx, tbl)
 	if err != nil {
 		return res, err
+	}
+	if commits := tl.Commits(); len(commits) > 0 {
+		res.From = commits[len(commits)-1].Time
 	}
 	var steps []step
 	res.To, steps, err = plan(ctx, tbl, tl, to)
@@ -69,12 +80,32 @@ func Preview(ctx context.Context, tbl *table.Table, to string) (res Result, err 
 
 func rewindCheckpoints(ctx context.Context, w *commit.Write, to string) error {
 	then, err := commit.ReadCheckpoints(ctx, w.Timeline, to)
-	for source, now := range w.Checkpoints() {
-		if now.Position != then[source].Position {
-			w.Move(source, then[source].Position)
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	for source, now := range w.Checkpoints() {
+		position := then[source].Position
+		if position == now.Position {
+			continue
+		}
+		if source == commit.LedgerSource && position != "" {
+			if position, err = copyLedger(ctx, storage.Of(w.Table), position); err != nil {
+				return err
+			}
+		}
+		w.Move(source, position)
+	}
+	return nil
+}
+
+// copyLedger returns the name of the copy. The cleaner tells ledgers by their age.
+func copyLedger(ctx context.Context, store storage.Store, name string) (string, error) {
+	data, _, err := store.Get(ctx, path.Join(commit.LedgerFolder, name))
+	if err != nil {
+		return "", err
+	}
+	name = uuid.NewString() + ".json"
+	return name, store.Put(ctx, path.Join(commit.LedgerFolder, name), data, storage.Condition{})
 }
 
 const copyMemory = 64 << 20

@@ -1,0 +1,35 @@
+package clean
+
+import (
+	"context"
+	"path"
+	"slices"
+
+	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/storage"
+)
+
+// oldLedgers returns the lists of loaded files that are older than the one in force
+// at retained, unless a savepoint has them. Each was stored after the one that it
+// follows, as even a restore makes a new copy.
+func oldLedgers(ctx context.Context, store storage.Store, v *commit.View, retained string) (names []string, _ error) {
+	entries, err := store.List(ctx, commit.LedgerFolder)
+	if err != nil || len(entries) < 2 {
+		return nil, err
+	}
+	var kept []string
+	for _, time := range append([]string{retained, ""}, v.Savepoints()...) {
+		checkpoints, err := commit.ReadCheckpoints(ctx, v.Timeline, time)
+		if err != nil {
+			return nil, err
+		}
+		kept = append(kept, checkpoints[commit.LedgerSource].Position)
+	}
+	inForce := slices.IndexFunc(entries, func(e storage.Entry) bool { return e.Name == kept[0] })
+	for _, e := range entries {
+		if inForce >= 0 && e.Modified.Before(entries[inForce].Modified) && !slices.Contains(kept, e.Name) {
+			names = append(names, path.Join(commit.LedgerFolder, e.Name))
+		}
+	}
+	return names, nil
+}
