@@ -121,7 +121,7 @@ func (tx *Tx) Checkpoint(source, from, to string) error {
 	if tx.err != nil {
 		return tx.err
 	}
-	return tx.stage.Advance(source, from, to)
+	return tx.stage.Checkpoint(source, from, to)
 }
 
 // Commit applies the batches in the order they were written, all or nothing,
@@ -134,12 +134,10 @@ func (tx *Tx) Commit(ctx context.Context) (Result, error) {
 	}
 	defer tx.end(ErrTxDone)
 	w := tx.writer
-	select {
-	case w.turn <- struct{}{}:
-		defer func() { <-w.turn }()
-	case <-ctx.Done():
-		return Result{}, ctx.Err()
+	if err := w.takeTurn(ctx); err != nil {
+		return Result{}, err
 	}
+	defer w.endTurn()
 	if tx.operation == "" {
 		tx.operation = pipeline.Upsert
 	}

@@ -108,6 +108,17 @@ func newWriter(ctx context.Context, session *commit.Session, opts pipeline.Optio
 	return &Writer{table: tbl, session: session, schema: snapshot.Schema(), opts: opts, turn: make(chan struct{}, 1)}, nil
 }
 
+func (w *Writer) takeTurn(ctx context.Context) error {
+	select {
+	case w.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (w *Writer) endTurn() { <-w.turn }
+
 // Checkpoint returns the position that [Tx.Checkpoint] last committed for a source,
 // or "" if none was. A commit of unknown outcome is settled first.
 func (w *Writer) Checkpoint(ctx context.Context, source string) (string, error) {

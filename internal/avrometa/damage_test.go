@@ -51,7 +51,7 @@ func checkDamage[T any](t *testing.T, file []byte, decode func([]byte) (T, error
 func TestDamageToOurFilesIsFound(t *testing.T) {
 	checkDamage(t, must(someClean.Encode()), DecodeClean)
 	checkDamage(t, must(someSavepoint.Encode()), DecodeSavepoint)
-	checkDamage(t, must(someRollback.Encode()), decodeContainer[rollbackRecord])
+	checkDamage(t, must(someRollback.Encode()), DecodeRollback)
 	checkDamage(t, must(EncodeArchive(someEntries())), DecodeArchive)
 }
 

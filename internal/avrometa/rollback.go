@@ -61,8 +61,22 @@ func (r Rollback) Encode() ([]byte, error) {
 	return encodeContainer(rollbackSchema, out)
 }
 
-// CheckRollback parses a completed instant's file, of which nothing is needed.
-func CheckRollback(data []byte) error {
-	_, err := decodeContainer[struct{}](data)
-	return err
+// DecodeRollback reads a completed rollback's file. Files omits the partitions that lost none.
+func DecodeRollback(data []byte) (Rollback, error) {
+	in, err := decodeContainer[rollbackRecord](data)
+	if err != nil {
+		return Rollback{}, err
+	}
+	r := Rollback{Time: in.Time, Files: make(map[string][]string), Took: time.Duration(in.Millis) * time.Millisecond}
+	if len(in.Instants) > 0 {
+		r.OfTime, r.OfAction = in.Instants[0].Time, in.Instants[0].Action
+	} else if len(in.Times) > 0 {
+		r.OfTime = in.Times[0]
+	}
+	for partition, p := range in.Partitions {
+		if len(p.Deleted) > 0 {
+			r.Files[partition] = p.Deleted
+		}
+	}
+	return r, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/record"
 	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/timeline"
 	"github.com/bucketlake/bucketlake/writer"
 )
 
@@ -96,7 +97,11 @@ func (d *demo) run(ctx context.Context, location string) error {
 	if _, err := printRows(ctx, &d.story, plan, "table", output.Options{}); err != nil {
 		return err
 	}
-	d.history, err = readHistory(ctx, w.Table())
+	tl, err := timeline.Load(ctx, w.Table())
+	if err != nil {
+		return err
+	}
+	d.history, err = readHistory(ctx, w.Table(), tl, "")
 	return err
 }
 

@@ -5,13 +5,17 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/output"
 	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/timeline"
 )
 
 func describeCommand() *cobra.Command {
@@ -30,24 +34,32 @@ func describeCommand() *cobra.Command {
 }
 
 type description struct {
-	Location     string         `json:"location"`
-	Name         string         `json:"name"`
-	Type         string         `json:"type"`
-	TableVersion int            `json:"table_version"`
-	Index        string         `json:"index"`
-	Hash         string         `json:"hash"`
-	Key          []string       `json:"key"`
-	Partition    []string       `json:"partition"`
-	Ordering     string         `json:"ordering"`
-	Buckets      int            `json:"buckets"`
-	BucketBy     []string       `json:"bucket_by"`
-	Compression  string         `json:"compression"`
-	KeepHistory  string         `json:"keep_history"`
-	KeepDeletes  string         `json:"keep_deletes"`
-	SingleWriter bool           `json:"single_writer"`
-	Instant      string         `json:"instant"`
-	Schema       string         `json:"schema"`
-	Columns      []columnReport `json:"columns"`
+	Location     string             `json:"location"`
+	Name         string             `json:"name"`
+	Type         string             `json:"type"`
+	TableVersion int                `json:"table_version"`
+	Index        string             `json:"index"`
+	Hash         string             `json:"hash"`
+	Key          []string           `json:"key"`
+	Partition    []string           `json:"partition"`
+	Ordering     string             `json:"ordering"`
+	Buckets      int                `json:"buckets"`
+	BucketBy     []string           `json:"bucket_by"`
+	Compression  string             `json:"compression"`
+	KeepHistory  string             `json:"keep_history"`
+	KeepDeletes  string             `json:"keep_deletes"`
+	SingleWriter bool               `json:"single_writer"`
+	Instant      string             `json:"instant"`
+	Schema       string             `json:"schema"`
+	Columns      []columnReport     `json:"columns"`
+	Savepoints   []string           `json:"savepoints"`
+	Checkpoints  []checkpointReport `json:"checkpoints"`
+}
+
+type checkpointReport struct {
+	Source   string `json:"source"`
+	Position string `json:"position"`
+	Instant  string `json:"instant"`
 }
 
 type columnReport struct {
@@ -56,7 +68,11 @@ type columnReport struct {
 }
 
 func describe(ctx context.Context, tbl *table.Table) (*description, error) {
-	snapshot, err := filegroup.Latest(ctx, tbl)
+	tl, err := timeline.Load(ctx, tbl)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := filegroup.NewSnapshot(ctx, tbl, tl)
 	if err != nil {
 		return nil, err
 	}
@@ -68,6 +84,7 @@ func describe(ctx context.Context, tbl *table.Table) (*description, error) {
 		Compression: string(settings.Compression), SingleWriter: settings.SingleWriter,
 		KeepHistory: formatPeriod(settings.KeepHistory), KeepDeletes: formatPeriod(settings.KeepDeletes),
 		Instant: snapshot.Instant(), Schema: snapshot.Schema().String(),
+		Savepoints: orEmpty(tl.Savepoints()), Checkpoints: []checkpointReport{},
 	}
 	if d.Index = string(layout.Index); layout.Index == table.BucketIndex {
 		d.Hash = "hudi"
@@ -75,7 +92,16 @@ func describe(ctx context.Context, tbl *table.Table) (*description, error) {
 	for _, c := range snapshot.Schema().Columns() {
 		d.Columns = append(d.Columns, columnReport(c))
 	}
-	return d, nil
+	if d.Index == "" { // another tool's table has no checkpoints, and its whole archive would be searched
+		return d, nil
+	}
+	checkpoints, err := commit.ReadCheckpoints(ctx, tl, "")
+	for _, source := range slices.Sorted(maps.Keys(checkpoints)) {
+		if c := checkpoints[source]; source != commit.LedgerSource && c.Position != "" {
+			d.Checkpoints = append(d.Checkpoints, checkpointReport{source, c.Position, c.Instant})
+		}
+	}
+	return d, err
 }
 
 func (d *description) text(w io.Writer) error {
@@ -86,7 +112,7 @@ func (d *description) text(w io.Writer) error {
 	} else if d.Index != "" {
 		index = fmt.Sprintf("%s; a partition starts with %s", d.Index, counted(d.Buckets, "file group"))
 	}
-	for _, line := range [][2]string{
+	lines := [][2]string{
 		{"location", d.Location},
 		{"format", fmt.Sprintf("Hudi copy-on-write, table version %d", d.TableVersion)},
 		{"key", list(d.Key)},
@@ -98,7 +124,14 @@ func (d *description) text(w io.Writer) error {
 		{"keep deletes", d.KeepDeletes},
 		{"single writer", fmt.Sprint(d.SingleWriter)},
 		{"last commit", cmp.Or(d.Instant, "none")},
-	} {
+	}
+	for _, instant := range d.Savepoints {
+		lines = append(lines, [2]string{"savepoint", instant})
+	}
+	for _, c := range d.Checkpoints {
+		lines = append(lines, [2]string{"checkpoint", fmt.Sprintf("%s=%s, since commit %s", c.Source, c.Position, c.Instant)})
+	}
+	for _, line := range lines {
 		if err := printLine(w, "%-14s %s", line[0], line[1]); err != nil {
 			return err
 		}

@@ -27,6 +27,7 @@ type loadFlags struct {
 	memory                      byteSize
 	parallel, maxRejects        count
 	rejects                     string
+	checkpoint, checkpointFrom  string
 	partial, skipLoaded, dryRun bool
 }
 
@@ -55,6 +56,8 @@ ordering value wins, and then the later row.`,
 	flags.StringVar(&f.rejects, "rejects", "", "write bad rows to this .jsonl or .csv `file`, and commit the rest")
 	flags.Var(&f.maxRejects, "max-rejects", "fail if more rows than this are bad")
 	flags.BoolVar(&f.skipLoaded, "skip-loaded", false, "pass over the files that earlier loads with this flag took")
+	flags.StringVar(&f.checkpoint, "checkpoint", "", "store `source=position` with the commit; if the source is there already, commit nothing")
+	flags.StringVar(&f.checkpointFrom, "checkpoint-from", "", "the `position` that the source must be at (default that it has none)")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "check every row and show the schema, but write nothing")
 	flags.Var(&f.memory, "memory", "the memory budget; rows past it are spilled")
 	flags.Var(&f.parallel, "parallel", "how many workers to use (default one per core)")
@@ -90,6 +93,9 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) (*loadReport, error) 
 			return nil, usagef("--delete-when takes column=value, not %q", f.deleteWhen)
 		}
 	}
+	if job.Checkpoint, err = f.parseCheckpoint(cmd); err != nil {
+		return nil, err
+	}
 	if f.rejects != "" {
 		if err := checkRejectsFile(f.rejects, job.Inputs); err != nil {
 			return nil, err
@@ -108,6 +114,20 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) (*loadReport, error) 
 	report := newLoadReport(res, f.dryRun, meter.Requests(), time.Since(start))
 	report.tell(cmd, res, f.rejects)
 	return report, nil
+}
+
+func (f *loadFlags) parseCheckpoint(cmd *cobra.Command) (*load.Checkpoint, error) {
+	source, to, _ := strings.Cut(f.checkpoint, "=")
+	switch given := cmd.Flags().Changed("checkpoint"); {
+	case !given && f.checkpointFrom != "":
+		return nil, usagef("--checkpoint-from goes with --checkpoint")
+	case !given:
+		return nil, nil
+	case source == "" || to == "":
+		return nil, usagef("--checkpoint takes source=position, not %q", f.checkpoint)
+	default:
+		return &load.Checkpoint{Source: source, From: f.checkpointFrom, To: to}, nil
+	}
 }
 
 // limitMemory makes the collector keep garbage within the budget too.

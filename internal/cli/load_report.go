@@ -14,7 +14,7 @@ import (
 )
 
 type loadReport struct {
-	// Instant is empty if nothing was committed: in a dry run, or with no new files.
+	// Instant is empty if nothing was committed: in a dry run, with no new files, or in a replay.
 	Instant       string           `json:"instant"`
 	RowsRead      int64            `json:"rows_read"`
 	Inserted      int64            `json:"inserted"`
@@ -34,6 +34,7 @@ type loadReport struct {
 	Schema        string           `json:"schema"`
 	SchemaChanges []string         `json:"schema_changes"`
 	Notes         []string         `json:"notes"`
+	Replayed      bool             `json:"replayed"`
 }
 
 type loadSeconds struct {
@@ -51,7 +52,7 @@ func newLoadReport(res load.Result, dryRun bool, requests map[string]int64, tota
 		FileGroups: res.FileGroups, BytesWritten: res.BytesWritten, Requests: requests,
 		Seconds:   loadSeconds{res.Staging.Seconds(), res.Lookup.Seconds(), res.Merging.Seconds(), res.Committing.Seconds(), total.Seconds()},
 		FilesRead: res.Files, FilesSkipped: res.Skipped, DryRun: dryRun,
-		Created: res.Created, SchemaChanges: orEmpty(res.Changes), Notes: orEmpty(res.Notes),
+		Created: res.Created, SchemaChanges: orEmpty(res.Changes), Notes: orEmpty(res.Notes), Replayed: res.Replayed,
 	}
 	if res.Table != nil {
 		r.Buckets, r.Schema = res.Table.Layout().Buckets, res.Schema.String()
@@ -91,6 +92,8 @@ func (r *loadReport) text(w io.Writer) error {
 	switch {
 	case r.FilesRead == 0:
 		return printLine(w, "no new files, so nothing to commit%s", asides)
+	case r.Replayed:
+		return printLine(w, "the checkpoint shows that this batch was loaded before, so nothing to commit")
 	case r.DryRun:
 		return r.dryRunText(w, asides)
 	default:

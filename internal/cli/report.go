@@ -43,6 +43,15 @@ func printLine(w io.Writer, format string, args ...any) error {
 	return err
 }
 
+func printLines(w io.Writer, lines []string) error {
+	for _, line := range lines {
+		if err := printLine(w, "%s", line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func notify(cmd *cobra.Command, format string, args ...any) {
 	_ = printLine(cmd.ErrOrStderr(), format, args...)
 }

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -41,7 +42,7 @@ func runScripts(t *testing.T, dir, fixtures string) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "holds": holds, "masked": masked, "fingerprint": fingerprint, "unzip": unzip, "damage": damage,
-			"capture": capture, "property": property,
+			"capture": capture, "property": property, "backdate": backdate,
 		},
 	})
 }
@@ -90,6 +91,11 @@ func property(ts *testscript.TestScript, _ bool, args []string) {
 	name := ts.MkAbs(filepath.Join(args[0], ".hoodie", "hoodie.properties"))
 	unguarded := regexp.MustCompile(`(?m)^bucketlake\.checksum=.*\n`).ReplaceAllString(ts.ReadFile(name), "")
 	ts.Check(os.WriteFile(name, []byte(unguarded+args[1]+"\n"), 0o666))
+}
+
+// backdate FILE makes a file a week old.
+func backdate(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(os.Chtimes(ts.MkAbs(args[0]), time.Time{}, time.Now().AddDate(0, 0, -7)))
 }
 
 // fingerprint DIR FILE lists all that is in a folder, with a hash of each file.

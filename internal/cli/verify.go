@@ -140,10 +140,8 @@ func (r verifyReport) text(w io.Writer) error {
 	if r.Repair != nil {
 		lines = append(lines, r.Repair.lines()...)
 	}
-	for _, line := range lines {
-		if err := printLine(w, "%s", line); err != nil {
-			return err
-		}
+	if err := printLines(w, lines); err != nil {
+		return err
 	}
 	return printLine(w, "Read %s in %s of %s (%s): %s.", counted(r.Rows, "row"), counted(r.Files, "file"),
 		counted(r.Partitions, "partition"), bytesText(r.Bytes), counted(len(r.Findings), "finding"))

@@ -2,6 +2,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -30,6 +31,8 @@ type Job struct {
 	Means                     pipeline.Options
 	// SkipLoaded passes over the files that earlier loads with it took.
 	SkipLoaded bool
+	// Checkpoint, if set, makes a second run of the job commit nothing.
+	Checkpoint *Checkpoint
 	// DryRun reads and checks every row, and writes nothing.
 	DryRun bool
 	// Rejects, if set, is given the bad rows in input order before the rest are
@@ -39,6 +42,9 @@ type Job struct {
 	// Reading, if set, is told the input's size each time its rows are staged.
 	Reading func(bytes int64)
 }
+
+// Checkpoint moves a source's position with the commit. From is "" for a new source.
+type Checkpoint struct{ Source, From, To string }
 
 // Result is what a load did, or would do.
 type Result struct {
@@ -85,6 +91,8 @@ func (j Job) check() error {
 		return fault.BadInput("--op delete would delete every row, whatever --delete-when says; give only one of them")
 	case j.SkipLoaded && j.Operation.Replaces():
 		return fault.BadInput("--skip-loaded cannot go with an overwrite, which would discard the rows of the skipped files")
+	case j.SkipLoaded && j.Checkpoint != nil:
+		return fault.BadInput("--skip-loaded and --checkpoint each decide what was loaded before; give only one of them")
 	default:
 		return nil
 	}
@@ -132,6 +140,9 @@ func (a *attempt) run(ctx context.Context) (Result, error) {
 		return a.Result, err
 	}
 	defer stage.Close()
+	if err := a.moveCheckpoint(stage); err != nil {
+		return a.Result, err
+	}
 	a.Notes, a.Rejected, a.Staging = append(a.in.Notes(), a.Notes...), len(a.rejects.rows), time.Since(start)
 	if a.Created = a.stored == nil; !a.Created {
 		a.Changes = a.Schema.Changes(a.stored)
@@ -140,6 +151,17 @@ func (a *attempt) run(ctx context.Context) (Result, error) {
 		err = a.commit(ctx, stage)
 	}
 	return a.Result, err
+}
+
+func (a *attempt) moveCheckpoint(stage *pipeline.Stage) error {
+	switch c := a.Checkpoint; {
+	case c == nil:
+		return nil
+	case c.From != "" && a.stored == nil:
+		return fault.Errorf(table.ErrCheckpointMoved, "there is no table at %s, so the checkpoint of %q is not at %q", a.Table.URL(), c.Source, c.From)
+	default:
+		return stage.Checkpoint(c.Source, c.From, c.To)
+	}
 }
 
 // openTable leaves a.Table nil if there is none, and it can be created.
@@ -215,6 +237,9 @@ func (a *attempt) commit(ctx context.Context, stage *pipeline.Stage) (err error)
 		}
 	}
 	a.Result.Result, err = stage.Commit(ctx, commit.NewSession(a.Table, a.Means.Logger), a.Operation)
+	if a.Replayed {
+		a.Schema, a.Changes = cmp.Or(a.stored, a.Schema), nil
+	}
 	a.LeftEmpty = a.Created && err != nil && !errors.Is(err, table.ErrUnknownOutcome)
 	return err
 }

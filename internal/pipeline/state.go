@@ -12,6 +12,14 @@ import (
 
 type checkpoint struct{ source, from, to string }
 
+// Checkpoint is Advance for a source that the user names.
+func (s *Stage) Checkpoint(source, from, to string) error {
+	if source == commit.LedgerSource {
+		return fault.BadInput("the source %q is bucketlake's own; choose another name", source)
+	}
+	return s.Advance(source, from, to)
+}
+
 // Advance makes the commit move a source's checkpoint, which must still be at
 // from. A second call for a source goes on from the first.
 func (s *Stage) Advance(source, from, to string) error {
@@ -21,6 +29,8 @@ func (s *Stage) Advance(source, from, to string) error {
 		return fault.BadInput("a checkpoint needs a source and a position")
 	case !utf8.ValidString(source+"\n"+to) || len(source)+len(to) > maxCheckpoint:
 		return fault.BadInput("a checkpoint's source and position must be UTF-8 text of at most %d bytes", maxCheckpoint)
+	case i < 0 && from == to, i >= 0 && s.checkpoints[i].from == to:
+		return fault.BadInput("the checkpoint of %q must move from %q, or these rows would be taken for a replay", source, to)
 	case i < 0:
 		s.checkpoints = append(s.checkpoints, checkpoint{source, from, to})
 	case s.checkpoints[i].to != from:

@@ -32,7 +32,7 @@ func (s *survey) compare(folders []filegroup.Folder) {
 	for file, savepoint := range s.saved {
 		f := Finding{
 			Kind: Missing, Role: Idle, Partition: strings.TrimPrefix(path.Dir("/"+file), "/"), File: file,
-			Detail: "savepoint " + savepoint + " names it", Remedy: remedyCopyBack + ", or delete the savepoint",
+			Detail: "savepoint " + savepoint + " names it", Remedy: remedyCopyBack + ", or remove the savepoint",
 		}
 		if _, ok := listed[file]; !ok && !s.confirms(f) {
 			s.report(f)

@@ -110,7 +110,7 @@ func (s *survey) readRecord(ctx context.Context, in timeline.Instant) error {
 	if in.Action == timeline.Clean {
 		_, err = avrometa.DecodeClean(data)
 	} else {
-		err = avrometa.CheckRollback(data)
+		_, err = avrometa.DecodeRollback(data)
 	}
 	if err != nil {
 		s.timelineFindings = append(s.timelineFindings, Finding{Kind: Damaged, Role: Idle, File: in.Path(), Detail: err.Error(), Remedy: remedyCopyBack + ", or delete it"})

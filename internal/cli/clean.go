@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketlake/bucketlake/internal/clean"
+	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/table"
+)
+
+func cleanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "clean TABLE",
+		Short: "Do now the upkeep that writers do by themselves",
+		Long: `Do now the upkeep that writers do by themselves: roll back dead writers, delete the
+files that were replaced longer ago than --keep-history, and archive old instants.
+
+It is safe beside readers and writers, and is needed only once writes have stopped.`,
+		Example: "  bucketlake clean orders --dry-run",
+		Args:    needs("TABLE"),
+	}
+	dryRun := cmd.Flags().Bool("dry-run", false, "list the data files that would be deleted, but change nothing")
+	return reporting(cmd, func(cmd *cobra.Command, args []string) (*cleanReport, error) {
+		session, err := openSession(cmd, args[0])
+		if err != nil {
+			return nil, err
+		}
+		run := clean.Run
+		if *dryRun {
+			run = clean.Preview
+		}
+		res, err := run(cmd.Context(), session)
+		return newCleanReport(res, *dryRun), err
+	})
+}
+
+func openSession(cmd *cobra.Command, location string) (*commit.Session, error) {
+	tbl, err := table.Open(cmd.Context(), location, nil)
+	if err != nil {
+		return nil, err
+	}
+	return commit.NewSession(tbl, warningLogger(cmd)), nil
+}
+
+type cleanReport struct {
+	DryRun     bool     `json:"dry_run"`
+	Files      []string `json:"files"`
+	Bytes      int64    `json:"bytes"`
+	KeptFrom   string   `json:"kept_from"`
+	RolledBack []string `json:"rolled_back"`
+	Pending    []string `json:"pending"`
+	Archived   int      `json:"archived"`
+	HeldBy     string   `json:"archiving_held_by"`
+}
+
+func newCleanReport(res clean.Result, dryRun bool) *cleanReport {
+	return &cleanReport{
+		DryRun: dryRun, Files: res.Paths(), Bytes: res.Bytes(), KeptFrom: res.KeptFrom,
+		RolledBack: orEmpty(res.RolledBack), Pending: orEmpty(res.Pending), Archived: res.Archived, HeldBy: res.HeldBy,
+	}
+}
+
+func (r *cleanReport) text(w io.Writer) error {
+	var lines []string
+	for _, instant := range r.RolledBack {
+		lines = append(lines, "Rolled back the write "+instant+".")
+	}
+	did, is, pending := "Deleted", "is", "cleaning stops before it"
+	if r.DryRun {
+		did, is, pending = "Would delete", "would be", "if its writer is dead, a clean rolls it back and may delete more"
+		lines = append(lines, r.Files...)
+	}
+	kept := "all history " + is + " kept"
+	if r.KeptFrom != "" {
+		kept = "history " + is + " kept from " + r.KeptFrom
+	}
+	lines = append(lines, fmt.Sprintf("%s %s (%s); %s.", did, counted(len(r.Files), "file"), bytesText(r.Bytes), kept))
+	for _, instant := range r.Pending {
+		lines = append(lines, "The write "+instant+" is pending; "+pending+".")
+	}
+	if r.Archived > 0 {
+		lines = append(lines, "Archived "+counted(r.Archived, "instant")+".")
+	}
+	if r.HeldBy != "" {
+		lines = append(lines, "Archiving is held by "+r.HeldBy+".")
+	}
+	return printLines(w, lines)
+}

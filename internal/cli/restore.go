@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketlake/bucketlake/internal/restore"
+)
+
+func restoreCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "restore TABLE --to T",
+		Short: "Return a table to an earlier commit",
+		Long: `Return a table's rows and checkpoints to an earlier commit, which must be within
+--keep-history or have a savepoint.
+
+It is one new commit that copies the old files forward, so another restore undoes it.`,
+		Example: "  bucketlake restore orders --to 2024-01-15T08:30 --dry-run\n  bucketlake restore orders --to 20240115082917204",
+		Args:    needs("TABLE"),
+	}
+	var to pointInTime
+	cmd.Flags().Var(&to, "to", "return to the last commit up to this instant, or date and time (UTC unless it has a zone)")
+	_ = cmd.MarkFlagRequired("to")
+	dryRun := cmd.Flags().Bool("dry-run", false, "show which commit that is and how much would be copied, but change nothing")
+	return reporting(cmd, func(cmd *cobra.Command, args []string) (*restoreReport, error) {
+		session, err := openSession(cmd, args[0])
+		if err != nil {
+			return nil, err
+		}
+		var res restore.Result
+		if *dryRun {
+			res, err = restore.Preview(cmd.Context(), session.Table(), string(to))
+		} else {
+			res, err = restore.Run(cmd.Context(), session, string(to))
+		}
+		return &restoreReport{
+			DryRun: *dryRun, Instant: res.Instant, To: res.To, From: res.From, FileGroups: res.FileGroups, BytesWritten: res.BytesWritten,
+		}, err
+	})
+}
+
+type restoreReport struct {
+	DryRun       bool   `json:"dry_run"`
+	Instant      string `json:"instant"`
+	To           string `json:"to"`
+	From         string `json:"from"`
+	FileGroups   int    `json:"file_groups"`
+	BytesWritten int64  `json:"bytes_written"`
+}
+
+func (r *restoreReport) text(w io.Writer) error {
+	size, groups := bytesText(r.BytesWritten), counted(r.FileGroups, "file group")
+	if r.DryRun {
+		return printLine(w, "Would return to commit %s, writing about %s to %s.", r.To, size, groups)
+	}
+	return printLine(w, "Returned to commit %s as commit %s, writing %s to %s. To undo it, restore --to %s.", r.To, r.Instant, size, groups, r.From)
+}

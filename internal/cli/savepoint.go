@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketlake/bucketlake/internal/restore"
+	"github.com/bucketlake/bucketlake/timeline"
+)
+
+type savepointFlags struct {
+	at, remove pointInTime
+	list       bool
+}
+
+func savepointCommand() *cobra.Command {
+	var f savepointFlags
+	cmd := &cobra.Command{
+		Use:   "savepoint TABLE",
+		Short: "Pin a commit, so that its files are never cleaned",
+		Long: `Pin a commit, so that its files are never cleaned.
+
+Until the savepoint is removed, scan --as-of can read that commit and restore can return to it.`,
+		Example: "  bucketlake savepoint orders\n  bucketlake savepoint orders --at 2024-01-15T08:30\n  bucketlake savepoint orders --remove 20240115082917204",
+		Args:    needs("TABLE"),
+	}
+	flags := cmd.Flags()
+	flags.Var(&f.at, "at", "pin the last commit up to this instant, or date and time (default the newest)")
+	flags.BoolVar(&f.list, "list", false, "list the savepoints, and make none")
+	flags.Var(&f.remove, "remove", "remove the savepoint with this instant")
+	return reporting(cmd, f.run)
+}
+
+func (f *savepointFlags) run(cmd *cobra.Command, args []string) (*savepointReport, error) {
+	if f.list && f.at+f.remove != "" || f.at != "" && f.remove != "" {
+		return nil, usagef("give only one of --at, --list and --remove")
+	}
+	session, err := openSession(cmd, args[0])
+	if err != nil {
+		return nil, err
+	}
+	ctx, r := cmd.Context(), &savepointReport{Removed: string(f.remove)}
+	if r.Removed != "" {
+		err = restore.Unsave(ctx, session, r.Removed)
+	} else if !f.list {
+		r.Saved, err = restore.Save(ctx, session, string(f.at))
+	}
+	if err != nil {
+		return nil, err
+	}
+	tl, err := timeline.Load(ctx, session.Table())
+	if err != nil {
+		return nil, err
+	}
+	r.Savepoints = orEmpty(tl.Savepoints())
+	return r, nil
+}
+
+type savepointReport struct {
+	Saved      string   `json:"saved"`
+	Removed    string   `json:"removed"`
+	Savepoints []string `json:"savepoints"`
+}
+
+func (r *savepointReport) text(w io.Writer) error {
+	switch {
+	case r.Saved != "":
+		return printLine(w, "Pinned commit %s.", r.Saved)
+	case r.Removed != "":
+		return printLine(w, "Removed the savepoint %s. The next clean deletes the files that only it held.", r.Removed)
+	default:
+		return printLines(w, r.Savepoints)
+	}
+}

@@ -1,0 +1,67 @@
+package writer
+
+import (
+	"context"
+
+	"github.com/bucketlake/bucketlake/internal/clean"
+	"github.com/bucketlake/bucketlake/internal/restore"
+	"github.com/bucketlake/bucketlake/reader"
+)
+
+// CleanResult is what [Writer.Clean] did.
+type CleanResult struct {
+	// Files and Bytes count the replaced data files that were deleted.
+	Files int
+	Bytes int64
+	// RolledBack counts the writes of dead writers, and Archived the instants that
+	// left the active timeline.
+	RolledBack, Archived int
+}
+
+// Clean does now the upkeep that commits do by themselves: it rolls back dead
+// writers, deletes the files that were replaced longer ago than
+// [table.Settings.KeepHistory], and archives old instants.
+func (w *Writer) Clean(ctx context.Context) (CleanResult, error) {
+	res, err := clean.Run(ctx, w.session)
+	if err != nil {
+		return CleanResult{}, err
+	}
+	return CleanResult{Files: len(res.Files), Bytes: res.Bytes(), RolledBack: len(res.RolledBack), Archived: res.Archived}, nil
+}
+
+// Savepoint keeps the files of a commit from being cleaned, and returns its
+// instant. The commit is the last up to a time that [reader.ParseTime] takes, or
+// with "" the newest. Package timeline lists a table's savepoints.
+func (w *Writer) Savepoint(ctx context.Context, at string) (instant string, err error) {
+	if at != "" {
+		if at, err = reader.ParseTime(at); err != nil {
+			return "", err
+		}
+	}
+	return restore.Save(ctx, w.session, at)
+}
+
+// RemoveSavepoint lets the next clean delete the files that only this savepoint held.
+func (w *Writer) RemoveSavepoint(ctx context.Context, instant string) error {
+	return restore.Unsave(ctx, w.session, instant)
+}
+
+// Restore returns the table's rows and checkpoints to the last commit up to a time
+// that [reader.ParseTime] takes. If that was cleaned and has no savepoint, the error
+// is [table.ErrExpired]. A restore is a new commit, which another can undo. Its
+// result counts files, and no rows.
+func (w *Writer) Restore(ctx context.Context, to string) (Result, error) {
+	to, err := reader.ParseTime(to)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := w.takeTurn(ctx); err != nil {
+		return Result{}, err
+	}
+	defer w.endTurn()
+	res, err := restore.Run(ctx, w.session, to)
+	if err != nil {
+		return Result{}, err
+	}
+	return Result{Instant: res.Instant, FileGroups: res.FileGroups, BytesWritten: res.BytesWritten}, nil
+}
