@@ -63,7 +63,7 @@ func firstToKeep(ctx context.Context, s *commit.Session, v *commit.View) (first,
 	for i := 0; i < len(commits)-activeCommits; i++ {
 		in, next := commits[i], commits[i+1]
 		undoing := slices.ContainsFunc(slices.Collect(maps.Keys(v.Head.Undoing)), func(time string) bool { return time < next.Time })
-		if v.Needs(next.Time) || undoing {
+		if v.Needs(next.Time) || v.HudiNeeds(in) || undoing {
 			return first, "a pending write", nil
 		}
 		if in.Action == timeline.ReplaceCommit {

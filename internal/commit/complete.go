@@ -28,6 +28,9 @@ type completion struct {
 // complete commits the write, unless another touched its scope meanwhile. Every
 // file that m names must be durable first.
 func (w *Write) complete(ctx context.Context, m *timeline.Metadata) (Outcome, error) {
+	if err := w.awaitHudi(ctx); err != nil {
+		return Outcome{}, err
+	}
 	c := &completion{Write: w, Outcome: Outcome{Instant: w.Instant.Time, Metadata: m}, lock: w.newLock()}
 	err := together(func() error { return c.stage(ctx) }, func() error { return c.lock.acquire(ctx) })
 	var v *View

@@ -31,6 +31,9 @@ func (w *Write) validate(ctx context.Context, v *View) error {
 	if err := w.checkClaims(v.Head); err != nil {
 		return err
 	}
+	if err := w.checkSeenByHudi(ctx, v); err != nil {
+		return err
+	}
 	return w.followSchema(ctx, v.Timeline)
 }
 

@@ -14,6 +14,18 @@ const heartbeatFolder = ".hoodie/.heartbeat"
 
 func heartbeatName(time string) string { return heartbeatFolder + "/" + time }
 
+// heartbeats returns each write's last beat, and the store's time, which the newest shows.
+func (s *Session) heartbeats(ctx context.Context) (beats map[string]time.Time, now time.Time, _ error) {
+	entries, err := s.store().List(ctx, heartbeatFolder)
+	beats = make(map[string]time.Time)
+	for _, e := range entries {
+		if beats[e.Name] = e.Modified; e.Modified.After(now) {
+			now = e.Modified
+		}
+	}
+	return beats, now, err
+}
+
 // startBeating rewrites the write's heartbeat until it ends. A beat that fails is
 // passed over: at worst the write is fenced, and tries again.
 func (w *Write) startBeating(ctx context.Context) error {

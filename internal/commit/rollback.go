@@ -116,17 +116,9 @@ func (s *Session) findDead(ctx context.Context, v *View) (dead []timeline.Instan
 	if len(doubtful) == 0 {
 		return dead, nil
 	}
-	// Heartbeats are judged by the store's clock, which the newest one shows.
-	entries, err := s.store().List(ctx, heartbeatFolder)
+	beats, now, err := s.heartbeats(ctx)
 	if err != nil {
 		return dead, err
-	}
-	var now time.Time
-	beats := make(map[string]time.Time)
-	for _, e := range entries {
-		if beats[e.Name] = e.Modified; e.Modified.After(now) {
-			now = e.Modified
-		}
 	}
 	for _, in := range doubtful {
 		_, own := v.Head.Pending[in.Time]
