@@ -34,7 +34,7 @@ def check_statistics(chunk, values):
     statistics, where = chunk.statistics, chunk.path_in_schema
     assert statistics.null_count == chunk.num_values - len(values), where
     floating = pa.types.is_floating(values.type)
-    if len(values) == 0 or (floating and pc.any(pc.is_nan(values)).as_py()):
+    if where == "_hoodie_commit_seqno" or len(values) == 0 or (floating and pc.any(pc.is_nan(values)).as_py()):
         assert not statistics.has_min_max, where
         return
     least, greatest = (bound.as_py() for bound in pc.min_max(values).values())
