@@ -94,6 +94,28 @@ func TestAWriteThatHudiCouldOverlookTakesANewInstant(t *testing.T) {
 	}
 }
 
+func TestAnInstantThatHudiTookFirstIsLeftToIt(t *testing.T) {
+	_, store := newItems(t)
+	var once sync.Once
+	hudi := hudiWrite{timeline.Instant{Action: timeline.Commit}, store}
+	res := upsert(t, open(t, storagetest.Intercept(store, func(c storagetest.Call, do func() error) error {
+		if instant, ok := strings.CutPrefix(c.Name, ".hoodie/.heartbeat/"); ok {
+			once.Do(func() {
+				hudi.Time = instant
+				hudi.request(t)
+				hudi.goInflight(t)
+			})
+		}
+		return do()
+	})), item{1, "eu", 1, "ours"})
+	if res.Instant == hudi.Time {
+		t.Errorf("committed under Hudi's instant %s", hudi.Time)
+	}
+	for _, name := range []string{hudi.heartbeat(), hudi.Path(), hudi.In(timeline.Inflight).Path()} {
+		tabletest.Get(t, store, name)
+	}
+}
+
 func TestCommitsThatHudiWillCheckAreNotArchived(t *testing.T) {
 	w, store := newItems(t)
 	first := timeline.Instant{Time: upsert(t, w, item{1, "eu", 0, ""}).Instant, Action: timeline.Commit, State: timeline.Completed}

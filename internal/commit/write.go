@@ -2,6 +2,7 @@ package commit
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"sync/atomic"
 
@@ -57,7 +58,12 @@ func (s *Session) begin(ctx context.Context, intent Intent, ticket int64) (*Writ
 		return nil, err
 	}
 	w.Timeline = w.began.Timeline
-	if err = w.announce(ctx); err == nil {
+	if err = w.announce(ctx); errors.Is(err, storage.ErrPrecondition) {
+		// Hudi took the same millisecond. The instant and its heartbeat are Hudi's.
+		w.stopBeating()
+		w.withdraw(ctx)
+		return s.begin(ctx, intent, ticket)
+	} else if err == nil {
 		err = w.readState(ctx)
 	}
 	if err != nil {
@@ -125,12 +131,10 @@ func (w *Write) announce(ctx context.Context) error {
 	if err := w.startBeating(ctx); err != nil {
 		return err
 	}
-	return together(
-		func() error { return w.store.Put(ctx, w.Instant.Path(), nil, storage.Condition{}) },
-		func() error {
-			return w.store.Put(ctx, w.Instant.In(timeline.Inflight).Path(), nil, storage.Condition{})
-		},
-	)
+	if err := w.store.Put(ctx, w.Instant.Path(), nil, storage.Condition{Absent: true}); err != nil {
+		return err
+	}
+	return w.store.Put(ctx, w.Instant.In(timeline.Inflight).Path(), nil, storage.Condition{})
 }
 
 // abort removes the write's files and then the write, unless it may have been
