@@ -19,6 +19,8 @@ import (
 func FuzzText(f *testing.F) {
 	f.Add("Report\n\nid;Unit Price;day\n1;\"1.234,50\";31.01.2024\n2;NULL;01.02.2024\n", uint8(0))
 	f.Add("\ufeffsep=|\r\na|b\r\n\"x\r\ny\"| 2024-01-15 10:30\r\n", uint8(0))
+	f.Add("Sales\nRegion;Sales\neu;1\n", uint8(0))
+	f.Add("L\n;L", uint8(24))
 	f.Add("a\tb\n\\N\tx\\ty\n", uint8(9))
 	f.Add("a,b\n\"x\\\"\",true\n", uint8(12))
 	f.Add(`{"a":1,"b":{"c":[1.5,null]}}`+"\n"+`{"a":"x","d":{},"e":"2024-01-15"}`, uint8(2))

@@ -89,7 +89,7 @@ func (p *pass) findLayout(s *source, sample []byte) (csvscan.Layout, error) {
 	}
 	usual := cmp.Or(given, s.format.delimiter())
 	best, rival := csvscan.FindLayout(sample, usual, p.opts.Escape), byte(0)
-	if p.startsWithColumns(sample, usual) {
+	if p.startsWithColumns(sample, usual) && !p.hasColumnsBelowTitle(sample, given) {
 		return csvscan.Layout{Delimiter: usual, Width: best.Width}, nil
 	}
 	for _, delimiter := range []byte(csvscan.Delimiters) {
@@ -123,7 +123,17 @@ func (p *pass) startsWithColumns(sample []byte, delimiter byte) bool {
 	var rows csvscan.Scanner
 	rows.Reset(sample, csvscan.Dialect{Delimiter: delimiter, Escape: p.opts.Escape})
 	cells, err := rows.Next()
-	return err == nil && p.table != nil && !slices.ContainsFunc(cells, func(c csvscan.Cell) bool { return p.table.Column(string(c.Text)) == nil })
+	cells = slices.DeleteFunc(cells, func(c csvscan.Cell) bool { return len(c.Text) == 0 })
+	return err == nil && p.table != nil && len(cells) > 0 &&
+		!slices.ContainsFunc(cells, func(c csvscan.Cell) bool { return p.table.Column(string(c.Text)) == nil })
+}
+
+// hasColumnsBelowTitle keeps a title that is also a column's name from passing for the header.
+func (p *pass) hasColumnsBelowTitle(sample []byte, given byte) bool {
+	return slices.ContainsFunc([]byte(csvscan.Delimiters), func(delimiter byte) bool {
+		layout := csvscan.FindLayout(sample, cmp.Or(given, delimiter), p.opts.Escape)
+		return layout.Start > 0 && p.startsWithColumns(sample[layout.Start:], layout.Delimiter)
+	})
 }
 
 // readNames names the cells of rows that have the given width, if that is known.
