@@ -9,6 +9,7 @@ HUDI_VERSIONS         := 0.15.0 1.0.2 1.1.1
 
 PYTHON ?= python3
 FUZZTIME ?= 10m
+SEED ?= 1
 
 # A stamp is written last, so that an interrupted install is done again.
 VENV          := .tools/venv/.installed-$(NYCFLIGHTS_VERSION)
@@ -21,7 +22,7 @@ PYTHON_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-stand
 TYPED_FILES  = $(foreach f,$(PYTHON_FILES),$(if $(filter test_% conftest.py,$(notdir $f)),,$f))
 
 .DELETE_ON_ERROR:
-.PHONY: build test fuzz lint lint-go lint-python integration bench tools
+.PHONY: build test fuzz soak lint lint-go lint-python integration bench tools
 
 build:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/...
@@ -35,9 +36,13 @@ fuzz:
 		names=$$(go test -list '^Fuzz' $$package); \
 		for target in $$(echo "$$names" | grep '^Fuzz'); do \
 			echo "$$package $$target"; \
-			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s $$package; \
 		done; \
 	done
+
+# The long form of the tests that fail, stall, kill and race writers. SEED picks other faults.
+soak: $(MINIO) $(VENV)
+	integration/run.sh go test -count=1 -v -timeout 2h -tags integration ./internal/soak -long -seed $(SEED)
 
 lint: lint-go lint-python
 

@@ -46,7 +46,7 @@ var layers = [][]string{
 	{"internal/bench"},
 	{"internal/cli"},
 	{"cmd/...", "bench/..."},
-	{"integration"},
+	{"integration", "internal/soak"},
 }
 
 func layerOf(name string) int {

@@ -62,5 +62,6 @@ if (($# > 0)); then
 	"$@"
 else
 	go test -count=1 -tags integration ./integration/...
+	go test -count=1 -tags integration -run MinIO ./internal/soak
 	pytest integration
 fi

@@ -2,6 +2,9 @@ package timeline
 
 import (
 	"errors"
+	"maps"
+	"path"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -29,6 +32,51 @@ func timelineOf(t *testing.T, files ...string) *Timeline {
 		t.Fatal(err)
 	}
 	return tl
+}
+
+func TestAFlippedBitInACommitIsAnErrorOrHarmless(t *testing.T) {
+	data, err := sampleMetadata.Encode()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for bit := range 8 * len(data) {
+		damaged := slices.Clone(data)
+		damaged[bit/8] ^= 1 << (bit % 8)
+		tl := timelineOf(t, t1+".commit="+string(damaged))
+		m, err := tl.Metadata(t.Context(), tl.Commits()[0])
+		if err == nil { // the flip hit the checksum's name, and left all else
+			maps.DeleteFunc(m.Extra, func(name, _ string) bool { return name != "schema" })
+		}
+		if named := errors.Is(err, table.ErrCorrupt) && strings.Contains(err.Error(), t1+".commit"); !named && !reflect.DeepEqual(m, &sampleMetadata) {
+			t.Fatalf("%s gave %+v, %v", damaged, m, err)
+		}
+	}
+}
+
+var sampleMetadata = Metadata{
+	Operation: "UPSERT",
+	Written:   map[string][]WriteStat{"a": {{Partition: "a", FileID: "f", Path: "a/f.parquet", Rows: 3, Size: 10}}},
+	Extra:     map[string]string{"schema": "{}"},
+}
+
+func FuzzInstantAndMetadata(f *testing.F) {
+	data, _ := sampleMetadata.Encode()
+	f.Add(t1+".commit", data)
+	f.Add(t1+".replacecommit.inflight", []byte(`{"partitionToReplaceFileIds":{"":["f"]}}`))
+	f.Fuzz(func(t *testing.T, name string, data []byte) {
+		if in, ok := parseInstant(name); ok {
+			_, _ = ParseTime(in.Time)
+			if again, _ := parseInstant(path.Base(in.Path())); again != in {
+				t.Errorf("%q is %v, whose file is that of %v", name, in, again)
+			}
+		}
+		if m, err := parseMetadata(data, true); err == nil {
+			data, _ = m.Encode()
+			if _, err := parseMetadata(data, true); err != nil {
+				t.Errorf("%s: %v", data, err)
+			}
+		}
+	})
 }
 
 func TestInstantsHaveHudisFileNames(t *testing.T) {

@@ -13,9 +13,6 @@ import (
 	"github.com/bucketlake/bucketlake/timeline"
 )
 
-// activeCommits stay on the timeline, as with Hudi.
-const activeCommits = 20
-
 // Archiving is how many instants were archived, and what kept more from it.
 type Archiving struct {
 	Archived int
@@ -60,7 +57,7 @@ func archive(ctx context.Context, s *commit.Session) (res Archiving, err error) 
 // there, and no replaced file left.
 func firstToKeep(ctx context.Context, s *commit.Session, v *commit.View) (first, heldBy string, _ error) {
 	commits := v.Commits()
-	for i := 0; i < len(commits)-activeCommits; i++ {
+	for i := 0; i < len(commits)-commit.ActiveCommits(ctx); i++ {
 		in, next := commits[i], commits[i+1]
 		undoing := slices.ContainsFunc(slices.Collect(maps.Keys(v.Head.Undoing)), func(time string) bool { return time < next.Time })
 		if v.Needs(next.Time) || v.HudiNeeds(in) || undoing {

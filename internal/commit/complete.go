@@ -116,7 +116,7 @@ func (c *completion) decide(ctx context.Context, v *View) error {
 	h.Decision, h.Epoch = c.decision, h.Epoch+1
 	c.delist(h)
 	v.noteInstants()
-	c.chooseUpkeep(v, timingOf(ctx).Now())
+	c.chooseUpkeep(ctx, v)
 	return nil
 }
 
@@ -127,21 +127,17 @@ func (c *completion) wasCommitted(v *View) bool {
 	return has(v.Timeline, c.Write.Instant.In(timeline.Completed)) || v.Committed(time) && time > v.Head.Forgotten
 }
 
-// The active timeline is archived every archiveEvery commits, once it has archiveAbove.
-const (
-	archiveEvery = 10
-	archiveAbove = 30
-	// cleansPerHistory is how often the table is cleaned within the time that it keeps.
-	cleansPerHistory = 8
-)
+// cleansPerHistory is how often the table is cleaned within the time that it keeps.
+const cleansPerHistory = 8
 
 // chooseUpkeep gives the work that is due to this writer and no other.
-func (c *completion) chooseUpkeep(v *View, now time.Time) {
-	h, commits := v.Head, len(v.Commits())
+func (c *completion) chooseUpkeep(ctx context.Context, v *View) {
+	h, commits, now := v.Head, len(v.Commits()), timingOf(ctx).Now()
 	if h.Commits++; commits == 0 {
 		h.First, h.CleanedAt = c.Outcome.Instant, now.UnixMilli()
 	}
-	c.ArchiveDue = h.Commits%archiveEvery == 0 && commits >= archiveAbove-1
+	active := ActiveCommits(ctx) // the timeline grows to half as many again
+	c.ArchiveDue = h.Commits%int64(active/2) == 0 && commits+1 >= active+active/2
 	every := c.Table.Settings().KeepHistory / cleansPerHistory
 	if c.CleanDue = commits > 0 && now.Sub(time.UnixMilli(h.CleanedAt)).Abs() >= every; c.CleanDue {
 		h.CleanedAt = now.UnixMilli()

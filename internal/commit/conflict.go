@@ -38,7 +38,7 @@ func (w *Write) validate(ctx context.Context, v *View) error {
 }
 
 func (w *Write) checkClaims(h *head.Head) error {
-	if h.Blocked(w.scope.Coarse(), w.ticket) {
+	if h.ClaimsAhead(w.scope.Coarse(), w.ticket) > 0 {
 		return w.conflict("a writer that lost a conflict has claimed the same buckets")
 	}
 	return nil
@@ -106,21 +106,22 @@ func overlap(scope Scope, m *timeline.Metadata) (partition string, found bool) {
 	return "", false
 }
 
-// explain turns a missing or damaged file into a conflict if there is one: a write
-// that was fenced or outrun may find its files cleaned, and will do well next time.
+// explain turns a failure into a conflict if there is one: a write that was fenced
+// or outrun may find its uploads ended and its files cleaned, and will do well next time.
 func (w *Write) explain(ctx context.Context, cause error) error {
-	if !errors.Is(cause, fs.ErrNotExist) && !errors.Is(cause, fault.ErrCorrupt) && !errors.Is(cause, fault.ErrExpired) {
+	if cause == nil || errors.Is(cause, fault.ErrConflict) || errors.Is(cause, fault.ErrUnknownOutcome) || errors.Is(cause, errOvertaken) {
 		return cause
 	}
+	unreadable := errors.Is(cause, fs.ErrNotExist) || errors.Is(cause, fault.ErrCorrupt) || errors.Is(cause, fault.ErrExpired)
 	v, err := w.session.View(ctx)
 	if err == nil {
-		if err = w.checkListed(v.Head); err == nil {
+		if err = w.checkListed(v.Head); err == nil && unreadable {
 			err = w.check(ctx, v)
 		}
 	}
 	if errors.Is(err, fault.ErrConflict) {
 		return err
-	} else if err == nil && w.Snapshot != nil {
+	} else if err == nil && unreadable && w.Snapshot != nil {
 		return w.Snapshot.Explain(ctx, cause)
 	}
 	return cause

@@ -38,6 +38,9 @@ type hudiLock struct {
 	// version is set while the lock is known to be held, and tried once it may be.
 	version storage.Version
 	tried   bool
+	// thefts doubles the patience each time, so that writers on a slow store do not
+	// keep taking the lock from each other.
+	thefts int
 }
 
 func (w *Write) newLock() *hudiLock {
@@ -89,6 +92,7 @@ func (l *hudiLock) acquire(ctx context.Context) error {
 			l.content.ValidUntil, l.tried = timingOf(ctx).Now().Add(lockValidity).UnixMilli(), true
 			switch err := l.put(ctx, version); {
 			case err == nil && stolen: // the holder must notice before it decides
+				l.thefts++
 				_, err = l.write.session.Update(ctx, func(v *View) error { v.Head.Epoch++; return nil })
 				return err
 			case err == nil:
@@ -118,7 +122,7 @@ func (l *hudiLock) judge(ctx context.Context, found lockContent, unchangedFor ti
 	case own:
 		_, pending := l.write.began.Head.Pending[holder]
 		ended := holder < l.write.Instant.Time && !pending
-		return false, ended || unchangedFor > timing.beat(), nil
+		return false, ended || unchangedFor > timing.beat()<<min(l.thefts, 5), nil
 	case found.ValidUntil != 0:
 		return timing.Now().After(time.UnixMilli(found.ValidUntil).Add(lockDrift)), false, nil
 	}

@@ -106,8 +106,9 @@ func (s *Session) findDead(ctx context.Context, v *View) (dead []timeline.Instan
 		_, undoing := v.Head.Undoing[in.Time]
 		entry, own := v.Head.Pending[in.Time]
 		switch {
-		case !in.Writes() || in.State == timeline.Completed || undoing:
-		case v.Head.IsFenced(in.Time), own && presence.Dead(entry.Owner):
+		case !in.Writes() || in.State == timeline.Completed && !own || undoing:
+		// A head lists a completed write if it was copied from a table in use.
+		case v.Head.IsFenced(in.Time), own && (in.State == timeline.Completed || presence.Dead(entry.Owner)):
 			dead = append(dead, in)
 		case own || in.Action == timeline.Commit: // Hudi's replacecommit may be a plan that waits
 			doubtful = append(doubtful, in)

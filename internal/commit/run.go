@@ -133,7 +133,10 @@ func (r *run) queue(ctx context.Context) error {
 		r.ticket, v.Head.Pending[w.Instant.Time] = entry.Ticket, entry
 		return nil
 	})
-	for err == nil && v.Head.Blocked(claim, r.ticket) {
+	for ahead := 0; err == nil && v.Head.ClaimsAhead(claim, r.ticket) > 0; {
+		if now := v.Head.ClaimsAhead(claim, r.ticket); now != ahead { // the queue has moved
+			ahead, start = now, time.Now()
+		}
 		if err = pauseSince(ctx, start); err == nil {
 			r.recover(ctx, v)
 			v, err = r.viewAfter(ctx, v)

@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"time"
 )
@@ -10,7 +11,12 @@ type Timing struct {
 	// Lease is how long a writer may be silent before others take it for dead.
 	Lease time.Duration
 	Now   func() time.Time
+	// Active is how many commits archiving leaves on the timeline, if not Hudi's 20.
+	Active int
 }
+
+// ActiveCommits returns how many commits archiving leaves on the timeline.
+func ActiveCommits(ctx context.Context) int { return cmp.Or(timingOf(ctx).Active, 20) }
 
 type timingKey struct{}
 
@@ -26,6 +32,6 @@ func timingOf(ctx context.Context) Timing {
 	return Timing{Lease: time.Minute, Now: time.Now}
 }
 
-// beat is the time between heartbeats, and the longest that a writer waits for
+// beat is the time between heartbeats, and how long a writer first waits for
 // another to give up Hudi's lock.
 func (t Timing) beat() time.Duration { return t.Lease / 6 }

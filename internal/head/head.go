@@ -188,13 +188,12 @@ func (h *Head) IsFenced(time string) bool {
 	return found || undoing
 }
 
-// Blocked reports whether a write with the given ticket, which is 0 if it has
-// none, must wait for another's claim.
-func (h *Head) Blocked(scope Scope, ticket int64) bool {
+// ClaimsAhead counts the claims that a write must wait for. Its ticket is 0 if it has none.
+func (h *Head) ClaimsAhead(scope Scope, ticket int64) (n int) {
 	for _, other := range h.Pending {
 		if other.Ticket != 0 && (ticket == 0 || other.Ticket < ticket) && other.Claim.Overlaps(scope) {
-			return true
+			n++
 		}
 	}
-	return false
+	return n
 }
