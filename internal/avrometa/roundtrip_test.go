@@ -57,6 +57,10 @@ func TestCleanReadsBack(t *testing.T) {
 	same(t, must(DecodeClean(must(Clean{}.Encode()))), Clean{Files: map[string][]string{}})
 }
 
+func TestRollbackReadsBack(t *testing.T) {
+	same(t, must(DecodeRollback(must(someRollback.Encode()))), someRollback)
+}
+
 func TestSavepointReadsBack(t *testing.T) {
 	same(t, must(DecodeSavepoint(must(someSavepoint.Encode()))), someSavepoint)
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"archive/zip"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/bucketlake/bucketlake/internal/testenv"
+	"github.com/bucketlake/bucketlake/writer"
 )
 
 func TestMain(m *testing.M) {
@@ -42,7 +44,7 @@ func runScripts(t *testing.T, dir, fixtures string) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "holds": holds, "masked": masked, "fingerprint": fingerprint, "unzip": unzip, "damage": damage,
-			"capture": capture, "property": property, "backdate": backdate,
+			"capture": capture, "property": property, "backdate": backdate, "idle": idle,
 		},
 	})
 }
@@ -91,6 +93,17 @@ func property(ts *testscript.TestScript, _ bool, args []string) {
 	name := ts.MkAbs(filepath.Join(args[0], ".hoodie", "hoodie.properties"))
 	unguarded := regexp.MustCompile(`(?m)^bucketlake\.checksum=.*\n`).ReplaceAllString(ts.ReadFile(name), "")
 	ts.Check(os.WriteFile(name, []byte(unguarded+args[1]+"\n"), 0o666))
+}
+
+// idle TABLE N makes that many empty commits.
+func idle(ts *testscript.TestScript, _ bool, args []string) {
+	w, err := writer.Open(context.Background(), ts.MkAbs(args[0]), nil)
+	ts.Check(err)
+	n, err := strconv.Atoi(args[1])
+	for ; err == nil && n > 0; n-- {
+		_, err = w.Begin().Commit(context.Background())
+	}
+	ts.Check(err)
 }
 
 // backdate FILE makes a file a week old.
