@@ -20,8 +20,8 @@ import (
 	"github.com/bucketlake/bucketlake/timeline"
 )
 
-// Entry, in a commit's metadata, names the commit that it returned to. Hudi has no
-// word for that, and takes it for an upsert.
+// Entry is the key under which a restore's metadata names the commit that it returned
+// to. Hudi has no word for that, and takes it for an upsert.
 const Entry = "bucketlake.restored"
 
 // Result is what a restore did, or would do.
