@@ -172,7 +172,7 @@ func (p *ChangePlan) Batches(ctx context.Context) iter.Seq2[*record.Batch, error
 				b, err = p.query.apply(b, p.query.limit)
 			}
 			if err != nil { // the earlier snapshot is the first to expire
-				yield(nil, cmp.Or(p.before, p.after).Explain(ctx, err))
+				yield(nil, explain(ctx, cmp.Or(p.before, p.after), slices.Concat(before, after), err))
 				return
 			}
 			if b.Rows() > 0 && !yield((*record.Batch)(b), nil) {

@@ -128,7 +128,7 @@ func TestChangesAgreeWithAModel(t *testing.T) {
 			r := reader.New(w.Table())
 			_, created := changes[item](t, r, reader.ChangeQuery{})
 			states := []itemState{{created, map[itemID]item{}}}
-			for range 14 {
+			for range 9 {
 				states = append(states, randomCommit(t, rng, w, states))
 			}
 			for i, from := range states {

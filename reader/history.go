@@ -2,7 +2,10 @@ package reader
 
 import (
 	"context"
+	"errors"
 	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/bucketlake/bucketlake/filegroup"
@@ -87,6 +90,24 @@ func (h history) checkExisted(instant string) error {
 func (h history) at(ctx context.Context, instant string) (view, error) {
 	snapshot, err := filegroup.AsOf(ctx, h.table, h.timeline, instant)
 	return view{h.table.Layout(), snapshot}, err
+}
+
+// explain restates the error of reading some of a snapshot's slices. A file that
+// a purge replaced after it was listed looks damaged, but has another size by now.
+func explain(ctx context.Context, s *filegroup.Snapshot, listed []filegroup.Slice, cause error) error {
+	if !errors.Is(cause, fault.ErrCorrupt) {
+		return s.Explain(ctx, cause)
+	}
+	for _, slice := range listed {
+		if !strings.Contains(cause.Error(), slice.Path) {
+			continue
+		}
+		now, _ := s.Files(ctx, slice.Partition)
+		if slices.ContainsFunc(now, func(f filegroup.Slice) bool { return f.Path == slice.Path && f.Size != slice.Size }) {
+			return fault.Errorf(fault.ErrExpired, "%s was replaced during this read, as by a purge; read again", slice.Path)
+		}
+	}
+	return cause
 }
 
 func spellInstant(instant string) string {

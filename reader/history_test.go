@@ -1,12 +1,17 @@
 package reader_test
 
 import (
+	"context"
 	"errors"
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/bucketlake/bucketlake/internal/clean"
+	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/internal/storage/storagetest"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
 	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/table"
@@ -94,4 +99,68 @@ func TestAReadPastWhatIsKeptSaysHowFarBackTheTableGoes(t *testing.T) {
 
 	wantChanges(t, r, reader.ChangeQuery{Since: "2001-01-01"}, last, "insert {1 b}")
 	wantChanges(t, r, reader.ChangeQuery{Since: last}, last)
+}
+
+// agingStore is a store whose clock can be moved on.
+type agingStore struct {
+	storage.Store
+	leaps map[time.Time]time.Duration
+}
+
+func (s agingStore) pass(d time.Duration) { s.leaps[time.Now()] += d }
+
+func (s agingStore) List(ctx context.Context, dir string) ([]storage.Entry, error) {
+	entries, err := s.Store.List(ctx, dir)
+	for i, e := range entries {
+		for at, d := range s.leaps {
+			if !e.Modified.After(at) {
+				entries[i].Modified = entries[i].Modified.Add(-d)
+			}
+		}
+	}
+	return entries, err
+}
+
+// firstError returns the error that ends a plan, if one does.
+func firstError(t *testing.T, plan *reader.Plan) error {
+	for _, err := range plan.Batches(t.Context()) {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func TestAnOldFileIsKeptFromWhenItWasReplaced(t *testing.T) {
+	const month = 30 * 24 * time.Hour
+	store := agingStore{storage.NewMemory(), make(map[time.Time]time.Duration)}
+	longAgo := commit.WithTiming(t.Context(), commit.Timing{Lease: time.Minute, Now: func() time.Time { return time.Now().Add(-month) }})
+	w, err := writer.Create(longAgo, "", tabletest.Schema(t, "id INT, v STRING"), table.Layout{Key: []string{"id"}, Buckets: 1},
+		&writer.Options{Storage: *tabletest.In(store), Settings: table.Settings{KeepHistory: time.Hour}})
+	tabletest.Check(t, err)
+	_, err = writer.Upsert(longAgo, w, []pair{{1, "a"}})
+	tabletest.Check(t, err)
+	store.pass(month)
+	cleanAfter := func(d time.Duration) {
+		store.pass(d)
+		_, err := clean.Run(t.Context(), commit.NewSession(w.Table(), nil))
+		tabletest.Check(t, err)
+	}
+
+	// The last minute passes between the scan's listing and its opening the file.
+	onOpen := func() {}
+	r, err := reader.Open(t.Context(), "", tabletest.In(storagetest.Intercept(store, func(c storagetest.Call, do func() error) error {
+		if c.Op == "open" {
+			onOpen()
+		}
+		return do()
+	})))
+	tabletest.Check(t, err)
+	scan, err := r.Plan(t.Context(), reader.Query{})
+	tabletest.Check(t, err)
+	replaced := put(t, w, pair{1, "b"})
+	cleanAfter(59 * time.Minute)
+	tabletest.Check(t, firstError(t, scan))
+	onOpen = func() { cleanAfter(time.Minute) }
+	wantError(t, firstError(t, scan), table.ErrExpired, replaced)
 }

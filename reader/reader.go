@@ -99,7 +99,7 @@ func (p *Plan) Batches(ctx context.Context) iter.Seq2[*record.Batch, error] {
 				b, err = p.query.apply((*column.Batch)(batch), left)
 			}
 			if err != nil {
-				yield(nil, p.snapshot.Explain(ctx, err))
+				yield(nil, explain(ctx, p.snapshot, slices, err))
 				return
 			}
 			if left -= b.Rows(); (b.Rows() > 0 && !yield((*record.Batch)(b), nil)) || left == 0 {
