@@ -37,6 +37,7 @@ var layers = [][]string{
 	{"internal/filter"},
 	{"reader", "internal/verify"},
 	{"internal/rebucket"},
+	{"internal/erase"},
 	{"writer", "internal/tabletest"},
 	{"internal/input/literal", "internal/input/names"},
 	{"internal/input/csvscan", "internal/input/jsonscan"},

@@ -62,6 +62,18 @@ type summary struct {
 	bounds   keyRange
 }
 
+// NewSummary returns the bloom index's summary for a file that is written anew
+// with the given number of keys. Its filter takes at most maxBytes.
+func NewSummary(keys, maxBytes int) change.KeySummary {
+	return &summary{adding: keys, maxBytes: maxBytes}
+}
+
+// KeyRange returns the record keys that bound a file's, if its footer has them.
+// A bound outlives its row, as a rewrite only ever widens the range.
+func KeyRange(file change.StoredKeys) []string {
+	return slices.DeleteFunc([]string{file.Metadata(footerMinKey), file.Metadata(footerMaxKey)}, func(key string) bool { return key == "" })
+}
+
 // Start goes on with the old file's filter, as hashing every key again is the
 // dearest part of a rewrite. Once that has twice its keys, it makes a new one.
 func (s *summary) Start(ctx context.Context, old change.StoredKeys) (err error) {

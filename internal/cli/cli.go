@@ -44,7 +44,7 @@ func Main() int {
 	root.AddCommand(demoCommand(), createCommand(), alterCommand(), loadCommand(), scanCommand(), getCommand(),
 		locateCommand(), describeCommand(), timelineCommand(), filesCommand(), verifyCommand(), benchCommand())
 	root.AddCommand(cleanCommand(), savepointCommand(), restoreCommand())
-	root.AddCommand(changesCommand())
+	root.AddCommand(changesCommand(), deleteCommand())
 	// Whatever fails before a command starts is cobra's complaint about its usage.
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {

@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/erase"
+	"github.com/bucketlake/bucketlake/internal/pipeline"
+	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/table"
+)
+
+type deleteFlags struct {
+	where         []string
+	purge, dryRun bool
+	memory        byteSize
+	spillDir      string
+}
+
+func deleteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "delete TABLE --where column=value",
+		Short: "Delete the rows that meet conditions, and with --purge their history too",
+		Long: `Delete the rows that meet all the conditions, in one commit.
+
+They stay in old files until those are cleaned. --purge erases them there too,
+savepoints included, with every other version of their keys. It cannot be undone,
+and exits with 1 if anything is left.`,
+		Example: "  bucketlake delete orders --where 'created<2020-01-01' --dry-run\n  bucketlake delete orders --where email=ann@example.com --purge",
+		Args:    needs("TABLE"),
+	}
+	f := deleteFlags{memory: pipeline.DefaultMemory}
+	flags := cmd.Flags()
+	registerWhere(cmd, &f.where)
+	_ = cmd.MarkFlagRequired("where")
+	flags.BoolVar(&f.purge, "purge", false, "erase the rows from old files and savepoints too")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "count, but change nothing")
+	flags.Var(&f.memory, "memory", "the memory budget; keys past it are spilled")
+	flags.StringVar(&f.spillDir, "spill-dir", "", "the `folder` for spills (default the system's temporary folder)")
+	var left int
+	printReport := reporting(cmd, func(cmd *cobra.Command, args []string) (*deleteReport, error) {
+		r, err := f.run(cmd, args[0])
+		if err == nil && r.Purged != nil && !f.dryRun {
+			left = len(r.Purged.Left)
+		}
+		return r, err
+	}).RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := printReport(cmd, args); err != nil || left == 0 {
+			return err
+		}
+		return fmt.Errorf("the purge is not complete: %s could not be erased", counted(left, "place"))
+	}
+	return cmd
+}
+
+func (f *deleteFlags) run(cmd *cobra.Command, location string) (*deleteReport, error) {
+	job := erase.Job{DryRun: f.dryRun}
+	var err error
+	if job.Where, err = parseConditions(f.where); err != nil {
+		return nil, err
+	}
+	if job.Means, err = (pipeline.Options{Memory: int64(f.memory), SpillDir: f.spillDir, Logger: warningLogger(cmd)}).Complete(); err != nil {
+		return nil, err
+	}
+	tbl, err := table.Open(cmd.Context(), location, nil)
+	if err != nil {
+		return nil, err
+	}
+	job.Session = commit.NewSession(tbl, job.Means.Logger)
+	limitMemory(int64(f.memory))
+	if !f.purge {
+		res, err := job.Delete(cmd.Context())
+		if err == nil && res.Stale > 0 {
+			notify(cmd, "warning: %s matched, but not where the layout puts their keys, and may remain; run bucketlake verify", counted(res.Stale, "row"))
+		}
+		return &deleteReport{Instant: res.Instant, Deleted: res.Deleted, DryRun: f.dryRun}, err
+	}
+	res, err := job.Purge(cmd.Context())
+	if err == nil && storage.Of(tbl).Remote() {
+		notify(cmd, "if the bucket keeps versions or is replicated, the replaced objects remain there")
+	}
+	purged := &purgeReport{Rows: res.Rows, Tombstones: res.Tombstones, Files: res.Files, Left: []leftover{}}
+	for _, l := range res.Left {
+		purged.Left = append(purged.Left, leftover(l))
+	}
+	return &deleteReport{Instant: res.Instant, Deleted: res.Deleted, DryRun: f.dryRun, Purged: purged}, err
+}
+
+type deleteReport struct {
+	Instant string       `json:"instant"`
+	Deleted int64        `json:"deleted"`
+	DryRun  bool         `json:"dry_run"`
+	Purged  *purgeReport `json:"purged,omitempty"`
+}
+
+type purgeReport struct {
+	Rows       int64      `json:"rows"`
+	Tombstones int64      `json:"tombstones"`
+	Files      int64      `json:"files"`
+	Left       []leftover `json:"left"`
+}
+
+type leftover struct {
+	Kind   erase.Kind `json:"kind"`
+	Path   string     `json:"path"`
+	Reason string     `json:"reason"`
+}
+
+func (r *deleteReport) text(w io.Writer) error {
+	line, erased, left := "deleted "+counted(r.Deleted, "row")+" in commit "+r.Instant, "erased", "left"
+	if r.DryRun {
+		line, erased, left = "would delete "+counted(r.Deleted, "row"), "would erase", "would leave"
+	} else if r.Instant == "" && r.Purged != nil {
+		line = "no current row matches"
+	} else if r.Instant == "" {
+		line = "no row matches; nothing was committed"
+	}
+	err := printLine(w, "%s", line)
+	p := r.Purged
+	if err != nil || p == nil {
+		return err
+	}
+	err = printLine(w, "%s %s and %s from %s", erased, counted(p.Rows, "stored row"), counted(p.Tombstones, "tombstone"), counted(p.Files, "file"))
+	for i := 0; err == nil && i < len(p.Left); i++ {
+		err = printLine(w, "%s %s: %s", left, p.Left[i].Path, p.Left[i].Reason)
+	}
+	return err
+}

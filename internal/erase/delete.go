@@ -1,0 +1,185 @@
+// Package erase deletes the rows that meet conditions, and purges them from a
+// table's history.
+package erase
+
+import (
+	"context"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/change"
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filter"
+	"github.com/bucketlake/bucketlake/internal/pipeline"
+	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/reader"
+	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/timeline"
+)
+
+// Job names the rows to erase.
+type Job struct {
+	Session *commit.Session
+	Where   []reader.Condition
+	// Means must be complete.
+	Means pipeline.Options
+	// DryRun counts, and writes nothing.
+	DryRun bool
+}
+
+// target is a job's conditions, bound to one snapshot.
+type target struct {
+	snapshot *filegroup.Snapshot
+	layout   table.Layout
+	format   *change.Format
+	where    filter.Filter
+	place    filter.Place
+	means    pipeline.Options
+}
+
+func (j Job) bind(layout table.Layout, snapshot *filegroup.Snapshot) (*target, error) {
+	if len(j.Where) == 0 {
+		return nil, fault.BadInput("a delete needs at least one condition")
+	}
+	t, own := &target{snapshot: snapshot, layout: layout, means: j.Means}, (*schema.Schema)(snapshot.Schema())
+	for _, c := range j.Where {
+		bound, err := filter.Bind(own, c.Column, string(c.Is), c.Value)
+		if err != nil {
+			return nil, err
+		}
+		t.where = append(t.where, bound)
+	}
+	var err error
+	if t.format, err = change.NewFormat(own, layout); err != nil {
+		return nil, err
+	}
+	t.place, err = t.where.Locate(layout, own)
+	return t, err
+}
+
+// latest binds the job to the table as it is now.
+func (j Job) latest(ctx context.Context) (*target, *timeline.Timeline, error) {
+	tbl, err := j.Session.Table().Reload(ctx)
+	if err == nil {
+		err = tbl.Writable()
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	tl, err := timeline.Load(ctx, tbl)
+	if err != nil {
+		return nil, nil, err
+	}
+	snapshot, err := filegroup.NewSnapshot(ctx, tbl, tl)
+	if err != nil {
+		return nil, nil, err
+	}
+	t, err := j.bind(tbl.Layout(), snapshot)
+	return t, tl, err
+}
+
+// scope covers every place where a matching row could be written meanwhile.
+func (t *target) scope() commit.Scope {
+	partition, pinned := t.place.Folder()
+	if !pinned {
+		return commit.Scope{Table: true}
+	}
+	var buckets []int
+	if bucket, ok := t.place.Bucket(); ok {
+		buckets = []int{bucket}
+	}
+	return commit.Scope{Partitions: map[string][]int{partition: buckets}}
+}
+
+// fileMemory is what the work on one file may hold.
+func (t *target) fileMemory() int64 { return t.means.WorkingMemory() / int64(t.means.Parallel) }
+
+// inParallel stops at the first error.
+func inParallel[T any](ctx context.Context, workers int, items []T, do func(context.Context, T) error) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(workers)
+	for _, item := range items {
+		g.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return do(ctx, item)
+		})
+	}
+	return g.Wait()
+}
+
+// Delete removes the rows that match in the snapshot that it commits on. If none
+// does, it commits nothing.
+func (j Job) Delete(ctx context.Context) (pipeline.Result, error) {
+	now, _, err := j.latest(ctx)
+	if err != nil {
+		return pipeline.Result{}, err
+	}
+	if j.DryRun {
+		var rows atomic.Int64
+		err := now.identify(ctx, func() sink {
+			return func(_ context.Context, b *column.Batch) error {
+				rows.Add(int64(b.Rows()))
+				return nil
+			}
+		})
+		return pipeline.Result{Rows: rows.Load(), Deleted: rows.Load()}, now.snapshot.Explain(ctx, err)
+	}
+	return pipeline.Derive(ctx, j.Session, j.Means, pipeline.Delete, now.scope(), func(ctx context.Context, snapshot *filegroup.Snapshot, stage *pipeline.Stage) error {
+		t, err := j.bind(now.layout, snapshot)
+		if err != nil {
+			return err
+		}
+		return t.identify(ctx, func() sink {
+			router := stage.NewRouter()
+			return func(ctx context.Context, b *column.Batch) error { return router.Add(ctx, b, change.Delete, 0) }
+		})
+	})
+}
+
+type sink func(context.Context, *column.Batch) error
+
+// identify passes the key and partition columns of the matching rows to a new
+// sink for each file.
+func (t *target) identify(ctx context.Context, newSink func() sink) error {
+	var names []string
+	for _, c := range t.format.Schema.Columns() {
+		if t.identifies(c.Name) {
+			names = append(names, c.Name)
+		}
+	}
+	identity, err := t.format.Schema.Select(names...)
+	if err != nil {
+		return err
+	}
+	columns, err := t.format.Stored.Select(t.where.Extend(names)...)
+	if err != nil {
+		return err
+	}
+	slices, err := t.place.Slices(ctx, t.snapshot)
+	if err != nil {
+		return err
+	}
+	return inParallel(ctx, t.means.Parallel, slices, func(ctx context.Context, slice filegroup.Slice) error {
+		take := newSink()
+		return t.snapshot.WithContents(ctx, slice, t.fileMemory(), func(c filegroup.Contents) error {
+			return c.Rows(ctx, columns, func(b *column.Batch) error {
+				b, err := b.Pick(identity, t.where.Rows(b))
+				if err != nil || b.Rows() == 0 {
+					return err
+				}
+				return take(ctx, b)
+			})
+		})
+	})
+}
+
+// identifies reports whether a column is of the key or the partition.
+func (t *target) identifies(name string) bool {
+	return position(t.format.Key.Columns, name) >= 0 || position(t.format.PartitionColumns, name) >= 0
+}

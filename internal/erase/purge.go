@@ -1,0 +1,265 @@
+package erase
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/index"
+	"github.com/bucketlake/bucketlake/internal/change"
+	"github.com/bucketlake/bucketlake/internal/clean"
+	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/pipeline"
+	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/timeline"
+)
+
+// Purged is what a purge did, or would do.
+type Purged struct {
+	// Instant is the commit that changed current files, if any had to. Deleted
+	// counts the live rows that it removed.
+	Instant string
+	Deleted int64
+	// Rows and Tombstones were erased from Files. A row counts in each file that had it.
+	Rows, Tombstones, Files int64
+	Left                    []Leftover
+}
+
+// Leftover is a place that may still hold what was to be erased.
+type Leftover struct {
+	Kind Kind
+	// Path is relative to the table.
+	Path, Reason string
+}
+
+// Kind is why something is left.
+type Kind string
+
+// The kinds of leftover.
+const (
+	PendingWrite   Kind = "pending"
+	Failed         Kind = "failed"
+	CommittedSince Kind = "committed"
+	FolderName     Kind = "folder"
+)
+
+// beginningOfTime holds the cleaner back altogether.
+const beginningOfTime = "00000000000000000"
+
+// Purge erases every version of each key that matches in any file, and its
+// tombstones; but of a key whose live row does not match, only the versions that do.
+//
+// A commit first takes them out of the current files. Old files are then replaced
+// under their own names. A write that never commits is pending throughout, so that
+// no clean removes the match that dooms a key, or a file that is being replaced.
+func (j Job) Purge(ctx context.Context) (Purged, error) {
+	now, tl, err := j.latest(ctx)
+	if err != nil {
+		return Purged{}, err
+	}
+	p := &purge{Job: j, seen: make(map[string]bool), suspect: make(map[string]bool)}
+	if j.DryRun {
+		err := p.preview(ctx, now, tl)
+		return p.Purged, now.snapshot.Explain(ctx, err)
+	}
+	var out commit.Outcome
+	var failure error // kept from Run, which would try again after a conflict
+	_, err = j.Session.Run(ctx, commit.Intent{Action: timeline.Commit, Keep: beginningOfTime}, func(ctx context.Context, w *commit.Write) (*timeline.Metadata, error) {
+		out, failure = p.run(ctx, now, w)
+		return nil, nil
+	})
+	if err = errors.Join(failure, err); err == nil {
+		clean.After(ctx, j.Session, out)
+	} else if p.Instant != "" || p.Files > 0 {
+		// Not wrapped: a conflict or a cancellation would pass for "nothing changed".
+		err = fmt.Errorf("the purge stopped partway; run it again to finish: %s", err.Error())
+	}
+	return p.Purged, err
+}
+
+type purge struct {
+	Job
+	Purged
+	// seen has the files that were searched, and suspect the partitions in which
+	// something was found or failed.
+	seen, suspect map[string]bool
+}
+
+func (p *purge) run(ctx context.Context, now *target, keeper *commit.Write) (commit.Outcome, error) {
+	turn, err := takeTurn(ctx, keeper)
+	if err != nil {
+		return commit.Outcome{}, err
+	}
+	out, err := p.Session.Run(ctx, commit.Intent{Action: timeline.Commit, Scope: now.scope()}, func(ctx context.Context, w *commit.Write) (*timeline.Metadata, error) {
+		return p.cutCurrent(ctx, now.layout, w, turn)
+	})
+	if err != nil {
+		return out, err
+	}
+	if p.Instant = out.Instant; out.Instant != "" {
+		total, _ := out.Metadata.Total()
+		p.Deleted = total.Deleted
+		for _, written := range out.Metadata.Written {
+			for _, f := range written {
+				p.seen[f.Path] = true
+			}
+		}
+	}
+	if err := p.cutOld(ctx, turn); err != nil {
+		return out, err
+	}
+	if p.Files > 0 {
+		last, err := p.outdateRestores(ctx)
+		if err != nil {
+			return out, err
+		}
+		out.CleanDue, out.ArchiveDue = out.CleanDue || last.CleanDue, out.ArchiveDue || last.ArchiveDue
+	}
+	return out, errors.Join(p.checkNewFiles(ctx), turn.check(ctx))
+}
+
+// purgeSource is the checkpoint that a purge moves once it has replaced old files.
+const purgeSource = "last purge"
+
+// outdateRestores makes a restore that is under way start over, as it may have read
+// an old file before that was replaced. It conflicts with any move of a checkpoint.
+func (p *purge) outdateRestores(ctx context.Context) (commit.Outcome, error) {
+	return p.Session.Run(ctx, commit.Intent{Action: timeline.Commit}, func(_ context.Context, w *commit.Write) (*timeline.Metadata, error) {
+		w.Move(purgeSource, w.Instant.Time)
+		return &timeline.Metadata{Operation: string(pipeline.Delete)}, nil
+	})
+}
+
+// cutCurrent writes the next slice of each group that holds something to erase.
+// It leaves no tombstone, which would hold the key.
+func (p *purge) cutCurrent(ctx context.Context, layout table.Layout, w *commit.Write, turn *turn) (*timeline.Metadata, error) {
+	t, err := p.bind(layout, w.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	partitions, err := t.partitions(ctx, w.Timeline)
+	if err != nil {
+		return nil, err
+	}
+	var dirty []*file
+	var groups []filegroup.Slice
+	for _, part := range partitions {
+		if err := t.survey(ctx, part); err != nil {
+			return nil, err
+		}
+		spells, _ := t.folderMatches(part.path)
+		for _, f := range part.files {
+			p.seen[f.Path] = true
+			p.suspect[part.path] = p.suspect[part.path] || spells || f.dirty() || f.err != nil
+			if f.role == current && f.dirty() {
+				dirty, groups = append(dirty, f), append(groups, f.Slice)
+			}
+		}
+		part.files = nil
+	}
+	if len(dirty) == 0 {
+		return nil, nil
+	}
+	if err := w.Mark(ctx, groups); err != nil {
+		return nil, err
+	}
+	if err := t.each(ctx, dirty, func(ctx context.Context, f *file) (err error) {
+		f.Size, err = t.excise(ctx, f, f.At(w.Instant.Time), f.drops, func() error { return errors.Join(w.CheckAlive(ctx), turn.check(ctx)) })
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	m := &timeline.Metadata{Operation: string(pipeline.Delete), Written: make(map[string][]timeline.WriteStat)}
+	for _, f := range dirty {
+		deleted, _ := f.dropped()
+		m.Written[f.Partition] = append(m.Written[f.Partition], timeline.WriteStat{
+			Partition: f.Partition, FileID: f.FileID, Path: f.At(w.Instant.Time).Path, Previous: f.Instant,
+			Rows: int64(f.rows - deleted), Deleted: int64(deleted), Size: f.Size, BytesWritten: f.Size,
+		})
+	}
+	return m, nil
+}
+
+func (t *target) hasBloom() bool { return t.layout.Index == table.BloomIndex }
+
+func (t *target) excise(ctx context.Context, f *file, to filegroup.Slice, drops func(int) bool, ready func() error) (size int64, err error) {
+	cut := &change.Cut{Format: t.format, Entries: f.entries, Drops: drops, Memory: t.fileMemory(), Ready: ready}
+	if t.hasBloom() {
+		cut.Summary = index.NewSummary(f.entries, int(cut.Memory/16))
+	}
+	return t.snapshot.Excise(ctx, f.Slice, to, cut)
+}
+
+func (p *purge) preview(ctx context.Context, t *target, tl *timeline.Timeline) error {
+	partitions, err := t.partitions(ctx, tl)
+	if err != nil {
+		return err
+	}
+	for _, part := range partitions {
+		if err := t.survey(ctx, part); err != nil {
+			return err
+		}
+		for _, f := range part.files {
+			if f.role == current {
+				deleted, _ := f.dropped()
+				p.Deleted += int64(deleted)
+			}
+			if f.role != pending && f.err == nil && f.dirty() {
+				rows, tombstones := f.dropped()
+				p.Rows, p.Tombstones, p.Files = p.Rows+int64(rows), p.Tombstones+int64(tombstones), p.Files+1
+			} else {
+				p.noteFile(f)
+			}
+		}
+		p.noteFolder(t, part)
+		part.files = nil
+	}
+	return nil
+}
+
+// checkNewFiles searches the files that have appeared since the purge began.
+func (p *purge) checkNewFiles(ctx context.Context) error {
+	t, tl, err := p.latest(ctx)
+	if err != nil {
+		return err
+	}
+	partitions, err := t.partitions(ctx, tl)
+	if err != nil {
+		return err
+	}
+	for _, part := range partitions {
+		fresh := slices.DeleteFunc(part.files, func(f *file) bool { return p.seen[f.Path] })
+		if err := t.each(ctx, fresh, t.findMatches); err != nil {
+			return err
+		}
+		for _, f := range fresh {
+			p.noteFile(f)
+		}
+	}
+	return nil
+}
+
+// noteFile reports a file that the purge will not change, if it should.
+func (p *purge) noteFile(f *file) {
+	switch {
+	case f.gone():
+	case f.err != nil:
+		p.Left = append(p.Left, Leftover{Failed, f.Path, f.err.Error()})
+	case !f.dirty():
+	case f.role == pending:
+		p.Left = append(p.Left, Leftover{PendingWrite, f.Path, "write " + f.Instant + " is still pending; purge again once it has ended"})
+	default:
+		p.Left = append(p.Left, Leftover{CommittedSince, f.Path, "it was written, or found to hold such rows, after the purge's commit; purge again"})
+	}
+}
+
+// noteFolder reports a partition whose name is all that is left of a value. One
+// that other rows live in only narrowed the search.
+func (p *purge) noteFolder(t *target, part *partition) {
+	spells, _ := t.folderMatches(part.path)
+	if spells && !part.elsewhere && !slices.ContainsFunc(part.files, func(f *file) bool { return f.role == current && f.matching.below(f.rows) < f.rows }) {
+		p.Left = append(p.Left, Leftover{FolderName, part.path, "the value is in the partition's name, and so in the commits that wrote to it"})
+	}
+}

@@ -1,0 +1,206 @@
+package erase_test
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/bucketlake/bucketlake/internal/clean"
+	"github.com/bucketlake/bucketlake/internal/restore"
+	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/internal/tabletest"
+	"github.com/bucketlake/bucketlake/reader"
+	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/writer"
+)
+
+func (p people) remove(where ...reader.Condition) {
+	_, err := p.job(where...).Delete(p.Context())
+	tabletest.Check(p, err)
+}
+
+// forget cleans all history that no savepoint holds.
+func (p people) forget() {
+	_, err := p.table().Alter(p.Context(), func(s *table.Settings) { s.KeepHistory = table.KeepNothing })
+	tabletest.Check(p, err)
+	_, err = clean.Run(p.Context(), p.session())
+	tabletest.Check(p, err)
+}
+
+func TestPurgeLeavesNoByteOfAKey(t *testing.T) {
+	t.Parallel()
+	byEmail, byKey := is("email", secretEmail), is("id", secretKey)
+	for name, c := range map[string]struct {
+		prepare func(people)
+		where   []reader.Condition
+	}{
+		"by a column":          {func(people) {}, []reader.Condition{byEmail}},
+		"by key and partition": {func(people) {}, []reader.Condition{byKey, is("region", "eu")}},
+		"deleted before":       {func(p people) { p.remove(byKey) }, []reader.Condition{is("email", formerEmail)}},
+		"overwritten before": {func(p people) {
+			_, err := writer.Overwrite(p.Context(), p.writer(), tabletest.Rows[person](p, p.store, reader.Query{
+				Where: []reader.Condition{{Column: "id", Is: reader.Less, Value: "z"}},
+			}))
+			tabletest.Check(p, err)
+		}, []reader.Condition{byKey}},
+	} {
+		for _, index := range indexes {
+			t.Run(fmt.Sprint(name, " ", index), func(t *testing.T) {
+				p := newPeople(t, storage.NewMemory(), index)
+				want := p.withSecrets()
+				c.prepare(p)
+				for _, secret := range secrets {
+					if len(p.holding(secret)) == 0 {
+						t.Fatalf("the search misses %s", secret)
+					}
+				}
+				p.purge(c.where...)
+				p.wantErased(secrets...)
+				p.wantHistory(want)
+				tabletest.Verify(t, p.store)
+
+				// The index finds the other keys still, and nothing keeps the purged one out.
+				rows := []person{{"eu", "a", 9, "new", nil}, {"eu", "b", 9, "new", nil}, {"eu", secretKey, 0, "back", nil}, {"us", "c", 9, "new", nil}}
+				p.put(rows...)
+				p.wantHistory(history{"": rows})
+			})
+		}
+	}
+}
+
+func TestPurgeFindsAKeyThatIsLeftInATombstoneOrAKeyRange(t *testing.T) {
+	for _, keepDeletes := range []table.Settings{{}, {KeepDeletes: table.KeepNothing}} {
+		p := newPeople(t, storage.NewMemory(), table.BloomIndex)
+		_, err := p.table().Alter(t.Context(), func(s *table.Settings) { *s = keepDeletes })
+		tabletest.Check(t, err)
+		other := person{"eu", "a", 1, "a@", nil}
+		p.put(other, person{"eu", secretKey, 1, secretEmail, nil}, person{"eu", "b", 5, "b@", nil})
+		p.remove(is("email", secretEmail))
+		p.remove(is("id", "b"))
+		p.forget()
+		if len(p.holding(secretKey)) != 1 {
+			t.Fatalf("the key is in %v", p.holding(secretKey))
+		}
+		p.purge(is("id", secretKey))
+		p.wantErased(secrets...)
+		if keepDeletes.KeepDeletes == 0 {
+			p.put(person{"eu", "b", 4, "late", nil})
+		}
+		p.wantHistory(history{"": {other}})
+	}
+}
+
+func TestPurgeSparesALiveRowThatDoesNotMatch(t *testing.T) {
+	p := newPeople(t, storage.NewMemory(), table.BucketIndex)
+	want := p.withSecrets()
+	if res := p.purge(is("email", formerEmail)); res.Deleted != 0 || res.Rows != 1 || res.Files != 1 {
+		t.Errorf("got %+v", res)
+	}
+	p.wantErased(formerEmail, secretTag)
+	p.wantHistory(history{"": append(want[""], person{"eu", secretKey, 2, secretEmail, nil})})
+}
+
+func TestASavepointOnDiskIsRestoredWithoutWhatWasPurged(t *testing.T) {
+	dir := t.TempDir()
+	store, err := storage.Open(t.Context(), dir, storage.Config{})
+	tabletest.Check(t, err)
+	p := newPeople(t, store, table.BloomIndex)
+	want := p.withSecrets()
+	saved := slices.Sorted(maps.Keys(want))[1]
+	p.forget()
+	p.purge(is("email", secretEmail))
+	_, err = restore.Run(t.Context(), p.session(), saved)
+	tabletest.Check(t, err)
+	p.wantErased(secrets...)
+	p.wantHistory(history{saved: want[saved], "": want[saved]})
+	tabletest.Verify(t, store)
+}
+
+func TestPurgeReportsADamagedFileAndErasesTheRest(t *testing.T) {
+	p := newPeople(t, storage.NewMemory(), table.BucketIndex)
+	p.withSecrets()
+	damaged := p.holding(formerEmail)[0]
+	whole := tabletest.Get(t, p.store, damaged)
+	tabletest.Put(t, p.store, damaged, whole[:len(whole)-9])
+	res, err := writer.Purge(t.Context(), p.writer(), is("email", secretEmail))
+	if !errors.Is(err, writer.ErrNotErased) || len(res.Left) != 1 || res.Left[damaged] == "" || res.Deleted != 1 {
+		t.Fatalf("got %+v, %v", res, err)
+	}
+	tabletest.Check(t, p.store.Delete(t.Context(), damaged))
+	p.wantErased(secrets...)
+}
+
+// The keys pass the memory budget, and the rows fill several row groups.
+func TestPurgeOfManyKeysFromLargeFiles(t *testing.T) {
+	t.Parallel()
+	p := newPeople(t, storage.NewMemory(), table.SimpleIndex)
+	var first, second, kept []person
+	for i := range 3000 {
+		row := person{"eu", fmt.Sprintf("%04d%s", i, strings.Repeat("k", 3000)), 1, "kept", nil}
+		if i >= 2400 && i != 2999 {
+			first, kept = append(first, row), append(kept, row)
+			continue
+		}
+		first, second = append(first, person{"eu", row.ID, 1, formerEmail, nil}), append(second, person{"eu", row.ID, 2, secretEmail, nil})
+	}
+	before := p.put(first...)
+	p.put(second...)
+	if res := p.purge(is("email", secretEmail)); res.Deleted != int64(len(second)) || res.Rows != 2*res.Deleted {
+		t.Errorf("got %+v", res)
+	}
+	p.wantHistory(history{before: kept, "": kept})
+	tabletest.Verify(t, p.store)
+}
+
+// purged applies a purge of an email address to a model.
+func (h history) purged(email string) history {
+	doomed := make(map[[2]string]bool)
+	for _, rows := range h {
+		for _, row := range rows {
+			doomed[[2]string{row.Region, row.ID}] = doomed[[2]string{row.Region, row.ID}] || row.Email == email
+		}
+	}
+	for _, row := range h[""] {
+		doomed[[2]string{row.Region, row.ID}] = row.Email == email
+	}
+	next := make(history)
+	for at, rows := range h {
+		next[at] = slices.DeleteFunc(slices.Clone(rows), func(row person) bool { return row.Email == email || doomed[[2]string{row.Region, row.ID}] })
+	}
+	return next
+}
+
+func TestPurgesAgreeWithAModel(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(6) {
+		t.Run(fmt.Sprint(indexes[seed%3], " seed ", seed), func(t *testing.T) {
+			rng, p, want := rand.New(rand.NewPCG(seed, 0)), newPeople(t, storage.NewMemory(), indexes[seed%3]), history{"": nil}
+			email := func() string { return fmt.Sprint("<mail ", rng.IntN(6), ">") }
+			for ts := range int64(16) {
+				switch gone := email(); rng.IntN(5) {
+				case 0:
+					p.purge(is("email", gone))
+					p.wantErased(gone)
+					want = want.purged(gone)
+					p.wantHistory(want)
+				case 1:
+					p.remove(is("email", gone))
+					want[""] = slices.DeleteFunc(slices.Clone(want[""]), func(row person) bool { return row.Email == gone })
+				default:
+					batch, rows := make([]person, 8), slices.Clone(want[""])
+					for i := range batch {
+						row := person{fmt.Sprint("r", rng.IntN(2)), fmt.Sprint(rng.IntN(12)), ts, email(), [][]string{nil, {}, {"x", "y"}}[rng.IntN(3)]}
+						batch[i], rows = row, append(slices.DeleteFunc(rows, func(old person) bool { return old.Region == row.Region && old.ID == row.ID }), row)
+					}
+					want[p.put(batch...)], want[""] = rows, rows
+				}
+			}
+			p.wantHistory(want)
+			tabletest.Verify(t, p.store)
+		})
+	}
+}

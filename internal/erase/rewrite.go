@@ -1,0 +1,141 @@
+package erase
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/storage"
+)
+
+// cutOld replaces the old files that hold something to erase, and reports the rest.
+func (p *purge) cutOld(ctx context.Context, turn *turn) error {
+	t, tl, err := p.latest(ctx)
+	if err != nil {
+		return err
+	}
+	partitions, err := t.partitions(ctx, tl)
+	if err != nil {
+		return err
+	}
+	for _, part := range partitions {
+		if !p.suspect[part.path] {
+			continue
+		}
+		if err := t.survey(ctx, part); err != nil {
+			return err
+		}
+		r := &rewrite{target: t, turn: turn, purged: &p.Purged, changed: make(map[*file]bool)}
+		if err := r.partition(ctx, part); err != nil {
+			return err
+		}
+		for _, f := range part.files {
+			if p.seen[f.Path] = true; f.role == old && f.err == nil && f.dirty() {
+				f.err = errHeldBack
+			}
+			p.noteFile(f)
+		}
+		p.noteFolder(t, part)
+		part.files = nil
+	}
+	return nil
+}
+
+var errHeldBack = errors.New("its matching rows tell the next purge which keys to erase from other files that are left; purge again")
+
+// rewrite is the work on one partition's old files.
+type rewrite struct {
+	*target
+	turn *turn
+
+	mu      sync.Mutex
+	purged  *Purged
+	changed map[*file]bool
+}
+
+// partition erases the matching entries last. They are how a purge that is run
+// again, after a failure or a crash, finds the other versions of their keys.
+func (r *rewrite) partition(ctx context.Context, part *partition) error {
+	files := slices.DeleteFunc(slices.Clone(part.files), func(f *file) bool { return f.role != old || !f.dirty() })
+	var names []string
+	for _, f := range files {
+		names = append(names, f.Path)
+	}
+	// A purge that died may have left half a copy.
+	if err := r.turn.store.Discard(ctx, names...); err != nil {
+		return err
+	}
+	if err := r.each(ctx, files, r.dropRelated); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(part.files, (*file).awaitsNextPurge) {
+		return nil
+	}
+	return r.each(ctx, files, func(ctx context.Context, f *file) error {
+		if !f.hasMatch() {
+			return nil
+		}
+		return r.replace(ctx, f, f.matching)
+	})
+}
+
+// awaitsNextPurge reports whether a file may keep entries that only the matches in
+// other files lead to. Damage does not pass, so nothing waits for a damaged file.
+func (f *file) awaitsNextPurge() bool {
+	if f.role == current {
+		return f.hasRelated()
+	}
+	return f.role == old && f.err != nil && !f.gone() && !errors.Is(f.err, fault.ErrCorrupt) && !errors.Is(f.err, fault.ErrUnsupported)
+}
+
+func (r *rewrite) dropRelated(ctx context.Context, f *file) error {
+	if !f.hasRelated() {
+		return nil
+	}
+	return r.replace(ctx, f, f.related)
+}
+
+// replace takes some entries out of a file, and renumbers the others.
+func (r *rewrite) replace(ctx context.Context, f *file, drop bitset) error {
+	size, err := r.excise(ctx, f, f.Slice, drop.has, func() error {
+		if err := r.turn.check(ctx); err != nil {
+			return err
+		}
+		return exists(ctx, r.turn.store, f.Path) // a clean that began earlier may have come by
+	})
+	if err != nil {
+		return err
+	}
+	rows, entries := drop.below(f.rows), drop.below(f.entries)
+	next := file{Slice: f.Slice, rows: f.rows - rows, entries: f.entries - entries}
+	next.Size = size
+	for entry, place := 0, 0; entry < f.entries; entry++ {
+		if !drop.has(entry) {
+			if f.matching.has(entry) {
+				next.matching.add(place)
+			}
+			place++
+		}
+	}
+	*f = next
+
+	r.mu.Lock()
+	r.purged.Rows, r.purged.Tombstones = r.purged.Rows+int64(rows), r.purged.Tombstones+int64(entries-rows)
+	if !r.changed[f] {
+		r.changed[f], r.purged.Files = true, r.purged.Files+1
+	}
+	r.mu.Unlock()
+	return r.turn.check(ctx)
+}
+
+func exists(ctx context.Context, store storage.Store, name string) error {
+	file, err := store.Open(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = file.ReadAt(make([]byte, 1), 0)
+	return err
+}

@@ -1,0 +1,317 @@
+package erase
+
+import (
+	"context"
+	"errors"
+	"hash/maphash"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/index"
+	"github.com/bucketlake/bucketlake/internal/change"
+	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/filter"
+	"github.com/bucketlake/bucketlake/internal/key"
+	"github.com/bucketlake/bucketlake/internal/scalar"
+	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/timeline"
+)
+
+// role is what a file is to the table.
+type role uint8
+
+const (
+	old     role = iota // superseded, or left by a write that was given up
+	current             // changes only by a commit
+	pending             // belongs to its writer
+)
+
+// file is a base file and what must go from it. Its entries are its rows and
+// then its tombstones.
+type file struct {
+	filegroup.Slice
+	role role
+	// err is why the file could not be read or rewritten.
+	err           error
+	rows, entries int
+	// matching meets the conditions. related does not, but has a doomed key: one
+	// that matches somewhere, and has no live row that does not.
+	matching, related bitset
+	// staleBound is whether the footer's key range is left over from a key to erase.
+	staleBound bool
+}
+
+func (f *file) drops(entry int) bool { return f.matching.has(entry) || f.related.has(entry) }
+
+func (f *file) hasMatch() bool   { return len(f.matching) > 0 }
+func (f *file) hasRelated() bool { return len(f.related) > 0 || f.staleBound }
+func (f *file) dirty() bool      { return f.hasMatch() || f.hasRelated() }
+
+// dropped counts what must go.
+func (f *file) dropped() (rows, tombstones int) {
+	rows = f.matching.below(f.rows) + f.related.below(f.rows)
+	return rows, f.matching.below(f.entries) + f.related.below(f.entries) - rows
+}
+
+// partition is the files of one folder that can hold a matching key.
+type partition struct {
+	path  string
+	files []*file
+	// elsewhere is whether buckets that the conditions rule out have files too.
+	elsewhere bool
+}
+
+// partitions lists every file that can hold a matching key, whatever its role.
+func (t *target) partitions(ctx context.Context, tl *timeline.Timeline) ([]*partition, error) {
+	wide := t.place.AnyBucket()
+	live, err := wide.Slices(ctx, t.snapshot)
+	if err != nil {
+		return nil, err
+	}
+	groups := make(map[[2]string]string, len(live))
+	for _, slice := range live {
+		groups[[2]string{slice.Partition, slice.FileID}] = slice.Path
+	}
+	folder, _ := t.place.Folder()
+	all, err := t.snapshot.Files(ctx, folder)
+	if err != nil {
+		return nil, err
+	}
+	var newest string
+	for _, in := range tl.Instants() {
+		newest = max(newest, in.Time)
+	}
+	var found []*partition
+	for _, slice := range slices.DeleteFunc(all, func(s filegroup.Slice) bool { return !wide.Admits(s) }) {
+		if len(found) == 0 || found[len(found)-1].path != slice.Partition {
+			found = append(found, &partition{path: slice.Partition})
+		}
+		p, f := found[len(found)-1], &file{Slice: slice}
+		currentPath, isLive := groups[[2]string{slice.Partition, slice.FileID}]
+		switch {
+		case isLive && !t.place.Admits(slice): // a retired group may be of another bucket count
+			p.elsewhere = true
+			continue
+		case slice.Path == currentPath:
+			f.role = current
+		case tl.Pending(slice.Instant) || slice.Instant > newest:
+			f.role = pending
+		}
+		p.files = append(p.files, f)
+	}
+	return found, nil
+}
+
+// survey finds what must go from each file of a partition. It fails only if a
+// current file cannot be read, as then nobody knows which keys are live.
+func (t *target) survey(ctx context.Context, p *partition) error {
+	if err := t.each(ctx, p.files, t.findMatches); err != nil {
+		return err
+	}
+	// A key may be left in nothing but a key range.
+	if !slices.ContainsFunc(p.files, (*file).hasMatch) && !(t.hasBloom() && t.matchesKeys(p.path)) {
+		return nil
+	}
+	// Keys are taken a share at a time, with as many shares as it takes to fit in memory.
+	seed := maphash.MakeSeed()
+	for shares, share := uint64(1), uint64(0); share < shares; {
+		d := &doom{target: t, keys: make(map[string]bool), takes: func(key []byte) bool { return maphash.Bytes(seed, key)%shares == share }}
+		if err := d.spread(ctx, p); errors.Is(err, errTooManyKeys) {
+			shares, share = 2*shares, 0
+		} else if err != nil {
+			return err
+		} else {
+			share++
+		}
+	}
+	return nil
+}
+
+// each notes a failure in its file, and leaves out the files that have one.
+func (t *target) each(ctx context.Context, files []*file, do func(context.Context, *file) error) error {
+	return inParallel(ctx, t.means.Parallel, files, func(ctx context.Context, f *file) error {
+		if f.err != nil {
+			return nil
+		}
+		err := do(ctx, f)
+		if err != nil && (f.role == current || ctx.Err() != nil || errors.Is(err, errTooManyKeys) || errors.Is(err, errDisplaced)) {
+			return err
+		}
+		f.err = err
+		return nil
+	})
+}
+
+// gone reports whether the file was cleaned or rolled back meanwhile.
+func (f *file) gone() bool { return errors.Is(f.err, fs.ErrNotExist) }
+
+func (t *target) findMatches(ctx context.Context, f *file) error {
+	columns, err := t.format.Stored.Select(t.where.Extend(nil)...)
+	if err != nil {
+		return err
+	}
+	return t.snapshot.WithContents(ctx, f.Slice, t.fileMemory(), func(c filegroup.Contents) error {
+		if err := c.Rows(ctx, columns, func(b *column.Batch) error {
+			for _, ref := range t.where.Rows(b) {
+				f.matching.add(f.rows + int(ref.Row))
+			}
+			f.rows += b.Rows()
+			return nil
+		}); err != nil || !t.matchesKeys(f.Partition) {
+			return err
+		}
+		entry := f.rows
+		var buf column.Vector
+		return c.Tombstones(ctx, t.format, func(parts []*column.Vector, _, _ *column.Vector) error {
+			texts := t.format.Key.Texts(&buf, parts)
+			for row := range texts.Len {
+				if t.keyMatches(parts, texts, row) {
+					f.matching.add(entry + row)
+				}
+			}
+			entry += texts.Len
+			return nil
+		})
+	})
+}
+
+func position(columns []*schema.Node, name string) int {
+	return slices.IndexFunc(columns, func(n *schema.Node) bool { return n.Name == name })
+}
+
+func (t *target) isRecordKey(name string) bool {
+	return name == t.format.Stored.Columns()[schema.RecordKeyLeaf].Name
+}
+
+// matchesKeys reports whether, in a partition, the key alone tells if a row matches.
+func (t *target) matchesKeys(partition string) bool {
+	_, admits := t.folderMatches(partition)
+	return admits && !slices.ContainsFunc(t.where, func(c filter.Condition) bool {
+		return !t.identifies(c.Column().Name) && !t.isRecordKey(c.Column().Name)
+	})
+}
+
+func (t *target) keyMatches(parts []*column.Vector, texts *column.Vector, row int) bool {
+	return !slices.ContainsFunc(t.where, func(c filter.Condition) bool {
+		if part := position(t.format.Key.Columns, c.Column().Name); part >= 0 {
+			return !c.Takes(parts[part].ValueOrNil(row))
+		}
+		return t.isRecordKey(c.Column().Name) && !c.Takes(texts.Value(row))
+	})
+}
+
+// folderMatches reports whether a partition meets the conditions on partition
+// columns, and whether its name spells a value that one of them takes.
+func (t *target) folderMatches(partition string) (spells, admits bool) {
+	folders := strings.Split(partition, "/")
+	for _, c := range t.where {
+		level := position(t.format.PartitionColumns, c.Column().Name)
+		if level < 0 || level >= len(folders) {
+			continue
+		}
+		text := key.FolderText(folders[level])
+		value, err := scalar.Parse([]byte{}, c.Column().Type, text)
+		if (err != nil || !c.Takes(value)) && (text != nil || !c.Takes(nil)) { // null and "" share a folder
+			return false, false
+		}
+		spells = spells || text != nil
+	}
+	return spells, true
+}
+
+var errTooManyKeys = errors.New("too many keys")
+
+// doom is one share of a partition's doomed keys.
+type doom struct {
+	*target
+	takes func(recordKey []byte) bool
+
+	mu    sync.Mutex
+	keys  map[string]bool
+	bytes int64
+}
+
+// spread marks the entries that do not match, but whose key is doomed.
+func (d *doom) spread(ctx context.Context, p *partition) error {
+	for _, step := range []func(context.Context, *file) error{d.collect, d.spare, d.mark} {
+		if err := d.each(ctx, p.files, step); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// visitKeys passes the record keys of a file's entries that are in the share.
+func (d *doom) visitKeys(ctx context.Context, keys change.StoredKeys, visit func(entry int, key []byte)) (entries int, err error) {
+	err = keys.Each(ctx, func(v *column.Vector, _ bool) {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		for row := range v.Len {
+			if key := v.ValueOrNil(row); key != nil && d.takes(key) {
+				visit(entries+row, key)
+			}
+		}
+		entries += v.Len
+	})
+	return entries, err
+}
+
+func (d *doom) withKeys(ctx context.Context, f *file, use func(change.StoredKeys) error) error {
+	return d.snapshot.WithKeys(ctx, f.Slice, d.format, d.fileMemory(), use)
+}
+
+// collect takes the keys that match. What may never be committed dooms nothing.
+func (d *doom) collect(ctx context.Context, f *file) error {
+	if !f.hasMatch() || f.role == pending {
+		return nil
+	}
+	const entryBytes = 64
+	return d.withKeys(ctx, f, func(keys change.StoredKeys) error {
+		var overflow error
+		_, err := d.visitKeys(ctx, keys, func(entry int, key []byte) {
+			switch {
+			case !f.matching.has(entry) || d.keys[string(key)]:
+			case d.bytes > d.means.Memory/4:
+				overflow = errTooManyKeys
+			default:
+				d.keys[string(key)], d.bytes = true, d.bytes+entryBytes+int64(len(key))
+			}
+		})
+		return errors.Join(err, overflow)
+	})
+}
+
+// spare takes out the keys whose live row does not match.
+func (d *doom) spare(ctx context.Context, f *file) error {
+	if f.role != current {
+		return nil
+	}
+	return d.withKeys(ctx, f, func(keys change.StoredKeys) error {
+		_, err := d.visitKeys(ctx, keys, func(entry int, key []byte) {
+			if entry < f.rows && !f.matching.has(entry) {
+				delete(d.keys, string(key))
+			}
+		})
+		return err
+	})
+}
+
+func (d *doom) mark(ctx context.Context, f *file) error {
+	return d.withKeys(ctx, f, func(keys change.StoredKeys) (err error) {
+		stale := index.KeyRange(keys)
+		f.entries, err = d.visitKeys(ctx, keys, func(entry int, key []byte) {
+			if d.keys[string(key)] && !f.matching.has(entry) {
+				f.related.add(entry)
+			}
+			stale = slices.DeleteFunc(stale, func(bound string) bool { return bound == string(key) })
+		})
+		// A bound is only text, so where keys decide, any that outlived its key is suspect.
+		f.staleBound = f.staleBound || slices.ContainsFunc(stale, func(bound string) bool {
+			return d.takes([]byte(bound)) && (d.keys[bound] || d.matchesKeys(f.Partition))
+		})
+		return err
+	})
+}

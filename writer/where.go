@@ -1,0 +1,61 @@
+package writer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/bucketlake/bucketlake/internal/erase"
+	"github.com/bucketlake/bucketlake/reader"
+)
+
+// DeleteWhere removes the rows that meet all the conditions, of which there must
+// be at least one. They are judged in the very snapshot that the commit builds
+// on. If no row matches, nothing is committed and the result has no Instant.
+func DeleteWhere(ctx context.Context, w *Writer, where ...reader.Condition) (Result, error) {
+	select {
+	case w.turn <- struct{}{}:
+		defer func() { <-w.turn }()
+	case <-ctx.Done():
+		return Result{}, ctx.Err()
+	}
+	res, err := erase.Job{Session: w.session, Where: where, Means: w.opts}.Delete(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	return Result{Instant: res.Instant, Deleted: res.Deleted, Stale: res.Stale, FileGroups: res.FileGroups, BytesWritten: res.BytesWritten}, nil
+}
+
+// ErrNotErased is returned by a [Purge] that ran to its end and left something.
+var ErrNotErased = errors.New("the purge is not complete")
+
+// Purged is what a purge did.
+type Purged struct {
+	// Instant is the commit that changed current files, if any had to. Deleted
+	// counts the live rows that it removed.
+	Instant string
+	Deleted int64
+	// Rows and Tombstones were erased from Files. A row counts in each file that had it.
+	Rows, Tombstones, Files int64
+	// Left says why each of some paths, relative to the table, may still hold
+	// what was to be erased.
+	Left map[string]string
+}
+
+// Purge is [DeleteWhere] that also erases the rows from old files and savepoints,
+// with the other versions and the tombstones of their keys. Of a key whose live
+// row does not match, only the versions that match go.
+//
+// It is not atomic, and cannot be undone. After an error the result tells what
+// was done, and the same call finishes the work.
+func Purge(ctx context.Context, w *Writer, where ...reader.Condition) (Purged, error) {
+	res, err := erase.Job{Session: w.session, Where: where, Means: w.opts}.Purge(ctx)
+	p := Purged{Instant: res.Instant, Deleted: res.Deleted, Rows: res.Rows, Tombstones: res.Tombstones, Files: res.Files, Left: make(map[string]string)}
+	for _, l := range res.Left {
+		p.Left[l.Path] = l.Reason
+	}
+	if err == nil && len(res.Left) > 0 {
+		err = fmt.Errorf("%w: %s: %s", ErrNotErased, res.Left[0].Path, res.Left[0].Reason)
+	}
+	return p, err
+}
