@@ -76,3 +76,15 @@ def test_filter_on_a_partition(table, value):
     model = Model(LAYOUTS["odd_partition_values"])
     model.load(table, model.put(model.everyone, 1, ""))
     assert canonical(read(table, ("p", "=", value))) == canonical(row for row in model.rows if row["p"] == value)
+
+
+@pytest.mark.parametrize("table", ["disk", "s3"], indirect=True)
+def test_delete_and_purge(table):
+    first, second = all_types(range(60)), all_types(range(40, 80), 1)
+    instant = table.load(first, "--key", "id", "--buckets", "4")["instant"]
+    table.load(second)
+    table.run("delete", "--where", "id<10")
+    table.run("delete", "--where", "id>=50", "--purge")
+    assert_both_read(table, pa.concat_tables([first[10:40], second[:10]]))
+    assert canonical(table.scan("--as-of", instant)) == canonical(first[:50])
+    table.run("verify")

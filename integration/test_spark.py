@@ -271,6 +271,20 @@ def test_time_travel_and_incremental_reads(hudi, table, model):
     assert canonical(hudi.read(table, options=since)) == canonical(changed)
 
 
+@on(NEWEST)
+def test_purge_of_files_that_hudi_wrote(hudi, table):
+    first, second = all_types(range(20)), all_types(range(10, 20), 1)
+    columns = ["id", "c_string", "c_struct"]
+    table.load(first[:1].select(columns), "--key", "id", "--buckets", "1")
+    hudi.write(table, first.select(columns))
+    instant = table.report("describe")["instant"]
+    hudi.write(table, second.select(columns))
+
+    assert table.report("delete", "--where", "id>=15", "--purge")["purged"]["files"] == 2
+    assert_both_read(hudi, table, pa.concat_tables([first[:10], second[:5]]).select(columns))
+    assert canonical(hudi.read(table, options={"as.of.instant": instant})) == canonical(first[:15].select(columns))
+
+
 @on(*VERSIONS)
 def test_hudi_cleans_and_archives_our_commits(hudi, table, model):
     first = min(Path(table.location, ".hoodie").glob("*.commit"))

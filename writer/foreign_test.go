@@ -3,6 +3,7 @@ package writer_test
 import (
 	"bytes"
 	"reflect"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -66,4 +67,22 @@ func TestAFileWithADoubledKeyIsNotMergedInto(t *testing.T) {
 	w, _, path := tableWithForeignFile(t, 3, 1, 3)
 	_, err := writer.Upsert(t.Context(), w, []listRow{{ID: 3}})
 	wantError(t, err, table.ErrCorrupt, path, `"3" twice`)
+}
+
+func TestPurgingAnUnsortedFile(t *testing.T) {
+	w, store, path := tableWithForeignFile(t, 30, -2, 10)
+	before := tabletest.Current(t, store)[0].Instant
+	sidecar := "." + path + ".crc"
+	tabletest.Put(t, store, sidecar, []byte("Hadoop's checksums"))
+	_, err := writer.Purge(t.Context(), w, reader.Condition{Column: "id", Is: reader.Equal, Value: "-2"})
+	check(t, err)
+	want := []listRow{{30, []*int32{new(int32(30)), new(int32(-30))}}, {10, []*int32{new(int32(10)), new(int32(-10))}}}
+	for _, at := range []string{before, ""} {
+		if got := tabletest.Rows[listRow](t, store, reader.Query{AsOf: at}); !reflect.DeepEqual(got, want) {
+			t.Errorf("as of %q: got %v, want %v", at, got, want)
+		}
+	}
+	if slices.Contains(tabletest.Objects(t, store, ""), sidecar) {
+		t.Error("the checksums of the file that was replaced are still there")
+	}
 }

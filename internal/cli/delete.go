@@ -38,7 +38,7 @@ and exits with 1 if anything is left.`,
 	_ = cmd.MarkFlagRequired("where")
 	flags.BoolVar(&f.purge, "purge", false, "erase the rows from old files and savepoints too")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "count, but change nothing")
-	flags.Var(&f.memory, "memory", "the memory budget; keys past it are spilled")
+	flags.Var(&f.memory, "memory", "the memory budget")
 	flags.StringVar(&f.spillDir, "spill-dir", "", "the `folder` for spills (default the system's temporary folder)")
 	var left int
 	printReport := reporting(cmd, func(cmd *cobra.Command, args []string) (*deleteReport, error) {

@@ -95,9 +95,8 @@ func TestAPurgeThatAnotherOvertakesSaysSo(t *testing.T) {
 
 func TestNoCleanTakesTheMatchThatLeadsToASavepoint(t *testing.T) {
 	p, _ := withSecrets(t)
-	current, opened := tabletest.Current(t, p.store)[0].Path, p.existing()
-	afterCommit := func(name string) bool { return opened(name) && tabletest.Current(t, p.store)[0].Path != current }
-	p.before("open", afterCommit, p.forget).purge(is("email", secretEmail))
+	p.remove(is("id", secretKey))
+	p.before("open", anyFile, p.forget).purge(is("email", secretEmail))
 	p.wantErased(secrets...)
 }
 

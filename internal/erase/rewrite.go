@@ -3,6 +3,7 @@ package erase
 import (
 	"context"
 	"errors"
+	"path"
 	"slices"
 	"sync"
 
@@ -102,6 +103,12 @@ func (r *rewrite) replace(ctx context.Context, f *file, drop bitset) error {
 	size, err := r.excise(ctx, f, f.Slice, drop.has, func() error {
 		if err := r.turn.check(ctx); err != nil {
 			return err
+		}
+		// Hadoop keeps checksums beside a file on disk, and would refuse the new one.
+		if folder, name := path.Split(f.Path); !r.turn.store.Remote() {
+			if err := r.turn.store.Delete(ctx, folder+"."+name+".crc"); err != nil {
+				return err
+			}
 		}
 		return exists(ctx, r.turn.store, f.Path) // a clean that began earlier may have come by
 	})
