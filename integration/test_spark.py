@@ -274,7 +274,7 @@ def test_time_travel_and_incremental_reads(hudi, table, model):
 @on(NEWEST)
 def test_purge_of_files_that_hudi_wrote(hudi, table):
     first, second = all_types(range(20)), all_types(range(10, 20), 1)
-    columns = ["id", "c_string", "c_struct"]
+    columns = ["id", "c_string", "c_map"]
     table.load(first[:1].select(columns), "--key", "id", "--buckets", "1")
     hudi.write(table, first.select(columns))
     instant = table.report("describe")["instant"]
