@@ -112,11 +112,12 @@ type leftover struct {
 
 func (r *deleteReport) text(w io.Writer) error {
 	line, erased, left := "deleted "+counted(r.Deleted, "row")+" in commit "+r.Instant, "erased", "left"
-	if r.DryRun {
+	switch {
+	case r.DryRun:
 		line, erased, left = "would delete "+counted(r.Deleted, "row"), "would erase", "would leave"
-	} else if r.Instant == "" && r.Purged != nil {
+	case r.Instant == "" && r.Purged != nil:
 		line = "no current row matches"
-	} else if r.Instant == "" {
+	case r.Instant == "":
 		line = "no row matches; nothing was committed"
 	}
 	err := printLine(w, "%s", line)

@@ -192,7 +192,7 @@ var lastKeys = regexp.MustCompile(`"last_keys":\[(.*?)\]`)
 func (p people) holding(values ...string) (names []string) {
 	contents := p.decoded()
 	for name, data := range p.objects() {
-		text := append(contents[name], name+data...)
+		text := slices.Concat(contents[name], []byte(name+data))
 		if m := lastKeys.FindStringSubmatch(data); m != nil {
 			for encoded := range strings.SplitSeq(m[1], ",") {
 				key, err := base64.StdEncoding.DecodeString(strings.Trim(encoded, `"`))

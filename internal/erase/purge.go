@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/bucketlake/bucketlake/filegroup"
@@ -12,6 +13,8 @@ import (
 	"github.com/bucketlake/bucketlake/internal/clean"
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
+	"github.com/bucketlake/bucketlake/internal/rebucket"
+	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/table"
 	"github.com/bucketlake/bucketlake/timeline"
 )
@@ -43,6 +46,7 @@ const (
 	Failed         Kind = "failed"
 	CommittedSince Kind = "committed"
 	FolderName     Kind = "folder"
+	MovedAside     Kind = "stray"
 )
 
 // beginningOfTime holds the cleaner back altogether.
@@ -117,7 +121,7 @@ func (p *purge) run(ctx context.Context, now *target, keeper *commit.Write) (com
 		}
 		out.CleanDue, out.ArchiveDue = out.CleanDue || last.CleanDue, out.ArchiveDue || last.ArchiveDue
 	}
-	return out, errors.Join(p.checkNewFiles(ctx), turn.check(ctx))
+	return out, errors.Join(p.checkNewFiles(ctx), p.noteStrays(ctx), turn.check(ctx))
 }
 
 // purgeSource is the checkpoint that a purge moves once it has replaced old files.
@@ -216,7 +220,17 @@ func (p *purge) preview(ctx context.Context, t *target, tl *timeline.Timeline) e
 		p.noteFolder(t, part)
 		part.files = nil
 	}
-	return nil
+	return p.noteStrays(ctx)
+}
+
+// noteStrays reports what repairs have moved aside. It is no part of the table,
+// and may be anything, so it is not searched.
+func (p *purge) noteStrays(ctx context.Context) error {
+	entries, err := storage.Of(p.Session.Table()).List(ctx, rebucket.StrayFolder)
+	for _, e := range entries {
+		p.Left = append(p.Left, Leftover{MovedAside, path.Join(rebucket.StrayFolder, e.Name), "a repair moved files here, which were not searched; delete them"})
+	}
+	return err
 }
 
 // checkNewFiles searches the files that have appeared since the purge began.

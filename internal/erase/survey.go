@@ -112,7 +112,8 @@ func (t *target) survey(ctx context.Context, p *partition) error {
 		return err
 	}
 	// A key may be left in nothing but a key range.
-	if !slices.ContainsFunc(p.files, (*file).hasMatch) && !(t.hasBloom() && t.matchesKeys(p.path)) {
+	inRange := t.hasBloom() && t.matchesKeys(p.path)
+	if !inRange && !slices.ContainsFunc(p.files, (*file).hasMatch) {
 		return nil
 	}
 	// Keys are taken a share at a time, with as many shares as it takes to fit in memory.

@@ -15,8 +15,8 @@ import (
 	"github.com/bucketlake/bucketlake/timeline"
 )
 
-// strayFolder has a folder for each repair, so that no file replaces another.
-const strayFolder = ".hoodie/.bucketlake/stray"
+// StrayFolder has a folder for each repair, so that no file replaces another.
+const StrayFolder = ".hoodie/.bucketlake/stray"
 
 // Repair mends what verify finds and can be mended without losing a row. Each
 // step leaves a table that a later repair can go on from.
@@ -93,7 +93,7 @@ func (o *Outcome) moveIdleStrays(ctx context.Context, tbl *table.Table, findings
 			continue
 		}
 		if o.MovedTo == "" {
-			o.MovedTo = path.Join(strayFolder, timeline.FormatTime(time.Now()))
+			o.MovedTo = path.Join(StrayFolder, timeline.FormatTime(time.Now()))
 		}
 		if err := storage.Of(tbl).Move(ctx, f.File, path.Join(o.MovedTo, f.File)); err != nil {
 			return fmt.Errorf("moving %s aside: %w", f.File, err)
