@@ -61,10 +61,14 @@ func (w *Write) confirm() { w.confirmed.Store(time.Now().UnixNano()) }
 // file is stored, so that a writer that wakes from a long stall stores no more.
 // It asks the store only now and then.
 func (w *Write) CheckAlive(ctx context.Context) error {
-	asked := time.Now()
-	if asked.Sub(time.Unix(0, w.confirmed.Load())).Abs() < timingOf(ctx).Lease/2 {
+	if time.Since(time.Unix(0, w.confirmed.Load())).Abs() < timingOf(ctx).Lease/2 {
 		return nil
 	}
+	return w.askAlive(ctx)
+}
+
+func (w *Write) askAlive(ctx context.Context) error {
+	asked := time.Now()
 	h, err := head.Read(ctx, w.store)
 	if err == nil {
 		err = w.checkListed(h)

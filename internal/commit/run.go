@@ -9,6 +9,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/timeline"
 )
 
@@ -82,7 +83,10 @@ func (r *run) try(ctx context.Context) (Outcome, error) {
 	r.recover(ctx, w.began)
 	var m *timeline.Metadata
 	if err = w.checkClaims(w.began.Head); err == nil {
-		m, err = r.attempt(ctx, w)
+		m, err = r.attempt(storage.WatchStragglers(ctx, &w.straggling), w)
+	}
+	if err == nil && m == nil {
+		err = w.askAlive(ctx) // once fenced, it may have read a table that was being cleaned
 	}
 	r.release(ctx)
 	if r.last = w; err != nil || m == nil {

@@ -82,9 +82,15 @@ func ReadCheckpoints(ctx context.Context, tl *timeline.Timeline, time string) (C
 	return all, nil
 }
 
-// Checkpoints returns the current checkpoints. A commit that is decided counts.
+// Checkpoints returns the current checkpoints. A commit that is decided counts, and
+// the head is replaced if need be, so that no decision on its way lands later.
 func (s *Session) Checkpoints(ctx context.Context) (Checkpoints, error) {
-	if _, err := s.View(ctx); err != nil {
+	if _, err := s.Update(ctx, func(v *View) error {
+		if len(v.Head.Pending) == 0 || s.Table().Settings().SingleWriter {
+			return ErrNoChange
+		}
+		return nil
+	}); err != nil {
 		return nil, err
 	}
 	tl, err := timeline.Load(ctx, s.Table())

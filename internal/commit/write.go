@@ -37,6 +37,8 @@ type Write struct {
 	markers []avrometa.Marker
 	// uploading is set from marking until every file is known to be stored.
 	uploading bool
+	// straggling is set once a request for one of its files was given up.
+	straggling atomic.Bool
 	// stopBeating ends the heartbeat, and confirmed is when the head was last seen
 	// to list the write, in Unix nanoseconds.
 	stopBeating func()
@@ -131,6 +133,7 @@ func (w *Write) announce(ctx context.Context) error {
 	if err := w.startBeating(ctx); err != nil {
 		return err
 	}
+	ctx = storage.WatchStragglers(ctx, &w.straggling)
 	if err := w.store.Put(ctx, w.Instant.Path(), nil, storage.Condition{Absent: true}); err != nil {
 		return err
 	}
@@ -148,7 +151,7 @@ func (w *Write) abort(ctx context.Context) {
 	time := w.Instant.Time
 	var err error
 	markers := markerFiles(time)
-	if w.uploading && w.store.Remote() { // a request that was given up may still land
+	if w.uploading && w.store.Remote() || w.straggling.Load() { // a request that was given up may still land
 		err, markers = w.session.rollBack(ctx, w.Instant, false), nil
 	}
 	for _, names := range [][]string{

@@ -93,6 +93,9 @@ func (s *s3Store) Put(ctx context.Context, name string, data []byte, cond Condit
 	mayHaveLanded := false
 	watch := afterEachTry("BucketlakeWatch", func(_ context.Context, err error) {
 		mayHaveLanded = mayHaveLanded || !turnedAway(err)
+		if err != nil && !turnedAway(err) {
+			noteStraggler(ctx)
+		}
 	})
 	options := []func(*s3.Options){metered(putRequest), watch}
 	if cond != (Condition{}) {
