@@ -59,7 +59,7 @@ func (w *Write) check(ctx context.Context, v *View) error {
 		return w.conflict("Hudi has archived commits that this write had not seen")
 	}
 	for _, in := range commits {
-		if w.Timeline.Committed(in.Time) {
+		if w.Timeline.Committed(in.Time) || w.checked[in.Time] {
 			continue
 		}
 		m, err := v.Metadata(ctx, in)
@@ -72,6 +72,7 @@ func (w *Write) check(ctx context.Context, v *View) error {
 		if err := w.checkCheckpoints(in, m); err != nil {
 			return err
 		}
+		w.checked[in.Time] = true
 	}
 	return nil
 }

@@ -43,6 +43,9 @@ type Write struct {
 	// to list the write, in Unix nanoseconds.
 	stopBeating func()
 	confirmed   atomic.Int64
+	// checked has the commits that are known not to conflict. A long write could never
+	// catch up with a busy table if it read them all again after each new one.
+	checked map[string]bool
 	// decided is set while the write may have been committed.
 	decided bool
 }
@@ -53,7 +56,7 @@ func (s *Session) begin(ctx context.Context, intent Intent, ticket int64) (*Writ
 	if err != nil {
 		return nil, err
 	}
-	w := &Write{Table: tbl, session: s, store: storage.Of(tbl), scope: intent.Scope, ticket: ticket, token: presence.Announce(), stopBeating: func() {}}
+	w := &Write{Table: tbl, session: s, store: storage.Of(tbl), scope: intent.Scope, ticket: ticket, token: presence.Announce(), stopBeating: func() {}, checked: make(map[string]bool)}
 	w.confirm()
 	if w.began, err = s.Update(ctx, func(v *View) error { return w.enlist(ctx, v, intent) }); err != nil {
 		w.withdraw(ctx)

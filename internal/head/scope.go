@@ -9,6 +9,8 @@ type Scope struct {
 	// Partitions holds sorted bucket numbers, those with no file included. A
 	// partition with none is meant whole.
 	Partitions map[string][]int `json:"partitions,omitempty"`
+	// Checkpoints is set if the write moves any. They are part of the whole table.
+	Checkpoints bool `json:"checkpoints,omitempty"`
 }
 
 // Covers reports whether the scope has any of the given buckets of a partition,
@@ -21,14 +23,15 @@ func (s Scope) Covers(partition string, buckets ...int) bool {
 	}))
 }
 
-// Overlaps reports whether two scopes have a bucket in common.
+// Overlaps reports whether two scopes have a bucket in common, or one is the whole
+// table and the other is not empty.
 func (s Scope) Overlaps(other Scope) bool {
 	for partition, buckets := range other.Partitions {
 		if s.Covers(partition, buckets...) {
 			return true
 		}
 	}
-	return other.Table && (s.Table || len(s.Partitions) > 0)
+	return other.Table && (s.Table || len(s.Partitions) > 0 || s.Checkpoints) || s.Table && other.Checkpoints
 }
 
 // Coarse returns a scope that covers s and is small enough for the head.

@@ -149,7 +149,7 @@ func (s *Stage) attempt(ctx context.Context, w *commit.Write, op Operation, res 
 }
 
 func (s *Stage) scope(op Operation) commit.Scope {
-	scope := commit.Scope{Table: op == OverwriteTable, Partitions: make(map[string][]int)}
+	scope := commit.Scope{Table: op == OverwriteTable, Partitions: make(map[string][]int), Checkpoints: len(s.checkpoints) > 0}
 	for _, g := range s.groups {
 		scope.Partitions[g.partition] = append(scope.Partitions[g.partition], g.bucket)
 	}
