@@ -36,20 +36,20 @@ func (s *Session) recover(ctx context.Context, v *View) {
 
 // Recover rolls back dead writers, as each write does when it begins.
 func (s *Session) Recover(ctx context.Context) error {
-	_, err := s.await(ctx, func(*View) (bool, error) { return true, nil })
-	return err
+	return s.await(ctx, "", func(*View) (bool, error) { return true, nil })
 }
 
-// AwaitWrites returns a view in which no write is pending up to a time, or with ""
-// up to the newest commit. Its table as of then will not change.
-func (s *Session) AwaitWrites(ctx context.Context, time string) (*View, error) {
-	return s.await(ctx, func(v *View) (bool, error) {
+// Hold calls use with a view in which no write is pending up to a time, or with ""
+// up to the newest commit. Its table as of then will not change, and no clean that
+// starts later passes it until use returns, or stalls past the lease.
+func (s *Session) Hold(ctx context.Context, time string, use func(*View) error) error {
+	return s.await(ctx, time, func(v *View) (bool, error) {
 		if commits := v.Commits(); len(commits) > 0 { // the first view is from before the awaiting write
 			time = min(cmp.Or(time, commits[len(commits)-1].Time), commits[len(commits)-1].Time)
 		}
 		open := openWrites(v)
 		if len(open) == 0 || open[0] > time || !slices.ContainsFunc(v.Commits(), func(in timeline.Instant) bool { return in.Time > open[0] }) {
-			return true, nil
+			return true, use(v)
 		}
 		if _, own := v.Head.Pending[open[0]]; !own && !v.rolledBack {
 			return false, fault.Errorf(fault.ErrConflict, "Hudi's write %s to %s is pending; try again when it has ended", open[0], s.store().URL())
@@ -59,25 +59,25 @@ func (s *Session) AwaitWrites(ctx context.Context, time string) (*View, error) {
 }
 
 // await rolls back dead writers until done. It has a write of its own meanwhile,
-// whose heartbeat shows the store's time.
-func (s *Session) await(ctx context.Context, done func(*View) (bool, error)) (*View, error) {
-	w, err := s.begin(ctx, Intent{Action: timeline.Commit}, 0)
+// whose heartbeat shows the store's time, and which keeps the table as of keep.
+func (s *Session) await(ctx context.Context, keep string, done func(*View) (bool, error)) error {
+	w, err := s.begin(ctx, Intent{Action: timeline.Commit, Keep: keep}, 0)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer w.abort(ctx)
 	for v, start := w.began, time.Now(); ; {
 		if err := s.rollBackDead(ctx, v); err != nil {
-			return nil, err
+			return err
 		}
 		if ok, err := done(v); ok || err != nil {
-			return v, err
+			return err
 		}
 		if err := pauseSince(ctx, start); err != nil {
-			return nil, err
+			return err
 		}
 		if v, err = s.Current(ctx); err != nil {
-			return nil, err
+			return err
 		}
 	}
 }

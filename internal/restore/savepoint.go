@@ -24,12 +24,17 @@ func savepointFile(time string, state timeline.State) string {
 }
 
 // Save keeps the files of the table as of a time, or with "" as of now, from being
-// cleaned. It returns the commit that it pinned.
-func Save(ctx context.Context, s *commit.Session, at string) (string, error) {
-	v, err := s.AwaitWrites(ctx, at)
-	if err != nil {
-		return "", err
-	}
+// cleaned. It returns the commit that it pinned. A failure may leave the savepoint,
+// as another call may have reported it by then.
+func Save(ctx context.Context, s *commit.Session, at string) (instant string, err error) {
+	err = s.Hold(ctx, at, func(v *commit.View) (err error) {
+		instant, err = save(ctx, s, v, at)
+		return err
+	})
+	return instant, err
+}
+
+func save(ctx context.Context, s *commit.Session, v *commit.View, at string) (string, error) {
 	snapshot, err := asOf(ctx, s.Table(), v.Timeline, min(cmp.Or(at, v.Settled()), v.Settled()))
 	if err != nil {
 		return "", err
@@ -47,8 +52,11 @@ func Save(ctx context.Context, s *commit.Session, at string) (string, error) {
 	if err != nil || slices.Contains(v.Savepoints(), instant) {
 		return instant, err
 	}
-	// A cleaner that has not yet moved the head will see the savepoint once it has moved.
-	if err = store.Put(ctx, savepointFile(instant, timeline.Completed), data, storage.Condition{}); err == nil {
+	name := savepointFile(instant, timeline.Completed)
+	err = store.Put(ctx, name, data, storage.Condition{Absent: true})
+	own := err == nil
+	if own || errors.Is(err, storage.ErrPrecondition) {
+		// A cleaner that has not yet moved the head will see the savepoint once it has moved.
 		_, err = s.Update(ctx, func(v *commit.View) error {
 			if v.Head.Epoch++; v.Head.Cleaned > instant {
 				return fault.Errorf(fault.ErrExpired, "commit %s of %s was cleaned while it was being pinned", instant, store.URL())
@@ -56,8 +64,11 @@ func Save(ctx context.Context, s *commit.Session, at string) (string, error) {
 			return nil
 		})
 	}
+	if own && errors.Is(err, fault.ErrExpired) {
+		err = errors.Join(err, store.Delete(context.WithoutCancel(ctx), name))
+	}
 	if err != nil {
-		return "", errors.Join(err, store.Delete(context.WithoutCancel(ctx), savepointFile(instant, timeline.Completed)))
+		return "", err
 	}
 	return instant, nil
 }
