@@ -22,6 +22,11 @@ type CleanResult struct {
 // writers, deletes the files that were replaced longer ago than
 // [table.Settings.KeepHistory], and archives old instants.
 func (w *Writer) Clean(ctx context.Context) (CleanResult, error) {
+	end, err := w.takeTurnIfSingle(ctx)
+	if err != nil {
+		return CleanResult{}, err
+	}
+	defer end()
 	res, err := clean.Run(ctx, w.session)
 	if err != nil {
 		return CleanResult{}, err
@@ -38,11 +43,21 @@ func (w *Writer) Savepoint(ctx context.Context, at string) (instant string, err 
 			return "", err
 		}
 	}
+	end, err := w.takeTurnIfSingle(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer end()
 	return restore.Save(ctx, w.session, at)
 }
 
 // RemoveSavepoint lets the next clean delete the files that only this savepoint held.
 func (w *Writer) RemoveSavepoint(ctx context.Context, instant string) error {
+	end, err := w.takeTurnIfSingle(ctx)
+	if err != nil {
+		return err
+	}
+	defer end()
 	return restore.Unsave(ctx, w.session, instant)
 }
 

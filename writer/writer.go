@@ -119,6 +119,15 @@ func (w *Writer) takeTurn(ctx context.Context) error {
 
 func (w *Writer) endTurn() { <-w.turn }
 
+// takeTurnIfSingle is for upkeep, which can run beside a commit only if the store
+// keeps the two apart.
+func (w *Writer) takeTurnIfSingle(ctx context.Context) (end func(), err error) {
+	if !w.session.Table().Settings().SingleWriter {
+		return func() {}, nil
+	}
+	return w.endTurn, w.takeTurn(ctx)
+}
+
 // Checkpoint returns the position that [Tx.Checkpoint] last committed for a source,
 // or "" if none was. A commit of unknown outcome is settled first.
 func (w *Writer) Checkpoint(ctx context.Context, source string) (string, error) {
