@@ -82,6 +82,27 @@ func ReadCheckpoints(ctx context.Context, tl *timeline.Timeline, time string) (C
 	return all, nil
 }
 
+// PositionsAfter returns the positions that the commits after a time moved a source to.
+func PositionsAfter(ctx context.Context, tl *timeline.Timeline, source, time string) (positions []string, _ error) {
+	for in, err := range tl.After(ctx, time) {
+		if err != nil {
+			return nil, err
+		}
+		m, err := tl.Metadata(ctx, in)
+		if err != nil {
+			return nil, err
+		}
+		own, err := checkpointsOf(in, m)
+		if err != nil {
+			return nil, err
+		}
+		if c := own[source]; c.Instant == in.Time {
+			positions = append(positions, c.Position)
+		}
+	}
+	return positions, nil
+}
+
 // Checkpoints returns the current checkpoints. A commit that is decided counts, and
 // the head is replaced if need be, so that no decision on its way lands later.
 func (s *Session) Checkpoints(ctx context.Context) (Checkpoints, error) {
