@@ -146,3 +146,18 @@ func TestAFencedWriteThatFoundNothingToDoLooksAgain(t *testing.T) {
 		t.Errorf("the write went by the files %v", found)
 	}
 }
+
+// A purge runs inside such a write, and must not run twice.
+func TestAFencedWriteWithNoScopeIsNotRepeated(t *testing.T) {
+	rival, _ := newItems(t)
+	attempts := 0
+	_, err := commit.NewSession(rival.Table(), nil).Run(t.Context(), commit.Intent{Action: timeline.Commit}, func(ctx context.Context, _ *commit.Write) (*timeline.Metadata, error) {
+		attempts++
+		time.Sleep(20 * time.Millisecond)
+		_, err := rival.Clean(archivingSoon(ctx, 12*time.Millisecond))
+		return nil, err
+	})
+	if check(t, err); attempts != 1 {
+		t.Errorf("it made %d attempts", attempts)
+	}
+}

@@ -9,7 +9,9 @@ import (
 	"github.com/bucketlake/bucketlake/internal/head"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/storage/storagetest"
+	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/writer"
 )
 
 // With no conditional writes, a head that two calls replace at once loses the changes of one.
@@ -40,6 +42,9 @@ func TestASingleWritersUpkeepWaitsForItsCommit(t *testing.T) {
 		func(ctx context.Context) { _, _ = w.Clean(ctx) },
 		func(ctx context.Context) { _, _ = w.Savepoint(ctx, "") },
 		func(ctx context.Context) { _ = w.RemoveSavepoint(ctx, saved) },
+		func(ctx context.Context) {
+			_, _ = writer.Purge(ctx, w, reader.Condition{Column: "id", Is: reader.Equal, Value: "2"})
+		},
 	}
 	upsert(t, w, item{1, "eu", 1, "a"})
 }

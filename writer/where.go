@@ -49,6 +49,11 @@ type Purged struct {
 // It is not atomic, and cannot be undone. After an error the result tells what
 // was done, and the same call finishes the work.
 func Purge(ctx context.Context, w *Writer, where ...reader.Condition) (Purged, error) {
+	end, err := w.takeTurnIfSingle(ctx)
+	if err != nil {
+		return Purged{}, err
+	}
+	defer end()
 	res, err := erase.Job{Session: w.session, Where: where, Means: w.opts}.Purge(ctx)
 	p := Purged{Instant: res.Instant, Deleted: res.Deleted, Rows: res.Rows, Tombstones: res.Tombstones, Files: res.Files, Left: make(map[string]string)}
 	for _, l := range res.Left {

@@ -85,7 +85,7 @@ func (r *run) try(ctx context.Context) (Outcome, error) {
 	if err = w.checkClaims(w.began.Head); err == nil {
 		m, err = r.attempt(storage.WatchStragglers(ctx, &w.straggling), w)
 	}
-	if err == nil && m == nil {
+	if err == nil && m == nil && !w.scope.Empty() {
 		err = w.askAlive(ctx) // once fenced, it may have read a table that was being cleaned
 	}
 	r.release(ctx)

@@ -13,6 +13,9 @@ type Scope struct {
 	Checkpoints bool `json:"checkpoints,omitempty"`
 }
 
+// Empty reports whether the scope has no part of the table.
+func (s Scope) Empty() bool { return !s.Table && len(s.Partitions) == 0 && !s.Checkpoints }
+
 // Covers reports whether the scope has any of the given buckets of a partition,
 // or with none given, any part of it.
 func (s Scope) Covers(partition string, buckets ...int) bool {
@@ -31,7 +34,7 @@ func (s Scope) Overlaps(other Scope) bool {
 			return true
 		}
 	}
-	return other.Table && (s.Table || len(s.Partitions) > 0 || s.Checkpoints) || s.Table && other.Checkpoints
+	return other.Table && !s.Empty() || s.Table && !other.Empty()
 }
 
 // Coarse returns a scope that covers s and is small enough for the head.
