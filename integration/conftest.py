@@ -1,9 +1,11 @@
 import os
 import uuid
+from contextlib import ExitStack
 
 import duckdb
 import pytest
 
+from support import spark
 from support.table import Table
 
 
@@ -30,3 +32,24 @@ def table(request, tmp_path):
 def duck():
     with duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False}) as db:
         yield db
+
+
+@pytest.fixture(scope="session")
+def releases(tmp_path_factory):
+    """Starts a release's JVM, and stops the one before."""
+    running = {}
+    with ExitStack() as stack:
+
+        def switch_to(version):
+            if version not in running:
+                stack.close()
+                running.clear()
+                running[version] = stack.enter_context(spark.start(version, tmp_path_factory.mktemp("spark")))
+            return running[version]
+
+        yield switch_to
+
+
+@pytest.fixture
+def hudi(releases, version):
+    return releases(version)

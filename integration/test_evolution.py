@@ -10,9 +10,7 @@ from py4j.protocol import Py4JJavaError
 import test_hudi_rs
 from support.rows import canonical
 from support.table import CommandError
-from test_spark import NEWEST, VERSIONS, assert_both_read, hudi, on, releases
-
-__all__ = ["hudi", "releases"]
+from test_spark import NEWEST, VERSIONS, assert_both_read, on
 
 INT, BIGINT, FLOAT, DOUBLE = pa.int32(), pa.int64(), pa.float32(), pa.float64()
 POINT, LABELLED = pa.struct({"x": INT}), pa.struct({"x": INT, "label": pa.string()})

@@ -9,9 +9,7 @@ import pytest
 
 import test_hudi_rs
 from support.rows import canonical
-from test_spark import NEWEST, assert_both_read, hudi, on, releases
-
-__all__ = ["hudi", "releases"]
+from test_spark import NEWEST, assert_both_read, on
 
 # Murmur hashes four bytes at a time, and Java's bytes are signed, so each length of tail matters. The last
 # two characters sort one way in UTF-8 and the other in Java's UTF-16, which the key ranges must follow.

@@ -1,7 +1,6 @@
 """Hudi and bucketlake take turns on one table."""
 
 import re
-from contextlib import ExitStack
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -11,7 +10,6 @@ import pyarrow.parquet as pq
 import pytest
 from py4j.protocol import Py4JJavaError
 
-from support import spark
 from support.rows import canonical
 from support.samples import LAYOUTS, Model, all_types, decimals, timestamps
 from support.table import CommandError
@@ -22,27 +20,6 @@ OPERATION = "hoodie.datasource.write.operation"
 
 def on(*versions):
     return pytest.mark.parametrize("version", versions)
-
-
-@pytest.fixture(scope="module")
-def releases(tmp_path_factory):
-    """Starts a release's JVM, and stops the one before. conftest.py sorts the tests by release."""
-    running = {}
-    with ExitStack() as stack:
-
-        def switch_to(version):
-            if version not in running:
-                stack.close()
-                running.clear()
-                running[version] = stack.enter_context(spark.start(version, tmp_path_factory.mktemp("spark")))
-            return running[version]
-
-        yield switch_to
-
-
-@pytest.fixture
-def hudi(releases, version):
-    return releases(version)
 
 
 @pytest.fixture
