@@ -2,7 +2,10 @@
 
 import os
 import sys
+import time
+import uuid
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -35,9 +38,34 @@ class Hudi:
         with self._frame(rows) as frame:
             frame.write.format("hudi").options(**options or {}).mode("append").save(table.location)
 
+    @contextmanager
+    def slow_write(self, table: Table, rows: pa.Table, options: dict[str, str]) -> Iterator[Future[None]]:
+        """Yields an upsert that has taken its instant, and for two seconds runs the query for its row."""
+        jvm: Any = self.spark.sparkContext._jvm
+        sign = f"test.{uuid.uuid4().hex}"
+        dawdle = (
+            f"concat(java_method('java.lang.System', 'setProperty', '{sign}', 'running'),"
+            " java_method('java.lang.Thread', 'sleep', 2000L)) != ''"
+        )
+        with self._frame(rows) as frame, ThreadPoolExecutor() as pool:
+            writer = frame.where(dawdle).repartition(2).write.format("hudi").options(**options).mode("append")
+            write = pool.submit(writer.save, table.location)
+            while not (jvm.System.getProperty(sign) or write.done()):
+                time.sleep(0.02)
+            yield write
+
     def bucket(self, record_key: str, hash_fields: str, buckets: int) -> int:
         jvm: Any = self.spark.sparkContext._jvm
         return int(jvm.org.apache.hudi.index.bucket.BucketIdentifier.getBucketId(record_key, hash_fields, buckets))
+
+    def archived(self, table: Table) -> dict[str, str]:
+        """Returns the action of each completed instant that Hudi finds in the archive."""
+        jvm: Any = self.spark.sparkContext._jvm
+        context: Any = self.spark.sparkContext._jsc
+        client = jvm.org.apache.hudi.common.table.HoodieTableMetaClient.builder().setBasePath(table.location)
+        client.setConf(jvm.org.apache.hudi.hadoop.fs.HadoopFSUtils.getStorageConf(context.hadoopConfiguration()))
+        instants = client.build().getArchivedTimeline().filterCompletedInstants().getInstants()
+        return {i.getTimestamp() if self.version < "1" else i.requestedTime(): i.getAction() for i in instants}
 
     @contextmanager
     def three_level_lists(self) -> Iterator[None]:

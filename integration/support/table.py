@@ -2,8 +2,13 @@
 
 import json
 import os
+import signal
 import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import pyarrow as pa
@@ -33,9 +38,51 @@ class Table:
         return json.loads(self.run(command, *args, "--json"))
 
     def load(self, rows: pa.Table, *flags: str) -> Any:
-        source = self.scratch / "input.parquet"
-        pq.write_table(rows, source)
-        return self.report("load", source, *flags)
+        with self._input(rows) as source:
+            return self.report("load", source, *flags)
+
+    @contextmanager
+    def held_load(self, rows: pa.Table) -> Iterator[tuple[subprocess.Popen[bytes], str]]:
+        """Yields a load into a table on disk, and its instant, stopped with all done but the commit.
+
+        It goes on after SIGCONT, and is killed when the block ends.
+        """
+        lock, own = Path(self.location, ".hoodie/lock"), Path(self.location, ".hoodie/.bucketlake")
+        before = set(own.glob("staged-*"))
+        lock.touch(exist_ok=False)
+        with (
+            self._input(rows) as source,
+            subprocess.Popen([os.environ["BUCKETLAKE"], "load", self.location, source]) as process,
+        ):
+            try:
+                while not (staged := set(own.glob("staged-*[0-9]")) - before):
+                    assert process.poll() is None, "the load did not wait for Hudi's lock"
+                    time.sleep(0.01)
+                process.send_signal(signal.SIGSTOP)
+                os.waitpid(process.pid, os.WUNTRACED)
+                lock.unlink()
+                yield process, staged.pop().name.removeprefix("staged-")
+            finally:
+                process.kill()
+
+    def killed_load(self, rows: pa.Table) -> str:
+        """Leaves the files of a load that never commits, and returns its instant."""
+        with self.held_load(rows) as (_, instant):
+            return instant
+
+    def instants(self, action: str) -> list[str]:
+        """Returns the completed instants of a table on disk, oldest first."""
+        return sorted(file.stem for file in Path(self.location, ".hoodie").glob(f"[0-9]*.{action}"))
+
+    def written_at(self, instant: str) -> list[Path]:
+        """Returns an instant's base files in a table on disk."""
+        return list(Path(self.location).glob(f"**/0*_{instant}.parquet"))
+
+    @contextmanager
+    def _input(self, rows: pa.Table) -> Iterator[str]:
+        with NamedTemporaryFile(dir=self.scratch, suffix=".parquet") as file:
+            pq.write_table(rows, file.name)
+            yield file.name
 
     def scan(self, *flags: str) -> pa.Table:
         return pq.read_table(pa.BufferReader(self.run("scan", "--format", "parquet", *flags)))
