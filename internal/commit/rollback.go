@@ -20,7 +20,7 @@ import (
 )
 
 // No fence stops a Hudi writer, so it is given far longer than its own limit of
-// ten missed minutes. One that believes itself alone has no heartbeat at all.
+// two missed minutes. One that believes itself alone has no heartbeat at all.
 const (
 	hudiLease       = 20 * time.Minute
 	silentHudiLease = 24 * time.Hour
