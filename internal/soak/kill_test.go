@@ -104,7 +104,7 @@ func kills(t *testing.T, location string) {
 	w := open(t, store)
 	position, err := w.Checkpoint(t.Context(), victimSource)
 	check(t, err)
-	check(t, upkeep(impatient(t.Context()), w))
+	check(t, upkeep(t.Context(), w)) // a process that died on this machine needs no lease to pass
 	found, err := read(t.Context(), store)
 	if check(t, err); position != strconv.Itoa(len(found)) {
 		t.Errorf("the checkpoint is %q, and the table has %d batches", position, len(found))

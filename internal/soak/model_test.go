@@ -182,7 +182,9 @@ func span(first, last int) (numbers []int) {
 	return numbers
 }
 
+const shortLease = 30 * time.Millisecond
+
 // impatient makes a writer take any other for dead almost at once, and archive soon.
 func impatient(ctx context.Context) context.Context {
-	return commit.WithTiming(ctx, commit.Timing{Lease: 30 * time.Millisecond, Now: time.Now, Active: 2})
+	return commit.WithTiming(ctx, commit.Timing{Lease: shortLease, Now: time.Now, Active: 2})
 }

@@ -124,7 +124,11 @@ const firstLater, lastLater = 100, 103
 func moveOn(ctx context.Context, store storage.Store, first, last int) error {
 	w, err := writer.Open(ctx, "", options(store))
 	if err == nil {
-		err = write(impatient(ctx), w, first, last)
+		err = write(impatient(ctx), w, first, first)
+	}
+	if err == nil {
+		time.Sleep(shortLease + 10*time.Millisecond) // the first has seen who is silent
+		err = write(impatient(ctx), w, first+1, last)
 	}
 	if err == nil {
 		err = upkeep(impatient(ctx), w)
