@@ -182,17 +182,14 @@ func newCrowd(t *testing.T, store storage.Store) *crowd {
 // misbehave makes the server refuse requests and lose replies.
 func (c *crowd) misbehave(server *s3test.Server) {
 	server.Hook(func(r s3test.Request) s3test.Fault {
-		switch {
-		case r.Conditional && c.oneIn(20):
-			return s3test.Conflict
-		case r.Conditional && c.oneIn(40):
-			return s3test.PreconditionFailed
-		case c.oneIn(50):
-			return s3test.SlowDown
-		case c.oneIn(100), r.Conditional && c.oneIn(20):
-			return s3test.DropReply
-		case c.oneIn(100):
-			return s3test.FailAfter
+		faults := []s3test.Fault{s3test.SlowDown, s3test.DropReply, s3test.FailAfter}
+		if r.Conditional { // these decide things, so they fail most
+			faults = append(faults, s3test.Conflict, s3test.PreconditionFailed, s3test.DropReply, s3test.Conflict, s3test.DropReply)
+		}
+		for _, fault := range faults {
+			if c.oneIn(70) {
+				return fault
+			}
 		}
 		return nil
 	})
