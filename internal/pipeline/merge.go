@@ -26,7 +26,7 @@ const uploadMemory = 16 << 20
 func (s *Stage) share(memory int64, groups int, remote bool) (workers, waiting int, each int64) {
 	workers = max(min(s.opts.Parallel, groups), 1)
 	if !remote {
-		return workers, workers, memory / int64(workers)
+		return workers, 4 * workers, memory / int64(workers)
 	}
 	// A worker waits for requests much of the time, so more of them keep the cores busy.
 	workers = max(min(4*workers, groups, int(memory/(4*uploadMemory))), min(workers, int(memory/(2*uploadMemory))), 1)
