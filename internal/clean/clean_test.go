@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bucketlake/bucketlake/internal/clean"
+	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/storage/storagetest"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
 	"github.com/bucketlake/bucketlake/reader"
@@ -115,12 +116,26 @@ func TestASavepointMadeWhileACleanIsPlannedIsHonored(t *testing.T) {
 	})
 }
 
-func TestASavepointThatACleanOvertakesIsRefused(t *testing.T) {
+func TestASavepointUnderWayHoldsACleanBack(t *testing.T) {
+	withTable(t, func(f fixture) {
+		old, current := f.upsert("eu", 1), f.upsert("eu", 2)
+		time.Sleep(history + time.Second)
+		f.interrupted("put", ".hoodie/"+old+".savepoint", func() { f.clean() }).save(old)
+		f.clean()
+		f.wantFiles("eu", old, current)
+	})
+}
+
+func TestASavepointThatStallsUntilItsFilesAreCleanedIsRefused(t *testing.T) {
 	withTable(t, func(f fixture) {
 		old := f.upsert("eu", 1)
 		f.upsert("eu", 2)
 		time.Sleep(history + time.Second)
-		late := f.interrupted("put", ".hoodie/"+old+".savepoint", func() { f.clean() })
+		late := f.interrupted("put", ".hoodie/"+old+".savepoint", func() {
+			time.Sleep(2 * time.Second)
+			_, err := clean.Run(commit.WithTiming(f.Context(), commit.Timing{Lease: time.Second, Now: time.Now}), f.session())
+			check(f, err)
+		})
 		if _, err := late.writer().Savepoint(f.Context(), old); !errors.Is(err, table.ErrExpired) || len(f.timeline().Savepoints()) > 0 {
 			f.Errorf("got %v, and the savepoints %q", err, f.timeline().Savepoints())
 		}

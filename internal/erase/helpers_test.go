@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/bucketlake/bucketlake/filegroup"
@@ -129,15 +130,24 @@ func (p people) through(around func(storagetest.Call, func() error) error) peopl
 
 // before runs event once, ahead of the first call of op on a data file that meets when.
 func (p people) before(op string, when func(name string) bool, event func()) people {
+	var mu sync.Mutex
 	done := false
+	due := func(name string) bool {
+		mu.Lock()
+		defer mu.Unlock()
+		if done {
+			return false
+		}
+		done = when(name)
+		return done
+	}
 	p.Cleanup(func() {
 		if !done {
 			p.Errorf("the %s never came", op)
 		}
 	})
 	return p.through(func(c storagetest.Call, do func() error) error {
-		if c.Op == op && isData(c.Name) && !done && when(c.Name) {
-			done = true
+		if c.Op == op && isData(c.Name) && due(c.Name) {
 			event()
 		}
 		return do()
