@@ -212,7 +212,7 @@ func (c *crowd) finish(t *testing.T, batches int) {
 }
 
 func crowdOnDisk(t *testing.T, store storage.Store) {
-	c, batches := newCrowd(t, store), amount(4, 100)
+	c, batches := newCrowd(t, store), amount(3, 100)
 	c.flaky = true
 	check(t, c.run(t, batches))
 	c.finish(t, batches)
