@@ -130,8 +130,12 @@ func (p *pass) startsWithColumns(sample []byte, delimiter byte) bool {
 
 // hasColumnsBelowTitle keeps a title that is also a column's name from passing for the header.
 func (p *pass) hasColumnsBelowTitle(sample []byte, given byte) bool {
-	return slices.ContainsFunc([]byte(csvscan.Delimiters), func(delimiter byte) bool {
-		layout := csvscan.FindLayout(sample, cmp.Or(given, delimiter), p.opts.Escape)
+	delimiters := []byte(csvscan.Delimiters)
+	if given != 0 {
+		delimiters = []byte{given}
+	}
+	return slices.ContainsFunc(delimiters, func(delimiter byte) bool {
+		layout := csvscan.FindLayout(sample, delimiter, p.opts.Escape)
 		return layout.Start > 0 && p.startsWithColumns(sample[layout.Start:], layout.Delimiter)
 	})
 }
