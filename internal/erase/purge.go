@@ -233,13 +233,19 @@ func (p *purge) noteStrays(ctx context.Context) error {
 	return err
 }
 
-// checkNewFiles searches the files that have appeared since the purge began.
-func (p *purge) checkNewFiles(ctx context.Context) error {
+// relist binds the purge to the table as it is now, and lists its files.
+func (p *purge) relist(ctx context.Context) (*target, []*partition, error) {
 	t, tl, err := p.latest(ctx)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
 	partitions, err := t.partitions(ctx, tl)
+	return t, partitions, err
+}
+
+// checkNewFiles searches the files that have appeared since the purge began.
+func (p *purge) checkNewFiles(ctx context.Context) error {
+	t, partitions, err := p.relist(ctx)
 	if err != nil {
 		return err
 	}

@@ -13,11 +13,7 @@ import (
 
 // cutOld replaces the old files that hold something to erase, and reports the rest.
 func (p *purge) cutOld(ctx context.Context, turn *turn) error {
-	t, tl, err := p.latest(ctx)
-	if err != nil {
-		return err
-	}
-	partitions, err := t.partitions(ctx, tl)
+	t, partitions, err := p.relist(ctx)
 	if err != nil {
 		return err
 	}
