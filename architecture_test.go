@@ -18,7 +18,7 @@ var layers = [][]string{
 	{"internal/schema"},
 	{"internal/scalar", "internal/hivesql"},
 	{"internal/storage"},
-	{"internal/column", "internal/storage/s3test", "internal/storage/storagetest"},
+	{"internal/column", "internal/counts", "internal/storage/s3test", "internal/storage/storagetest"},
 	{"record", "internal/bucketing", "internal/column/columntest"},
 	{"internal/parquet", "internal/bloom", "internal/logfile"},
 	{"internal/key", "internal/avrometa", "internal/history"},

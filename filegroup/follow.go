@@ -27,7 +27,7 @@ const (
 // partitions that earlier has listed are brought up to date from the commits
 // since. earlier may be nil.
 func Follow(ctx context.Context, earlier *Snapshot, tbl *table.Table, tl *timeline.Timeline) (*Snapshot, error) {
-	s, err := NewSnapshot(ctx, tbl, tl)
+	s, err := uncounted(ctx, tbl, tl, endOfTime)
 	if err != nil {
 		return nil, err
 	}
@@ -42,12 +42,17 @@ func Follow(ctx context.Context, earlier *Snapshot, tbl *table.Table, tl *timeli
 		}
 	}
 	if s.pinned = true; earlier == nil || earlier.version != s.version {
-		return s, nil
+		return s, s.readCounts(ctx)
+	}
+	fresh, ok := commitsSince(earlier.timeline, tl)
+	if s.counts = earlier.counts; !ok || s.table.Layout().Counts().Since != s.counts.Since || slices.ContainsFunc(fresh, replaces) {
+		if err := s.readCounts(ctx); err != nil {
+			return nil, err
+		}
 	}
 	earlier.known.mu.Lock()
 	known := maps.Clone(earlier.known.slices)
 	earlier.known.mu.Unlock()
-	fresh, ok := commitsSince(earlier.timeline, tl)
 	if !ok || len(known) == 0 || len(known) > maxKnownPartitions || len(fresh) > maxCommitsFollowed {
 		return s, nil
 	}
@@ -78,6 +83,8 @@ func Follow(ctx context.Context, earlier *Snapshot, tbl *table.Table, tl *timeli
 	s.known.slices = known
 	return s, nil
 }
+
+func replaces(in timeline.Instant) bool { return in.Action == timeline.ReplaceCommit }
 
 // commitsSince fails if a commit was archived unseen, or undone by Hudi.
 func commitsSince(earlier, now *timeline.Timeline) (fresh []timeline.Instant, ok bool) {

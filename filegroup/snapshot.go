@@ -13,6 +13,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/bucketlake/bucketlake/internal/counts"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/storage"
@@ -30,6 +31,7 @@ type Snapshot struct {
 	store storage.Store
 	visibility
 	version  int
+	counts   counts.Counts
 	schema   *schema.Schema
 	replaced map[groupID]bool
 	// expected has files that no listing may lack: those of the newest commit, or
@@ -63,6 +65,23 @@ func Latest(ctx context.Context, tbl *table.Table) (*Snapshot, error) {
 
 // At is [AsOf] for the cleaner, which does not ask whether that time is kept.
 func At(ctx context.Context, tbl *table.Table, tl *timeline.Timeline, time string) (*Snapshot, error) {
+	s, err := uncounted(ctx, tbl, tl, time)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.readCounts(ctx)
+}
+
+func (s *Snapshot) readCounts(ctx context.Context) (err error) {
+	layout := s.table.Layout()
+	if s.counts = layout.Counts(); layout.Index == table.BucketIndex && s.timeline.MayHaveCounts() {
+		s.counts, err = counts.InForce(ctx, s.store, s.counts, s.sees)
+	}
+	return err
+}
+
+// uncounted returns a snapshot that lacks its bucket counts.
+func uncounted(ctx context.Context, tbl *table.Table, tl *timeline.Timeline, time string) (*Snapshot, error) {
 	if listed := tl.Table(); listed.Layout().Version != tbl.Layout().Version { // Hudi has upgraded it
 		tbl = listed
 	}
@@ -134,6 +153,9 @@ func (s *Snapshot) filesOf(m *timeline.Metadata) (paths []string) {
 
 // Instant returns the time of the newest commit, or "" if there is none.
 func (s *Snapshot) Instant() string { return s.instant }
+
+// Layout returns the table's, with the bucket counts of the snapshot's time.
+func (s *Snapshot) Layout() table.Layout { return s.table.Layout().WithCounts(s.counts) }
 
 // Schema returns the table's columns, without Hudi's meta columns.
 func (s *Snapshot) Schema() *record.Schema { return (*record.Schema)(s.schema) }

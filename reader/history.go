@@ -64,8 +64,7 @@ func (r *Reader) view(ctx context.Context, asOf string) (view, error) {
 		return view{}, err
 	}
 	if asOf == "" {
-		snapshot, err := filegroup.NewSnapshot(ctx, h.table, h.timeline)
-		return view{h.table.Layout(), snapshot}, err
+		return viewOf(filegroup.NewSnapshot(ctx, h.table, h.timeline))
 	}
 	if asOf, err = ParseTime(asOf); err != nil {
 		return view{}, err
@@ -88,8 +87,14 @@ func (h history) checkExisted(instant string) error {
 }
 
 func (h history) at(ctx context.Context, instant string) (view, error) {
-	snapshot, err := filegroup.AsOf(ctx, h.table, h.timeline, instant)
-	return view{h.table.Layout(), snapshot}, err
+	return viewOf(filegroup.AsOf(ctx, h.table, h.timeline, instant))
+}
+
+func viewOf(snapshot *filegroup.Snapshot, err error) (view, error) {
+	if err != nil {
+		return view{}, err
+	}
+	return view{snapshot.Layout(), snapshot}, nil
 }
 
 // explain restates the error of reading some of a snapshot's slices. A file that

@@ -110,7 +110,8 @@ func (p *Plan) Read(ctx context.Context, slice filegroup.Slice, sorted bool, mem
 	}
 }
 
-// Bucket returns the one bucket that can hold matching rows, if there is one.
+// Bucket returns the one bucket that can hold matching rows, if there is one. Where
+// partitions have different counts, that takes conditions on the partition columns too.
 func (p *Plan) Bucket() (bucket int, ok bool) { return p.place.Bucket() }
 
 // Slices returns the files that the plan reads. Equality on partition columns

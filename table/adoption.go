@@ -176,9 +176,9 @@ func (p properties) adopt(l Layout, columns *schema.Schema, want Proposal) (drop
 	if !want.KeepZone {
 		p[propZone] = "UTC"
 	}
-	delete(p, propUnsettled)
-	delete(p, propFirstGroups)
-	delete(p, propSince)
+	for _, name := range []string{propUnsettled, propFirstGroups, propSince, propCountRules, propCountSince} {
+		delete(p, name)
+	}
 	p[propMetaFields], p[propBaseFormat], p[propDropColumns], p[propType] = "true", "PARQUET", "false", hudiTypes[l.Type]
 	droppedOrdering = p.settleMerging(l)
 	p.setLayout(l)

@@ -7,15 +7,13 @@ import (
 	"strings"
 
 	"github.com/bucketlake/bucketlake/internal/bucketing"
+	"github.com/bucketlake/bucketlake/internal/counts"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/key"
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
-const (
-	defaultBuckets = 4
-	maxBuckets     = 100_000
-)
+const defaultBuckets = 4
 
 // Index is how a write finds the file group of a key.
 type Index string
@@ -72,8 +70,9 @@ type Layout struct {
 	Ordering string
 	// Index is BucketIndex by default.
 	Index Index
-	// Buckets is the number of file groups in each partition; 4 by default. With
-	// another index than BucketIndex, it is the number that a partition starts with.
+	// Buckets is the number of file groups in each partition; 4 by default. A rescale
+	// changes it: see [Layout.BucketsIn]. With another index than BucketIndex, it is the
+	// number that a partition starts with.
 	Buckets int
 	// BucketBy lists the key columns that are hashed; all of them by default.
 	// Hudi's hash takes them in the key's order, and the others in this one.
@@ -89,6 +88,9 @@ type Layout struct {
 	spelling key.Spelling
 	// since is the commit that the table was adopted at. Earlier ones had another layout.
 	since string
+	// countRules and countSince are what a rescale adds to Buckets.
+	countRules []counts.Rule
+	countSince string
 }
 
 // HeldAt reports whether the table had this layout as of a commit. It may not
@@ -184,8 +186,8 @@ func (l Layout) check(s *schema.Schema, partitionNames []string) error {
 	if len(l.Key) == 0 {
 		return fault.BadInput("a table needs a key")
 	}
-	if l.Buckets < 1 || l.Buckets > maxBuckets {
-		return fault.BadInput("the bucket count is %d, and must be 1 to %d", l.Buckets, maxBuckets)
+	if err := counts.Check(l.Buckets); err != nil {
+		return err
 	}
 	for _, names := range [][]string{l.Key, partitionNames, l.BucketBy} {
 		for i, name := range names {
@@ -247,7 +249,9 @@ func (t *Table) Require(want Layout) error {
 			differences = append(differences, f.name+" "+f.have+", not "+f.want)
 		}
 	}
-	if len(differences) > 0 {
+	if len(differences) == 1 && have.Index == BucketIndex && want.Buckets != 0 && want.Buckets != have.Buckets {
+		return fault.Errorf(ErrLayoutMismatch, "%s has %s; name no count to take the table's, or change that with `bucketlake rescale`", t.URL(), differences[0])
+	} else if len(differences) > 0 {
 		return fault.Errorf(ErrLayoutMismatch, "%s has %s; a table keeps the layout that it was created with", t.URL(), strings.Join(differences, "; "))
 	}
 	return nil

@@ -268,9 +268,9 @@ func (p properties) layout() (Layout, error) {
 	if l.spelling, err = p.spelling(); err != nil {
 		return l, err
 	}
-	count := l.countProperty()
-	if l.Buckets, err = strconv.Atoi(p[count]); err != nil || l.Buckets < 1 || l.Buckets > maxBuckets {
-		return l, fmt.Errorf("%s is %q", count, p[count])
+	mirrored, err := p.counts(l)
+	if l = l.WithCounts(mirrored); err != nil {
+		return l, err
 	}
 	if len(l.Key) == 0 || (l.Index == BucketIndex && len(l.BucketBy) == 0) || len(l.Partition) != len(p.list(propPartition)) {
 		return l, fmt.Errorf("one of %s, %s and %s is missing", propKey, propBucketBy, propDerived)

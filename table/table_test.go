@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bucketlake/bucketlake/internal/counts"
 	"github.com/bucketlake/bucketlake/record"
 )
 
@@ -67,8 +68,8 @@ func TestLayoutIsStoredWithItsDefaults(t *testing.T) {
 			Layout{Key: id, Partition: list("region"), Index: BloomIndex, Buckets: 1, BucketBy: []string{}}, "Simple",
 		},
 		{
-			Layout{Key: list("name id region"), Partition: []string{"d = DAY(at)"}, Ordering: "score", Buckets: maxBuckets, BucketBy: list("region name")},
-			Layout{Key: list("name id region"), Partition: list("d=day(at)"), Ordering: "score", Index: BucketIndex, Buckets: maxBuckets, BucketBy: list("name region"), Hash: HudiHash},
+			Layout{Key: list("name id region"), Partition: []string{"d = DAY(at)"}, Ordering: "score", Buckets: counts.Max, BucketBy: list("region name")},
+			Layout{Key: list("name id region"), Partition: list("d=day(at)"), Ordering: "score", Index: BucketIndex, Buckets: counts.Max, BucketBy: list("name region"), Hash: HudiHash},
 			"Complex",
 		},
 	} {
@@ -115,7 +116,7 @@ func TestBadDesignsAreRefusedByName(t *testing.T) {
 		`the type is "x"`:                        {Key: id, Type: "x"},
 		"version is 8":                           {Key: id, Version: 8},
 		"count is -1":                            {Key: id, Buckets: -1},
-		"count is 100001":                        {Key: id, Buckets: maxBuckets + 1},
+		"count is 100001":                        {Key: id, Buckets: counts.Max + 1},
 		"use --key region,id":                    {Key: id, BucketBy: list("region")},
 		`bucket columns: there is no column "x"`: {Key: id, BucketBy: list("x")},
 		`partition: there is no column "x"`:      {Key: id, Partition: list("x")},

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/bucketlake/bucketlake/internal/counts"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/table"
 )
@@ -140,6 +141,7 @@ func (t *Timeline) listFolder(ctx context.Context, folder string) (listed map[In
 			listed[in] = listedFile{e.Modified, completion, e.Size == 0}
 		}
 		hasTimeline = hasTimeline || folder == metaFolder && e.Name == timelineName
+		t.hasCounts = t.hasCounts || e.Name == counts.Root
 	}
 	return listed, hasTimeline, err
 }
@@ -147,6 +149,9 @@ func (t *Timeline) listFolder(ctx context.Context, folder string) (listed map[In
 // Table returns the table that was listed. If Hudi had upgraded it from version 6,
 // that is a later one than was given.
 func (t *Timeline) Table() *table.Table { return t.table }
+
+// MayHaveCounts reports false if the listing shows that the table was never rescaled.
+func (t *Timeline) MayHaveCounts() bool { return t.hasCounts || t.completions }
 
 // HasCompletions reports whether instants have completion times, as from table version 8 on.
 func (t *Timeline) HasCompletions() bool { return t.completions }

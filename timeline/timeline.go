@@ -24,6 +24,7 @@ type Timeline struct {
 	table       *table.Table
 	store       storage.Store
 	completions bool
+	hasCounts   bool
 	head        *head.Head
 	listed      map[Instant]listedFile
 	instants    []Instant
@@ -90,7 +91,7 @@ func (t *Timeline) With(h *head.Head) *Timeline {
 			furthest[in.In(Completed)] = in
 		}
 	}
-	next := &Timeline{table: t.table, store: t.store, completions: t.completions, head: h, listed: t.listed, files: t.files, history: t.history, writes: make(map[string]State)}
+	next := &Timeline{table: t.table, store: t.store, completions: t.completions, hasCounts: t.hasCounts, head: h, listed: t.listed, files: t.files, history: t.history, writes: make(map[string]State)}
 	next.instants = slices.SortedFunc(maps.Values(furthest), func(a, b Instant) int {
 		return strings.Compare(a.Time+"."+string(a.Action), b.Time+"."+string(b.Action))
 	})

@@ -76,7 +76,7 @@ type Tx struct {
 // Begin starts a transaction.
 func (w *Writer) Begin() *Tx {
 	tx := &Tx{writer: w}
-	if tx.stage, tx.err = pipeline.NewStage(w.table, (*schema.Schema)(w.schema), w.opts); tx.err == nil {
+	if tx.stage, tx.err = pipeline.NewStage(w.session.Table(), (*schema.Schema)(w.schema), w.opts); tx.err == nil {
 		tx.router = tx.stage.NewRouter()
 	}
 	return tx

@@ -65,6 +65,9 @@ func (r bucketsReport) text(w io.Writer) error {
 	}
 	lines = append(lines, fmt.Sprintf("%s (%s) in %s. The fullest bucket has %.2f times the mean, and %d of %d are empty.",
 		counted(r.Rows, "row"), bytesText(r.Bytes), counted(r.Partitions, "partition"), r.Skew, r.Empty, len(r.Buckets)))
+	if r.OtherPartitions > 0 {
+		lines = append(lines, fmt.Sprintf("Left out for another bucket count: %s; --where chooses partitions.", counted(r.OtherPartitions, "partition")))
+	}
 	for _, hot := range r.HotKeys {
 		lines = append(lines, fmt.Sprintf("Hot key: %s has %s, in bucket %d.", hot.Key, counted(hot.Rows, "row"), hot.Bucket))
 	}

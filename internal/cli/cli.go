@@ -43,7 +43,7 @@ func Main() int {
 	}
 	root.AddCommand(demoCommand(), createCommand(), alterCommand(), loadCommand(), scanCommand(), getCommand(),
 		locateCommand(), describeCommand(), timelineCommand(), filesCommand(), verifyCommand(), benchCommand())
-	root.AddCommand(compactCommand(), cleanCommand(), savepointCommand(), restoreCommand(), adoptCommand(), catalogCommand())
+	root.AddCommand(rescaleCommand(), compactCommand(), cleanCommand(), savepointCommand(), restoreCommand(), adoptCommand(), catalogCommand())
 	root.AddCommand(changesCommand(), joinCommand(), bucketsCommand(), exportCommand(), deleteCommand())
 	root.AddCommand(streamCommand(), dropSlotCommand())
 	// Whatever fails before a command starts is cobra's complaint about its usage.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/compact"
-	"github.com/bucketlake/bucketlake/internal/pipeline"
 )
 
 func compactCommand() *cobra.Command {
@@ -22,19 +21,13 @@ is stopped, it or a writer goes on from the files that were done.`,
 		Example: "  bucketlake compact orders",
 		Args:    needs("TABLE"),
 	}
-	memory, parallel := byteSize(pipeline.DefaultMemory), count(0)
-	flags := cmd.Flags()
-	dryRun := flags.Bool("dry-run", false, "count the logs, but change nothing")
-	flags.Var(&memory, "memory", "the memory budget")
-	flags.Var(&parallel, "parallel", "how many workers to use (default one per core)")
-	spillDir := flags.String("spill-dir", "", "the `folder` for spills (default the system's temporary folder)")
+	dryRun := cmd.Flags().Bool("dry-run", false, "count the logs, but change nothing")
+	var means meansFlags
+	means.register(cmd)
 	return reporting(cmd, func(cmd *cobra.Command, args []string) (*compactReport, error) {
 		bar := &progress{out: cmd.ErrOrStderr()}
 		defer bar.clear()
-		opts, err := pipeline.Options{Memory: int64(memory), Parallel: int(parallel), SpillDir: *spillDir, Merged: func(_, total int) {
-			bar.start("compacting", int64(total), false)
-			bar.add(1)
-		}}.Complete()
+		opts, err := means.options(bar.stepping("compacting"))
 		if err != nil {
 			return nil, err
 		}
@@ -42,7 +35,6 @@ is stopped, it or a writer goes on from the files that were done.`,
 		if err != nil {
 			return nil, err
 		}
-		limitMemory(opts.Memory)
 		var res compact.Result
 		if *dryRun {
 			res, err = compact.Preview(cmd.Context(), session.Table())

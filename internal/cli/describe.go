@@ -45,6 +45,7 @@ type description struct {
 	Partition    []string           `json:"partition"`
 	Ordering     string             `json:"ordering"`
 	Buckets      int                `json:"buckets"`
+	BucketRules  []bucketRule       `json:"bucket_rules"`
 	BucketBy     []string           `json:"bucket_by"`
 	Compression  string             `json:"compression"`
 	KeepHistory  string             `json:"keep_history"`
@@ -93,6 +94,12 @@ func (l *baseLag) String() string {
 		counted(l.Logs, "log"), bytesText(l.LogBytes), counted(l.FileGroups, "file group"))
 }
 
+// bucketRule is the count of the partitions that match it and no rule before it.
+type bucketRule struct {
+	Partitions string `json:"partitions"`
+	Buckets    int    `json:"buckets"`
+}
+
 type checkpointReport struct {
 	Source   string `json:"source"`
 	Position string `json:"position"`
@@ -113,7 +120,7 @@ func describe(ctx context.Context, tbl *table.Table) (*description, error) {
 	if err != nil {
 		return nil, err
 	}
-	layout, settings := tbl.Layout(), tbl.Settings()
+	layout, settings := snapshot.Layout(), tbl.Settings()
 	d := &description{
 		Location: tbl.URL(), Name: tbl.Name(), Type: string(layout.Type), TableVersion: layout.Version,
 		Key: orEmpty(layout.Key), Partition: orEmpty(layout.Partition), Ordering: layout.Ordering,
@@ -121,7 +128,10 @@ func describe(ctx context.Context, tbl *table.Table) (*description, error) {
 		Compression: string(settings.Compression), SingleWriter: settings.SingleWriter,
 		KeepHistory: formatPeriod(settings.KeepHistory), KeepDeletes: formatPeriod(settings.KeepDeletes), CompactAfter: formatPeriod(settings.CompactAfter),
 		Instant: snapshot.Instant(), Schema: snapshot.Schema().String(),
-		Savepoints: orEmpty(tl.Savepoints()), Checkpoints: []checkpointReport{},
+		Savepoints: orEmpty(tl.Savepoints()), Checkpoints: []checkpointReport{}, BucketRules: []bucketRule{},
+	}
+	for _, rule := range layout.Counts().Rules {
+		d.BucketRules = append(d.BucketRules, bucketRule{rule.Pattern.String(), rule.Buckets})
 	}
 	d.Index, d.Hash = string(layout.Index), string(layout.Hash)
 	for _, c := range snapshot.Schema().Columns() {
@@ -149,6 +159,9 @@ func (d *description) text(w io.Writer) error {
 	index := "not known, as bucketlake did not create the table"
 	if d.Hash != "" {
 		index = fmt.Sprintf("%s per partition, by the %s hash of %s", counted(d.Buckets, "bucket"), d.Hash, list(d.BucketBy))
+		for _, rule := range d.BucketRules {
+			index += fmt.Sprintf("; %d in those that match %s", rule.Buckets, rule.Partitions)
+		}
 	} else if d.Index != "" {
 		index = fmt.Sprintf("%s; a partition starts with %s", d.Index, counted(d.Buckets, "file group"))
 	}

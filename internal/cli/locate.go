@@ -22,7 +22,9 @@ func locateCommand() *cobra.Command {
 			return nil, err
 		}
 		bucket, ok := plan.Bucket()
-		if !ok {
+		if !ok && len(plan.Layout().Counts().Rules) > 0 {
+			return nil, fault.BadInput("the partitions of %s have different bucket counts, so give the partition columns too", args[0])
+		} else if !ok {
 			return nil, fault.Unsupported("%s has no bucket index that bucketlake knows", args[0])
 		}
 		slices, err := plan.Slices(cmd.Context())

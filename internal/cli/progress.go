@@ -32,6 +32,14 @@ func (p *progress) start(stage string, total int64, bytes bool) {
 		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetWidth(20), progressbar.OptionClearOnFinish())
 }
 
+// stepping returns what shows a stage of steps, when it is called after each.
+func (p *progress) stepping(stage string) func(done, total int) {
+	return func(_, total int) {
+		p.start(stage, int64(total), false)
+		p.add(1)
+	}
+}
+
 func (p *progress) add(n int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bucketlake/bucketlake/internal/avrometa"
+	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/output"
 	"github.com/bucketlake/bucketlake/internal/restore"
 	"github.com/bucketlake/bucketlake/internal/storage"
@@ -141,6 +142,8 @@ func (r *instantReport) readCommit(ctx context.Context, tl *timeline.Timeline, i
 	r.Inserted, r.Updated, r.Deleted = total.Inserted, total.Updated, total.Deleted
 	if r.RestoredTo = m.Extra[restore.Entry]; r.RestoredTo != "" {
 		r.Operation = "restore"
+	} else if m.Extra[commit.CountsEntry] != "" {
+		r.Operation, r.Inserted = "rescale", 0
 	}
 	return nil
 }

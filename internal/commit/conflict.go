@@ -2,6 +2,7 @@ package commit
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -80,7 +81,7 @@ func (w *Write) check(ctx context.Context, v *View) error {
 		if partition, ok := overlap(w.scope, m); ok {
 			return w.conflict("commit %s changed the same part of /%s", in.Time, partition)
 		}
-		if err := w.checkCheckpoints(in, m); err != nil {
+		if err := cmp.Or(w.checkCounts(in, m), w.checkCheckpoints(in, m)); err != nil {
 			return err
 		}
 		w.checked[in.Time] = true

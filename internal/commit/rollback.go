@@ -180,6 +180,9 @@ func (s *Session) rollBack(ctx context.Context, in timeline.Instant, foreign boo
 	undo, undoing := v.Head.Undoing[in.Time]
 	if !committed {
 		files, err := s.removeWritten(ctx, v, in.Time, undo.Unmarked)
+		if err == nil {
+			err = removeCounts(ctx, store, in)
+		}
 		if err != nil {
 			return err
 		}

@@ -48,7 +48,10 @@ func (s *Session) Run(ctx context.Context, intent Intent, attempt Attempt) (out 
 	r := &run{Session: s, intent: intent, attempt: attempt}
 	defer r.release(ctx)
 	for tries := 1; ; tries++ {
-		if out, err = r.try(ctx); !errors.Is(err, fault.ErrConflict) {
+		if out, err = r.try(ctx); err == nil {
+			r.last.followCounts(ctx, out.Instant != "")
+		}
+		if !errors.Is(err, fault.ErrConflict) {
 			return out, err
 		}
 		if tries == maxAttempts {
@@ -93,6 +96,7 @@ func (r *run) try(ctx context.Context) (Outcome, error) {
 		err = w.AskAlive(ctx) // once fenced, it may have read a table that was being cleaned
 	}
 	r.release(ctx)
+	r.intent.Scope = w.scope
 	if r.last = w; err != nil || m == nil {
 		return Outcome{}, w.explain(ctx, err)
 	}

@@ -162,6 +162,9 @@ func (w *Write) entries() (map[string]string, error) {
 	if concurrent := openWrites(w.began); len(concurrent) > 0 {
 		entries[concurrentEntry] = strings.Join(concurrent, " ")
 	}
+	if w.counts != nil {
+		entries[CountsEntry] = string(w.counts.Encode())
+	}
 	return entries, err
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/avrometa"
+	"github.com/bucketlake/bucketlake/internal/counts"
 	"github.com/bucketlake/bucketlake/internal/head"
 	"github.com/bucketlake/bucketlake/internal/presence"
 	"github.com/bucketlake/bucketlake/internal/schema"
@@ -34,6 +35,8 @@ type Write struct {
 	ticket  int64
 	token   *presence.Token
 	state
+	// counts is set if the write changes them.
+	counts  *counts.Counts
 	markers []avrometa.Marker
 	// uploading is set from marking until every file is known to be stored.
 	uploading bool
@@ -171,6 +174,9 @@ func (w *Write) abort(ctx context.Context) {
 	markers := markerFiles(time)
 	if w.uploading && w.store.Remote() || w.straggling.Load() { // a request that was given up may still land
 		err, markers = w.session.rollBack(ctx, w.Instant, false), nil
+	}
+	if err == nil && w.counts != nil {
+		err = removeCounts(ctx, w.store, w.Instant)
 	}
 	for _, names := range [][]string{
 		append(markedFiles(w.markers), w.stagedName()),

@@ -43,10 +43,11 @@ type target struct {
 	now time.Time
 }
 
-func (j Job) bind(layout table.Layout, snapshot *filegroup.Snapshot) (*target, error) {
+func (j Job) bind(snapshot *filegroup.Snapshot) (*target, error) {
 	if len(j.Where) == 0 {
 		return nil, fault.BadInput("a delete needs at least one condition")
 	}
+	layout := snapshot.Layout()
 	t, own := &target{snapshot: snapshot, layout: layout, means: j.Means, now: time.Now()}, (*schema.Schema)(snapshot.Schema())
 	for _, c := range j.Where {
 		bound, err := filter.Bind(own, c.Column, string(c.Is), c.Value)
@@ -80,7 +81,7 @@ func (j Job) latest(ctx context.Context) (*target, *timeline.Timeline, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	t, err := j.bind(tbl.Layout(), snapshot)
+	t, err := j.bind(snapshot)
 	return t, tl, err
 }
 
@@ -118,10 +119,11 @@ func (j Job) Delete(ctx context.Context) (pipeline.Result, error) {
 		return pipeline.Result{Rows: rows.Load(), Deleted: rows.Load()}, now.snapshot.Explain(ctx, err)
 	}
 	return pipeline.Derive(ctx, j.Session, j.Means, pipeline.Delete, now.scope(), func(ctx context.Context, snapshot *filegroup.Snapshot, stage *pipeline.Stage) error {
-		t, err := j.bind(now.layout, snapshot)
+		t, err := j.bind(snapshot)
 		if err != nil {
 			return err
 		}
+		stage.Reads(t.scope()) // a rescale may have moved the bucket
 		return t.identify(ctx, func() sink {
 			router := stage.NewRouter()
 			return func(ctx context.Context, b *column.Batch) error { return router.Add(ctx, b, change.Delete, 0) }

@@ -102,7 +102,7 @@ func (p *purge) run(ctx context.Context, now *target, keeper *commit.Write) (com
 		return commit.Outcome{}, err
 	}
 	out, err := p.Session.Run(ctx, commit.Intent{Action: timeline.Commit, Scope: now.scope()}, func(ctx context.Context, w *commit.Write) (*timeline.Metadata, error) {
-		return p.cutCurrent(ctx, now.layout, w, turn)
+		return p.cutCurrent(ctx, w, turn)
 	})
 	if err != nil {
 		return out, err
@@ -156,11 +156,12 @@ func (p *purge) outdateRestores(ctx context.Context) (commit.Outcome, error) {
 
 // cutCurrent writes the next slice of each group that holds something to erase.
 // It leaves no tombstone, which would hold the key.
-func (p *purge) cutCurrent(ctx context.Context, layout table.Layout, w *commit.Write, turn *turn) (*timeline.Metadata, error) {
-	t, err := p.bind(layout, w.Snapshot)
+func (p *purge) cutCurrent(ctx context.Context, w *commit.Write, turn *turn) (*timeline.Metadata, error) {
+	t, err := p.bind(w.Snapshot)
 	if err != nil {
 		return nil, err
 	}
+	w.Rescope(t.scope()) // a rescale may have moved the bucket
 	partitions, err := t.partitions(ctx, w.Timeline)
 	if err != nil {
 		return nil, err

@@ -17,15 +17,17 @@ import (
 
 // Place is where matching rows can be.
 type Place struct {
-	folders         []string // by partition level; "" where any will do
-	bucket, buckets int      // bucket is -1 if any will do
-	paths           *key.Paths
-	layout          table.Layout
+	folders []string // by partition level; "" where any will do
+	// buckets has the one bucket for each count that a partition may have. It is nil if any will do.
+	buckets map[int]int
+	paths   *key.Paths
+	layout  table.Layout
 }
 
 // Locate narrows a table down by equality on its partition and bucket columns.
+// The layout must be that of the snapshot whose files are to be admitted.
 func (f Filter) Locate(layout table.Layout, columns *schema.Schema) (Place, error) {
-	place := Place{bucket: -1, buckets: layout.Buckets, layout: layout}
+	place := Place{layout: layout}
 	if layout.Index == "" { // another tool's table: neither its paths nor its index are known
 		return place, nil
 	}
@@ -58,21 +60,34 @@ func (f Filter) Locate(layout table.Layout, columns *schema.Schema) (Place, erro
 		parts[i].Reset(column.ShapeOf(n))
 		parts[i].AppendOrNull(value)
 	}
-	var bucket [1]int32
-	index.Assign(bucket[:], layout.Buckets, format.Key, parts, format.Key.Texts(new(column.Vector), parts))
-	place.bucket = int(bucket[0])
+	possible := layout.Counts().All()
+	if partition, pinned := place.Folder(); pinned {
+		possible = []int{layout.BucketsIn(partition)}
+	}
+	place.buckets = make(map[int]int, len(possible))
+	for _, count := range possible {
+		var bucket [1]int32
+		index.Assign(bucket[:], count, format.Key, parts, format.Key.Texts(new(column.Vector), parts))
+		place.buckets[count] = int(bucket[0])
+	}
 	return place, nil
 }
 
-// Bucket returns the one bucket that can hold matching rows, if there is one.
-func (p Place) Bucket() (bucket int, ok bool) { return p.bucket, p.bucket >= 0 }
+// Bucket returns the one bucket that can hold matching rows, if there is one. There
+// is none if it depends on the partition.
+func (p Place) Bucket() (bucket int, ok bool) {
+	for _, bucket = range p.buckets {
+		ok = len(p.buckets) == 1
+	}
+	return bucket, ok
+}
 
 // String is the same for places that admit the same files.
-func (p Place) String() string { return fmt.Sprintf("%q %d", p.folders, p.bucket) }
+func (p Place) String() string { return fmt.Sprintf("%q %v", p.folders, p.buckets) }
 
 // AnyBucket returns the place widened to whole partitions.
 func (p Place) AnyBucket() Place {
-	p.bucket = -1
+	p.buckets = nil
 	return p
 }
 
@@ -89,7 +104,7 @@ func (p Place) Folder() (folder string, isPartition bool) {
 // At returns the place in a snapshot, which may be from before the table had its layout.
 func (p Place) At(snapshot *filegroup.Snapshot) Place {
 	if !p.layout.HeldAt(snapshot.Instant()) {
-		return Place{bucket: -1}
+		return Place{}
 	}
 	return p
 }
@@ -105,8 +120,10 @@ func (p Place) Slices(ctx context.Context, snapshot *filegroup.Snapshot) ([]file
 // Admits reports whether a file can hold matching rows.
 func (p Place) Admits(s filegroup.File) bool {
 	// A file that is in no bucket came from a writer with another index, and could hold any key.
-	if bucket := s.Bucket(); p.bucket >= 0 && bucket != p.bucket && bucket >= 0 && bucket < p.buckets {
-		return false
+	if p.buckets != nil {
+		if bucket, count := s.Bucket(), p.layout.BucketsIn(s.Partition); bucket != p.buckets[count] && bucket >= 0 && bucket < count {
+			return false
+		}
 	}
 	if len(p.folders) == 0 {
 		return true

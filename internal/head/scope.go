@@ -1,6 +1,9 @@
 package head
 
-import "slices"
+import (
+	"regexp"
+	"slices"
+)
 
 // Scope is all that a write reads, whether or not it then changes it.
 type Scope struct {
@@ -9,21 +12,34 @@ type Scope struct {
 	// Partitions holds sorted bucket numbers, those with no file included. A
 	// partition with none is meant whole.
 	Partitions map[string][]int `json:"partitions,omitempty"`
+	// Matching adds the partitions, new ones too, in whose paths this pattern is found.
+	Matching string `json:"matching,omitempty"`
 	// Checkpoints is set if the write moves any. They are part of the whole table.
 	Checkpoints bool `json:"checkpoints,omitempty"`
 }
 
 // Empty reports whether the scope has no part of the table.
-func (s Scope) Empty() bool { return !s.Table && len(s.Partitions) == 0 && !s.Checkpoints }
+func (s Scope) Empty() bool {
+	return !s.Table && len(s.Partitions) == 0 && s.Matching == "" && !s.Checkpoints
+}
 
 // Covers reports whether the scope has any of the given buckets of a partition,
 // or with none given, any part of it.
 func (s Scope) Covers(partition string, buckets ...int) bool {
 	own, ok := s.Partitions[partition]
-	return s.Table || ok && (len(own) == 0 || len(buckets) == 0 || slices.ContainsFunc(buckets, func(bucket int) bool {
+	return s.Table || s.matches(partition) || ok && (len(own) == 0 || len(buckets) == 0 || slices.ContainsFunc(buckets, func(bucket int) bool {
 		_, found := slices.BinarySearch(own, bucket)
 		return found
 	}))
+}
+
+// matches errs towards yes, which costs only another attempt.
+func (s Scope) matches(partition string) bool {
+	if s.Matching == "" {
+		return false
+	}
+	found, err := regexp.MatchString(s.Matching, partition)
+	return found || err != nil
 }
 
 // Overlaps reports whether two scopes have a bucket in common, or one is the whole
@@ -34,7 +50,12 @@ func (s Scope) Overlaps(other Scope) bool {
 			return true
 		}
 	}
-	return other.Table && !s.Empty() || s.Table && !other.Empty()
+	for partition := range s.Partitions {
+		if other.matches(partition) {
+			return true
+		}
+	}
+	return s.Matching != "" && other.Matching != "" || other.Table && !s.Empty() || s.Table && !other.Empty()
 }
 
 // Coarse returns a scope that covers s and is small enough for the head.
@@ -43,7 +64,7 @@ func (s Scope) Coarse() Scope {
 	if s.Table || len(s.Partitions) > maxPartitions {
 		return Scope{Table: true}
 	}
-	whole, buckets := Scope{Partitions: make(map[string][]int)}, 0
+	whole, buckets := Scope{Partitions: make(map[string][]int), Matching: s.Matching}, 0
 	for partition, own := range s.Partitions {
 		whole.Partitions[partition], buckets = nil, buckets+len(own)
 	}

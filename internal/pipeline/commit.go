@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/clean"
 	"github.com/bucketlake/bucketlake/internal/commit"
@@ -77,27 +76,6 @@ func (s *Stage) Commit(ctx context.Context, session *commit.Session, op Operatio
 	})
 }
 
-// Derive commits rows that come from the table itself. Each attempt has fill stage
-// them from its own snapshot, of which scope must cover all that fill reads. If
-// fill stages no row and retires no group, nothing is committed. opts must be complete.
-func Derive(ctx context.Context, session *commit.Session, opts Options, op Operation, scope commit.Scope,
-	fill func(context.Context, *filegroup.Snapshot, *Stage) error,
-) (Result, error) {
-	var res Result
-	return run(ctx, session, opts, op, scope, &res, func(ctx context.Context, w *commit.Write) (*timeline.Metadata, error) {
-		s, err := NewStage(w.Table, w.Schema, opts)
-		if err != nil {
-			return nil, err
-		}
-		defer s.Close()
-		err = fill(ctx, w.Snapshot, s)
-		if res = s.Staged(); err != nil || res.Rows == 0 && len(s.retired) == 0 {
-			return nil, err
-		}
-		return s.attempt(ctx, w, op, &res)
-	})
-}
-
 func run(ctx context.Context, session *commit.Session, opts Options, op Operation, scope commit.Scope, res *Result, attempt commit.Attempt) (Result, error) {
 	start, intent := time.Now(), commit.Intent{Action: timeline.Commit, Scope: scope}
 	if op.Replaces() {
@@ -123,6 +101,9 @@ func (s *Stage) attempt(ctx context.Context, w *commit.Write, op Operation, res 
 	if err != nil {
 		return nil, err
 	}
+	if err := s.followCounts(ctx, w, op); err != nil {
+		return nil, err
+	}
 	memory := max(s.opts.Memory-s.sorter.Seal(), s.opts.WorkingMemory())
 	m := &timeline.Metadata{Operation: string(op), Written: make(map[string][]timeline.WriteStat)}
 	staged := s.stagedGroups()
@@ -140,6 +121,7 @@ func (s *Stage) attempt(ctx context.Context, w *commit.Write, op Operation, res 
 		res.Lookup, start = res.Lookup+time.Since(start), time.Now()
 	}
 	if err == nil {
+		tasks = append(tasks, s.reused...)
 		err = s.mergeAll(ctx, w, format, tasks, memory)
 	}
 	if res.Merging += time.Since(start); err != nil {

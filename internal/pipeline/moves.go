@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -12,6 +13,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/merge"
+	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/spill"
 	"github.com/bucketlake/bucketlake/record"
 	"github.com/bucketlake/bucketlake/table"
@@ -30,8 +32,10 @@ type place struct {
 }
 
 type move struct {
-	from, to  place
-	recordKey string // the new one
+	from, to place
+	// recordKey and parts are of the new key. A rescale has the rows hashed again.
+	recordKey string
+	parts     [][]byte
 	// arrival is the delete's. The put's is two more.
 	arrival uint64
 	// missing has the columns that the put lacks, and origins where each is.
@@ -75,6 +79,9 @@ func (j *Journal) noteMove(row int, arrival uint64) {
 	}
 	at := func(row int) place { return place{r.groups[row], string(r.vectors[format.SortKey].Value(row))} }
 	m := &move{from: at(row), to: at(row + 1), recordKey: string(r.vectors[format.RecordKey].Value(row + 1)), arrival: arrival, missing: missing}
+	for _, part := range r.parts {
+		m.parts = append(m.parts, bytes.Clone(part.ValueOrNil(row+1)))
+	}
 	const moveBytes = 400 // with what completing it takes
 	j.moves, j.size = append(j.moves, m), j.size+moveBytes
 }
@@ -232,8 +239,9 @@ func (j *Journal) fillFromTable(ctx context.Context, f *filler, errands map[plac
 		if err != nil {
 			return err
 		}
+		rescaled := snapshot.Layout().BucketsIn(g.partition) != j.stage.layout.BucketsIn(g.partition)
 		for _, slice := range found {
-			if j.stage.layout.Index == table.BucketIndex && slice.Bucket() != g.bucket {
+			if j.stage.layout.Index == table.BucketIndex && !rescaled && slice.Bucket() != g.bucket {
 				continue
 			}
 			for b, err := range snapshot.Read(ctx, slice, (*record.Schema)(columns), j.opts.WorkingMemory()/2) {
@@ -275,6 +283,7 @@ func (f *filler) add(ctx context.Context, errands []errand, row int, source func
 		present := format.NewColumnSet()
 		present.Add(e.column)
 		for i := range f.block.Vectors {
+			part := slices.IndexFunc(format.Key.Columns, func(c *schema.Node) bool { return c.Leaf == i })
 			switch v := &f.block.Vectors[i]; {
 			case i == format.SortKey:
 				v.Append([]byte(e.move.to.key), 0)
@@ -286,6 +295,8 @@ func (f *filler) add(ctx context.Context, errands []errand, row int, source func
 				v.Append(binary.LittleEndian.AppendUint64(nil, e.move.arrival+1), 0)
 			case i == format.Present:
 				v.Append(present, 0)
+			case part >= 0:
+				v.AppendOrNull(e.move.parts[part])
 			case format.ColumnOf[i] == e.column:
 				v.AppendRow(source(i), row)
 			default:

@@ -116,7 +116,7 @@ func (s *Stage) bucketTasks(staged []int32, stored map[string][]filegroup.Slice,
 		g := s.groups[number]
 		if i == 0 || g.partition != tasks[i-1].slice.Partition {
 			var err error
-			if groups, err = index.Groups(s.layout.Buckets, stored[g.partition]); err != nil {
+			if groups, err = index.Groups(s.layout.BucketsIn(g.partition), stored[g.partition]); err != nil {
 				return nil, err
 			}
 			before = earlier.tasks[g.partition]

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"encoding/binary"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -36,6 +37,12 @@ type Router struct {
 	values     []byte
 	// only, if it is set, takes every row.
 	only *partitionRoute
+	// expected, if it is set, is the only partition that a row may have.
+	expected *string
+	// buckets has, by count, those of the batch's rows, or none yet.
+	buckets map[int][]int32
+	// remembered counts the groups in partitions.
+	remembered int
 }
 
 type partitionRoute struct {
@@ -46,7 +53,7 @@ type partitionRoute struct {
 // NewRouter returns a router that also takes the rows that match rules for deletes.
 func (s *Stage) NewRouter(rules ...DeleteWhen) *Router {
 	return &Router{
-		stage: s, conformer: newConformer(s.format, rules), partitions: make(map[string]*partitionRoute),
+		stage: s, conformer: newConformer(s.format, rules), partitions: make(map[string]*partitionRoute), buckets: make(map[int][]int32),
 		vectors: make([]*column.Vector, len(s.format.Shapes)), parts: make([]*column.Vector, len(s.format.Key.Columns)),
 	}
 }
@@ -87,11 +94,6 @@ func (r *Router) add(ctx context.Context, b *column.Batch, named *column.Vector,
 		return err
 	}
 	r.groups = column.Resize(r.groups, b.Rows())
-	if layout := r.stage.layout; layout.Index == table.BucketIndex {
-		index.Assign(r.groups, layout.Buckets, format.Key, r.parts, r.vectors[format.RecordKey])
-	} else {
-		clear(r.groups) // a partition is one group until its keys are looked up
-	}
 	if err := r.numberGroups(); err != nil {
 		return err
 	}
@@ -128,22 +130,44 @@ func (r *Router) Measure(b *column.Batch, bytesByPartition map[string]int64) err
 	return nil
 }
 
-// numberGroups turns each row's bucket into its group's number.
+// numberGroups finds each row's group.
 func (r *Router) numberGroups() error {
+	for count, buckets := range r.buckets {
+		r.buckets[count] = buckets[:0]
+	}
 	var route *partitionRoute
-	for row, bucket := range r.groups {
+	var buckets []int32
+	for row := range r.groups {
 		if route == nil || len(r.format.PartitionColumns) > 0 {
-			var err error
-			if route, err = r.partitionOf(row); err != nil {
+			next, err := r.partitionOf(row)
+			if err != nil {
 				return err
 			}
+			if route == nil || len(next.numbers) != len(route.numbers) {
+				buckets = r.bucketsAmong(len(next.numbers))
+			}
+			route = next
 		}
+		bucket := buckets[row]
 		if route.numbers[bucket] == 0 {
 			route.numbers[bucket] = 1 + r.stage.number(group{route.path, int(bucket)})
 		}
 		r.groups[row] = route.numbers[bucket] - 1
 	}
 	return nil
+}
+
+// bucketsAmong returns the bucket that each row of the batch has in a partition of that count.
+func (r *Router) bucketsAmong(count int) []int32 {
+	if len(r.buckets[count]) == 0 {
+		r.buckets[count] = column.Resize(r.buckets[count], len(r.groups))
+		if r.stage.layout.Index == table.BucketIndex {
+			index.Assign(r.buckets[count], count, r.format.Key, r.parts, r.vectors[r.format.RecordKey])
+		} else {
+			clear(r.buckets[count]) // a partition is one group until its keys are looked up
+		}
+	}
+	return r.buckets[count]
 }
 
 func (r *Router) partitionOf(row int) (*partitionRoute, error) {
@@ -161,13 +185,17 @@ func (r *Router) partitionOf(row int) (*partitionRoute, error) {
 	if err != nil {
 		return nil, err
 	}
-	const maxRemembered = 1 << 18 // groups
-	if len(r.partitions)*r.stage.layout.Buckets > maxRemembered {
+	if r.expected != nil && path != *r.expected {
+		return nil, &fault.RowError{Row: row, Cause: fmt.Errorf("it belongs in the partition %q; run `bucketlake verify --repair` first", path)}
+	}
+	const maxRemembered = 1 << 18
+	if r.remembered > maxRemembered {
 		clear(r.partitions)
+		r.remembered = 0
 	}
 	route, err := r.newRoute(path)
 	if err == nil {
-		r.partitions[string(values)] = route
+		r.partitions[string(values)], r.remembered = route, r.remembered+len(route.numbers)
 	}
 	return route, err
 }
@@ -201,7 +229,7 @@ func (r *Router) path(row int) (_ string, err error) {
 }
 
 func (r *Router) newRoute(path string) (*partitionRoute, error) {
-	return &partitionRoute{path, make([]int32, r.stage.layout.Buckets)}, r.stage.admit(path)
+	return &partitionRoute{path, make([]int32, r.stage.layout.BucketsIn(path))}, r.stage.admit(path)
 }
 
 // Confine sends all further rows to one partition, whatever their columns say.

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/key"
@@ -32,7 +31,7 @@ type Stage struct {
 	deletes     atomic.Bool
 	checkpoints []checkpoint
 	earlier     *attempt
-	retired     []filegroup.Slice
+	derivation
 	// identityNamed is whether any row named each column of identity.
 	identity      []key.Partition
 	identityNamed []atomic.Bool

@@ -73,6 +73,9 @@ func (s *Stage) adoptSchema(w *commit.Write) (*change.Format, error) {
 	url := w.Table.URL()
 	staged := s.layout
 	staged.Version = 0 // Hudi may upgrade the table
+	if s.recounts || w.Snapshot.Layout().Counts().Since != "" {
+		staged.Buckets = 0 // the rows follow a rescale
+	}
 	if err := w.Table.Require(staged); err != nil {
 		return nil, err
 	}

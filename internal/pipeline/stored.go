@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/column"
 )
@@ -18,13 +17,13 @@ func (s *Stage) NewStoredRouter() *Router {
 	return r
 }
 
+// Expect makes the router refuse a row that belongs in another partition.
+func (r *Router) Expect(partition string) { r.expected = &partition }
+
 // AddStored is Add with an arrival for each row.
 func (r *Router) AddStored(ctx context.Context, b *column.Batch, op change.Op, arrivals []uint64) error {
 	return r.add(ctx, b, nil, false, op, func(row int) uint64 { return arrivals[row] })
 }
-
-// Retire makes an overwrite retire these file groups even if their partitions have no staged row.
-func (s *Stage) Retire(groups []filegroup.Slice) { s.retired = append(s.retired, groups...) }
 
 // Partitions returns those that rows were routed to. It follows the routers.
 func (s *Stage) Partitions() []string { return slices.Sorted(maps.Keys(s.partitions)) }

@@ -1,5 +1,5 @@
 // Package rebucket rewrites whole partitions so that each key is in its
-// partition and bucket once, and repairs tables by that means.
+// partition and bucket once, and repairs and rescales tables by that means.
 //
 // It trusts nothing about where a stored row is. Every row and tombstone is
 // staged as if it were new input, in the order of its commit, and an overwrite
@@ -54,7 +54,8 @@ func (j Job) Run(ctx context.Context, tbl *table.Table) (pipeline.Result, error)
 				files = append(files, other)
 			}
 		}
-		if err := restage(ctx, tbl, snapshot, stage, files, j.Means); err != nil {
+		from := source{snapshot: snapshot, files: files, means: j.Means}
+		if err := from.restage(ctx, tbl, stage); err != nil {
 			return err
 		}
 		// The overwrite would empty such a partition without its rows having been read.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bucketlake/bucketlake/filegroup"
@@ -35,6 +36,10 @@ type source struct {
 	format   *change.Format
 	files    []filegroup.Slice
 	means    pipeline.Options
+	// inPlace refuses a row that is in the wrong partition.
+	inPlace bool
+	// read, if it is set, is told as each file is staged.
+	read func(done, total int)
 	// expired is the time, in microseconds, up to which tombstones are forgotten.
 	expired int64
 
@@ -43,20 +48,27 @@ type source struct {
 	firstRows []uint64
 }
 
-func restage(ctx context.Context, tbl *table.Table, snapshot *filegroup.Snapshot, stage *pipeline.Stage, files []filegroup.Slice, means pipeline.Options) error {
-	format, err := change.NewFormat((*schema.Schema)(snapshot.Schema()), tbl.Layout())
-	if err != nil {
+func (s *source) restage(ctx context.Context, tbl *table.Table, stage *pipeline.Stage) (err error) {
+	if s.format, err = change.NewFormat((*schema.Schema)(s.snapshot.Schema()), tbl.Layout()); err != nil {
 		return err
 	}
-	slices.SortFunc(files, func(a, b filegroup.Slice) int { return strings.Compare(a.Path, b.Path) })
-	s := &source{snapshot: snapshot, format: format, files: files, means: means, expired: time.Now().Add(-max(tbl.Settings().KeepDeletes, 0)).UnixMicro()}
+	slices.SortFunc(s.files, func(a, b filegroup.Slice) int { return strings.Compare(a.Path, b.Path) })
+	s.expired = time.Now().Add(-max(tbl.Settings().KeepDeletes, 0)).UnixMicro()
+	var done atomic.Int64
 	if err := s.rankCommits(ctx); err != nil {
 		return err
 	}
 	return s.eachFile(ctx, func(ctx context.Context, i int, file filegroup.Contents) error {
-		err := s.stageFile(ctx, stage.NewStoredRouter(), i, file)
+		router := stage.NewStoredRouter()
+		if s.inPlace {
+			router.Expect(s.files[i].Partition)
+		}
+		err := s.stageFile(ctx, router, i, file)
+		if s.read != nil {
+			s.read(int(done.Add(1)), len(s.files))
+		}
 		if bad, ok := errors.AsType[*fault.RowError](err); ok {
-			return fault.Corrupt("%s/%s cannot be rewritten: %s", tbl.URL(), files[i].Path, bad.At("a row").Error())
+			return fault.Corrupt("%s/%s cannot be rewritten: %s", tbl.URL(), s.files[i].Files()[0].Path, bad.At("a row").Error())
 		}
 		return err
 	})

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/counts"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/table"
 	"github.com/bucketlake/bucketlake/timeline"
@@ -14,42 +15,58 @@ import (
 // step makes old, which may be no file, the next slice of a group.
 type step struct{ old, group filegroup.Slice }
 
+// way is how a table gets back to a commit.
+type way struct {
+	to    string
+	steps []step
+	// counts is set if the table was rescaled since. retired then has the groups of
+	// the partitions that go back to another count.
+	counts  *counts.Counts
+	retired []filegroup.Slice
+}
+
 // plan does not insist that the current files are whole: a restore is the remedy if not.
-func plan(ctx context.Context, tbl *table.Table, tl *timeline.Timeline, to string) (instant string, steps []step, _ error) {
+func plan(ctx context.Context, tbl *table.Table, tl *timeline.Timeline, to string) (back way, _ error) {
 	then, err := asOf(ctx, tbl, tl, to)
 	if err != nil {
-		return "", nil, err
+		return back, err
 	}
 	old, err := then.Slices(ctx, "")
 	if err != nil {
-		return "", nil, err
+		return back, err
 	}
 	since, err := readWrites(ctx, tl, then.Instant())
 	if err != nil {
-		return "", nil, err
+		return back, err
 	}
 	now, err := filegroup.NewSnapshot(ctx, tbl, tl)
 	if err != nil {
-		return "", nil, err
+		return back, err
 	}
 	files, err := now.Files(ctx, "")
 	if err != nil {
-		return "", nil, err
+		return back, err
 	}
 	current, err := now.Pick(ctx, files)
 	if err != nil {
-		return "", nil, err
+		return back, err
 	}
 	place := placeIn(tbl.Layout().Index)
-	steps = since.pair(old, since.withLost(current, place), place)
+	current = since.withLost(current, place)
+	if was, is := then.Layout().Counts(), now.Layout().Counts(); !was.Same(is) {
+		recounted := func(s filegroup.Slice) bool { return was.Of(s.Partition) != is.Of(s.Partition) }
+		back.counts, back.retired = &was, slices.DeleteFunc(slices.Clone(current), func(s filegroup.Slice) bool { return !recounted(s) })
+		current = slices.DeleteFunc(current, recounted)
+	}
+	back.to, back.steps = then.Instant(), since.pair(old, current, place)
 	if tbl.Layout().Type == table.MergeOnRead {
 		var copied []filegroup.File
-		for _, s := range steps {
+		for _, s := range back.steps {
 			copied = append(copied, s.old.Files()...)
 		}
 		err = then.CheckNoneLost(ctx, copied, "")
 	}
-	return then.Instant(), steps, cmp.Or(err, since.checkFollow(tbl, old))
+	return back, cmp.Or(err, since.checkFollow(tbl, old))
 }
 
 type groupID struct{ partition, fileID string }

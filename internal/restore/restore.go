@@ -2,6 +2,7 @@ package restore
 
 import (
 	"context"
+	"errors"
 	"path"
 	"runtime"
 	"time"
@@ -35,7 +36,9 @@ type Result struct {
 	Unadopted bool
 }
 
-// Run makes the table's rows, tombstones and checkpoints those of an earlier time.
+var errRescaled = errors.New("only a replacecommit can change bucket counts")
+
+// Run makes the table's rows, tombstones, counts and checkpoints those of an earlier time.
 // It is a commit like any other, which copies old files forward: readers see all
 // of it or none, history stays, and another restore undoes it.
 func Run(ctx context.Context, s *commit.Session, to string) (res Result, err error) {
@@ -45,17 +48,24 @@ func Run(ctx context.Context, s *commit.Session, to string) (res Result, err err
 		return unadopt(ctx, s, to, false)
 	}
 	intent := commit.Intent{Action: timeline.Commit, Scope: commit.Scope{Table: true}, Keep: to}
-	out, err := s.Run(ctx, intent, func(ctx context.Context, w *commit.Write) (*timeline.Metadata, error) {
-		var steps []step
-		res.From = w.Snapshot.Instant()
-		if res.To, steps, err = plan(ctx, w.Table, w.Timeline, to); err != nil {
+	attempt := func(ctx context.Context, w *commit.Write) (*timeline.Metadata, error) {
+		back, err := plan(ctx, w.Table, w.Timeline, to)
+		if res.From, res.To = w.Snapshot.Instant(), back.to; err != nil {
 			return nil, err
+		}
+		if back.counts != nil && w.Instant.Action != timeline.ReplaceCommit {
+			return nil, errRescaled
 		}
 		if err := rewindCheckpoints(ctx, w, res.To); err != nil {
 			return nil, err
 		}
-		return revive(ctx, w, res.To, steps)
-	})
+		return revive(ctx, w, back)
+	}
+	out, err := s.Run(ctx, intent, attempt)
+	if errors.Is(err, errRescaled) {
+		intent.Action = timeline.ReplaceCommit
+		out, err = s.Run(ctx, intent, attempt)
+	}
 	if err != nil {
 		return res, err
 	}
@@ -82,9 +92,9 @@ func Preview(ctx context.Context, tbl *table.Table, to string) (res Result, err 
 	if commits := tl.Commits(); len(commits) > 0 {
 		res.From = commits[len(commits)-1].Time
 	}
-	var steps []step
-	res.To, steps, err = plan(ctx, tbl, tl, to)
-	for _, s := range steps {
+	back, err := plan(ctx, tbl, tl, to)
+	res.To = back.to
+	for _, s := range back.steps {
 		res.FileGroups++
 		for _, f := range s.old.Files() {
 			res.BytesWritten += f.Size
@@ -125,8 +135,12 @@ func copyLedger(ctx context.Context, store storage.Store, name string) (string, 
 
 const copyMemory = 64 << 20
 
-func revive(ctx context.Context, w *commit.Write, to string, steps []step) (*timeline.Metadata, error) {
+func revive(ctx context.Context, w *commit.Write, back way) (*timeline.Metadata, error) {
+	steps := back.steps
 	format, err := change.NewFormat(w.Schema, w.Table.Layout())
+	if err == nil && back.counts != nil {
+		err = w.Recount(ctx, *back.counts)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -153,7 +167,13 @@ func revive(ctx context.Context, w *commit.Write, to string, steps []step) (*tim
 	}); err != nil {
 		return nil, err
 	}
-	m := &timeline.Metadata{Operation: "UPSERT", Written: make(map[string][]timeline.WriteStat), Extra: map[string]string{Entry: to}}
+	m := &timeline.Metadata{Operation: "UPSERT", Written: make(map[string][]timeline.WriteStat), Extra: map[string]string{Entry: back.to}}
+	if w.Instant.Action == timeline.ReplaceCommit {
+		m.Operation, m.Replaced = "INSERT_OVERWRITE", make(map[string][]string)
+	}
+	for _, group := range back.retired {
+		m.Replaced[group.Partition] = append(m.Replaced[group.Partition], group.FileID)
+	}
 	for _, stat := range stats {
 		m.Written[stat.Partition] = append(m.Written[stat.Partition], *stat)
 	}

@@ -10,7 +10,9 @@ import (
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/clean"
 	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/counts"
 	"github.com/bucketlake/bucketlake/internal/parallel"
+	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/table"
 	"github.com/bucketlake/bucketlake/timeline"
 )
@@ -60,7 +62,11 @@ func unadopt(ctx context.Context, s *commit.Session, to string, dryRun bool) (re
 	total, _ := out.Metadata.Total()
 	res.Instant, res.BytesWritten = out.Instant, total.BytesWritten
 	clean.After(ctx, s, out)
-	if err := undo.Release(context.WithoutCancel(ctx)); err != nil {
+	ctx = context.WithoutCancel(ctx)
+	if err = counts.Remove(ctx, storage.Of(tbl)); err == nil { // those of rescales since the adoption
+		err = undo.Release(ctx)
+	}
+	if err != nil {
 		return res, fmt.Errorf("the restore was committed as %s, but the properties still hold Hudi to its simple index; restore again to lift that: %s", res.Instant, err.Error())
 	}
 	return res, nil

@@ -29,6 +29,8 @@ type Report struct {
 	// Skew is the rows of the fullest bucket over the mean.
 	Skew  float64 `json:"skew"`
 	Empty int     `json:"empty_buckets"`
+	// OtherPartitions are left out, as they have another count than those with the most bytes.
+	OtherPartitions int `json:"other_partitions"`
 	// HotKeys each have half a bucket's share of the rows, or more.
 	HotKeys []HotKey `json:"hot_keys"`
 	// Patterned is whether the keys themselves, however many rows each has, lie far
@@ -80,6 +82,8 @@ func Measure(ctx context.Context, tbl *table.Table, opts Options) (*Report, erro
 	if err != nil {
 		return nil, err
 	}
+	var others int
+	layout.Buckets, current, others = ofOneCount(plan.Layout(), current)
 	byBucket := make([][]filegroup.Slice, layout.Buckets)
 	for _, slice := range current {
 		if bucket := slice.Bucket(); bucket < 0 || bucket >= layout.Buckets {
@@ -95,9 +99,30 @@ func Measure(ctx context.Context, tbl *table.Table, opts Options) (*Report, erro
 		return nil, err
 	}
 	r := summarize(layout, tallies)
+	r.OtherPartitions = others
 	current = slices.DeleteFunc(current, func(s filegroup.Slice) bool { return !tallies[s.Bucket()].partitions[s.Partition] })
 	r.Advice, r.Partitions, err = advise(ctx, tbl, q, current, opts.Now)
 	return r, err
+}
+
+// ofOneCount returns the count that has the most bytes, its slices, and how many partitions have another.
+func ofOneCount(layout table.Layout, all []filegroup.Slice) (count int, kept []filegroup.Slice, others int) {
+	count = layout.Buckets
+	bytes, left := make(map[int]int64), make(map[string]bool)
+	for _, f := range filegroup.FilesOf(all) {
+		own := layout.BucketsIn(f.Partition)
+		if bytes[own] += f.Size; bytes[own] > bytes[count] {
+			count = own
+		}
+	}
+	for _, slice := range all {
+		if layout.BucketsIn(slice.Partition) == count {
+			kept = append(kept, slice)
+		} else {
+			left[slice.Partition] = true
+		}
+	}
+	return count, kept, len(left)
 }
 
 // checkPartitionsOnly keeps rows and bytes about the same files.

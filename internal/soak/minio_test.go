@@ -48,14 +48,30 @@ func TestHudiRsAgreesWithACrowdOnMinIOAndOnDisk(t *testing.T) {
 	})
 }
 
-func wantHudiRsToAgree(t *testing.T, location string, store storage.Store) {
+func TestHudiRsAgreesAfterKilledRescalesOnMinIOAndOnDisk(t *testing.T) {
+	eachKind(t, func(t *testing.T, k kind) {
+		skipMiddleKinds(t, k)
+		places := []string{t.TempDir(), s3test.NewProxy(t).Location("soak/" + rand.Text())}
+		for _, location := range places[amount(k.version/9, 0):amount(k.version/9+1, 2)] {
+			batches := killedRescales(t, k, location)
+			if found, err := judgeVersions(readWithHudiRs[versioned](t, location)); err != nil || found != batches {
+				t.Errorf("hudi-rs finds %d batches of %d: %v", found, batches, err)
+			}
+		}
+	})
+}
+
+func readWithHudiRs[T any](t *testing.T, location string) (rows []T) {
 	cmd := exec.CommandContext(t.Context(), "python", "testdata/hudi_rs_rows.py", location)
 	cmd.Stderr = t.Output()
 	out, err := cmd.Output()
 	check(t, err)
-	var rows []row
 	check(t, json.Unmarshal(out, &rows))
-	theirs, err := judge(rows)
+	return rows
+}
+
+func wantHudiRsToAgree(t *testing.T, location string, store storage.Store) {
+	theirs, err := judge(readWithHudiRs[row](t, location))
 	check(t, err)
 	ours, err := read(t.Context(), store)
 	if check(t, err); !maps.Equal(theirs, ours) {

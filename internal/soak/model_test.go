@@ -92,7 +92,9 @@ func judge(rows []row) (receipts, error) {
 			found[int(r.ID-firstReceipt)] = r.Instant
 		}
 	}
-	for _, n := range slices.SortedFunc(maps.Keys(found), func(a, b int) int { return cmp.Compare(found[a], found[b]) }) {
+	for _, n := range slices.SortedFunc(maps.Keys(found), func(a, b int) int { // a rescale gives all before it one instant
+		return cmp.Or(cmp.Compare(found[a], found[b]), cmp.Compare(a, b))
+	}) {
 		for _, r := range batch(n) {
 			if want[key{r.ID, r.Part}] = r.Value; r.Deleted {
 				delete(want, key{r.ID, r.Part})

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -14,8 +15,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/clean"
 	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/counts"
 	"github.com/bucketlake/bucketlake/internal/head"
 	"github.com/bucketlake/bucketlake/internal/restore"
 	"github.com/bucketlake/bucketlake/internal/storage"
@@ -101,6 +104,19 @@ var anyTable = []operation{
 	{name: "clean", before: 6, after: span(1, 6), prepare: compactNow, run: upkeep, leaves: ".clean"},
 	{name: "archive", before: 6, after: span(1, 6), prepare: compactNow, run: archiveSoon, leaves: archiveFile},
 	{name: "restore", before: 3, after: span(1, 1), replaces: true, prepare: saveFirstBatch, run: restoreSavepoint},
+	{name: "rescale", before: 3, after: span(1, 3), run: rescale, leaves: ".hashing_config"},
+	{
+		name: "restore past a rescale", before: 3, after: span(1, 1), replaces: true, run: restoreSavepoint,
+		prepare: func(t *testing.T, store storage.Store) {
+			saveFirstBatch(t, store)
+			check(t, rescale(t.Context(), open(t, store)))
+		},
+	},
+}
+
+func rescale(ctx context.Context, w *writer.Writer) error {
+	_, err := w.Rescale(ctx, 5, "")
+	return err
 }
 
 func overwriteTable(ctx context.Context, w *writer.Writer) error {
@@ -213,6 +229,14 @@ func wantTidy(t *testing.T, store storage.Store) {
 	h, err := head.Read(t.Context(), store)
 	if check(t, err); len(h.Pending)+len(h.Undoing) > 0 {
 		t.Errorf("the writes %v are pending, and %v half rolled back", h.Pending, h.Undoing)
+	}
+	// Hudi takes the greatest config for the one in force, if nothing is pending.
+	tbl := open(t, store).Table()
+	snapshot, err := filegroup.Latest(t.Context(), tbl)
+	check(t, err)
+	since, configs := snapshot.Layout().Counts().Since, tabletest.Objects(t, store, path.Dir(counts.Path("")))
+	if len(configs) > 0 && slices.Max(configs) != counts.Path(since) || tbl.Layout().Buckets != snapshot.Layout().Buckets {
+		t.Errorf("the counts of %q are in force, but the configs are %v and the properties have %d buckets", since, configs, tbl.Layout().Buckets)
 	}
 }
 

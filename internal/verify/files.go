@@ -100,7 +100,7 @@ func (s *survey) checkFolder(ctx context.Context, folder filegroup.Folder, liste
 		})
 	}
 	if s.table.Layout().Index == table.BucketIndex {
-		s.checkGroups(current)
+		s.checkGroups(current, s.snapshot.Layout().BucketsIn(folder.Partition))
 	}
 	return nil
 }
@@ -219,8 +219,7 @@ func (s *survey) admit(slice filegroup.Slice) {
 }
 
 // checkGroups holds a partition's file groups against the bucket count.
-func (s *survey) checkGroups(current []filegroup.File) {
-	count := s.table.Layout().Buckets
+func (s *survey) checkGroups(current []filegroup.File, count int) {
 	first := make(map[int]filegroup.File)
 	for _, file := range current {
 		switch bucket := file.Bucket(); {

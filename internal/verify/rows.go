@@ -11,6 +11,7 @@ import (
 	"github.com/bucketlake/bucketlake/index"
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/counts"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/scalar"
 	"github.com/bucketlake/bucketlake/internal/schema"
@@ -24,15 +25,15 @@ type rules struct {
 	format *change.Format
 	// foreign is whether keys and partitions are spelled by a generator that is not known here.
 	foreign bool
-	// buckets is 0 without a bucket index.
-	buckets int
+	// counts are 0 without a bucket index.
+	counts counts.Counts
 }
 
 func newRules(s *survey) (*rules, error) {
-	layout, columns := s.table.Layout(), (*schema.Schema)(s.snapshot.Schema())
+	layout, columns := s.snapshot.Layout(), (*schema.Schema)(s.snapshot.Schema())
 	r := &rules{foreign: layout.Index == ""}
 	if layout.Index == table.BucketIndex {
-		r.buckets = layout.Buckets
+		r.counts = layout.Counts()
 	}
 	var err error
 	if r.stored, err = columns.WithMeta(); err != nil {
@@ -126,18 +127,18 @@ func (c *rowCheck) checkKeys(parts []*column.Vector) (*column.Vector, error) {
 	if len(parts) == 1 && hasBlank(parts[0]) {
 		return nil, fault.Corrupt("a row has no value for the key column %s", c.format.Key.Columns[0].Name)
 	}
-	texts, bucket := c.format.Key.Texts(&c.texts, parts), c.file.Bucket()
-	if bucket < 0 || bucket >= c.buckets { // no key belongs there, which is a finding of its own
+	texts, bucket, count := c.format.Key.Texts(&c.texts, parts), c.file.Bucket(), c.counts.Of(c.file.Partition)
+	if bucket < 0 || bucket >= count { // no key belongs there, which is a finding of its own
 		return texts, nil
 	}
 	c.homes = column.Resize(c.homes, texts.Len)
-	index.Assign(c.homes, c.buckets, c.format.Key, parts, texts)
+	index.Assign(c.homes, count, c.format.Key, parts, texts)
 	for row, home := range c.homes {
 		if int(home) == bucket {
 			continue
 		}
 		if c.wrongBucket.Rows == 0 {
-			c.wrongBucket = found(WrongBucket, c.file, remedyRewrite, "the key %s belongs in bucket %d of %d", scalar.Quote(texts.Value(row)), home, c.buckets)
+			c.wrongBucket = found(WrongBucket, c.file, remedyRewrite, "the key %s belongs in bucket %d of %d", scalar.Quote(texts.Value(row)), home, count)
 		}
 		c.wrongBucket.Rows++
 	}

@@ -58,7 +58,7 @@ func bucketsOf(list []filegroup.Slice) Buckets {
 
 // pairBuckets joins each bucket of the lesser count with those that are equal to it, modulo that.
 func (p *Plan) pairBuckets() {
-	count := min(p.sides[left].layout.Buckets, p.sides[right].layout.Buckets)
+	count := min(p.sides[left].counts()[0], p.sides[right].counts()[0])
 	all := make([][2][]filegroup.Slice, count)
 	for i, s := range p.sides {
 		for _, slice := range s.slices {

@@ -3,9 +3,9 @@ package join
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/bucketlake/bucketlake/internal/fault"
@@ -61,12 +61,39 @@ func checkBuckets(sides [2]*side) *mismatch {
 			return differ("bucket column is", l.on[i].Name+" "+l.on[i].Type.String(), r.on[i].Name+" "+r.on[i].Type.String())
 		}
 	}
-	if max(l.layout.Buckets, r.layout.Buckets)%min(l.layout.Buckets, r.layout.Buckets) != 0 {
-		m := differ("bucket count is", strconv.Itoa(l.layout.Buckets), strconv.Itoa(r.layout.Buckets))
-		m.reason += ", and neither divides the other"
-		return m
+	return checkCounts(l, r)
+}
+
+// checkCounts wants the least count of all the partitions that are read to divide the others.
+func checkCounts(l, r *side) *mismatch {
+	ours, theirs := l.counts(), r.counts()
+	least := min(ours[0], theirs[0])
+	if !slices.ContainsFunc(slices.Concat(ours, theirs), func(count int) bool { return count%least != 0 }) {
+		return nil
 	}
-	return nil
+	spell := func(counts []int) string {
+		return strings.ReplaceAll(strings.Trim(fmt.Sprint(counts), "[]"), " ", " or ")
+	}
+	m := &mismatch{reason: fmt.Sprintf("the bucket count is %s in %s and %s in %s, and neither divides the other", spell(ours), l.url, spell(theirs), r.url)}
+	rescale := func(s *side) string {
+		return fmt.Sprintf("bucketlake rescale %s --buckets %d", shellWord(s.url), ours[0])
+	}
+	if m.fix = rescale(r); slices.ContainsFunc(ours, func(count int) bool { return count%ours[0] != 0 }) {
+		m.fix = rescale(l) + " && " + m.fix
+	}
+	return m
+}
+
+// counts returns those of the partitions that are read, in ascending order. It has at least one.
+func (s *side) counts() []int {
+	found := make(map[int]bool)
+	for _, slice := range s.slices {
+		found[s.layout.BucketsIn(slice.Partition)] = true
+	}
+	if len(found) == 0 {
+		return []int{s.layout.Buckets}
+	}
+	return slices.Sorted(maps.Keys(found))
 }
 
 // checkAlone returns what keeps a table from a bucket join with any other, or "".
@@ -79,8 +106,8 @@ func (s *side) checkAlone() string {
 		return fmt.Sprintf("%s is bucketed by %s, and the join is on %s", s.url, commas(s.layout.BucketBy), commas(on))
 	}
 	for _, slice := range s.slices {
-		if bucket := slice.Bucket(); bucket < 0 || bucket >= s.layout.Buckets {
-			return fmt.Sprintf("%s/%s is in none of the table's %d buckets", s.url, slice.Files()[0].Path, s.layout.Buckets)
+		if bucket, count := slice.Bucket(), s.layout.BucketsIn(slice.Partition); bucket < 0 || bucket >= count {
+			return fmt.Sprintf("%s/%s is in none of the table's %d buckets", s.url, slice.Files()[0].Path, count)
 		}
 	}
 	return ""

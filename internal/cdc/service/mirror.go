@@ -82,6 +82,9 @@ func (m *mirror) open(ctx context.Context) error {
 	}
 	m.schema = (*schema.Schema)(snapshot.Schema())
 	asserted := load.Design{Layout: m.resolve(m.target.Design.Layout), Settings: m.target.Design.Settings}
+	if snapshot.Layout().Counts().Since != "" { // a service outlives the count that it created its table with
+		asserted.Layout.Buckets = 0
+	}
 	if err := asserted.Check(tbl, m.schema); err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/tabletest"
 	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/writer"
 )
 
 // A source's table goes through these, in the middle of transactions.
@@ -150,6 +151,12 @@ func TestATableEqualsItsSourceAfterEachCommit(t *testing.T) {
 					}
 					d.write(ctx)
 					if check(t, tbl.Mark(ctx, strconv.Itoa(tx), time.Time{})); tx%2 == 1 {
+						if tx%4 == 3 && seed%3 == 0 { // under rows that are staged, and moves that are not yet complete
+							w, err := writer.Open(ctx, "", &writer.Options{Storage: *tabletest.In(store)})
+							check(t, err)
+							_, err = w.Rescale(ctx, 2+tx%5, "")
+							check(t, err)
+						}
 						check(t, feed.Flush(ctx))
 						d.wantMirrored(store)
 					}
@@ -159,6 +166,9 @@ func TestATableEqualsItsSourceAfterEachCommit(t *testing.T) {
 			target := &job.Targets[0]
 			target.Exclude = []string{"secret"}
 			target.Design.Layout = table.Layout{Partition: []string{"part"}, Buckets: 2, Type: []table.Type{table.CopyOnWrite, table.MergeOnRead}[seed%2]}
+			if seed == 6 || seed == 9 {
+				target.Design.Layout.Key = []string{"id", "part"}
+			}
 			check(t, job.Run(t.Context()))
 			tabletest.Verify(t, store)
 		})
