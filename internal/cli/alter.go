@@ -2,6 +2,7 @@ package cli
 
 import (
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/bucketlake/bucketlake/table"
 )
@@ -16,6 +17,7 @@ func alterCommand() *cobra.Command {
 		Args:    needs("TABLE"),
 	}
 	flags.register(cmd.Flags())
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { f.DefValue = "" }) // the defaults are those of a new table
 	return reporting(cmd, func(cmd *cobra.Command, args []string) (*description, error) {
 		if given := cmd.Flags().NFlag(); given == 0 || (given == 1 && cmd.Flags().Changed("json")) {
 			return nil, usagef("name a setting to change")

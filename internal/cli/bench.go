@@ -64,6 +64,7 @@ under --location, and removes that folder at the end.`,
 	flags.Var(f.keys, "keys", "ordered keys grow with time, and their updates fall on the newest rows")
 	flags.Var(&f.buckets, "buckets", "file groups per partition")
 	flags.StringSliceVar(&f.indexes, "index", []string{"bucket", "bloom", "simple"}, "the `indexes` to compare")
+	suggest(flags, "index", "bucket", "bloom", "simple")
 	flags.Var(&f.runs, "runs", "how many times each index does the upsert")
 	flags.BoolVar(&f.sweep, "sweep", false, "vary the updates, keys, rows and buckets, one at a time")
 	flags.Uint64Var(&f.seed, "seed", 1, "the `number` that decides the made-up values")

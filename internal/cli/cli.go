@@ -28,24 +28,57 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// Main runs the process's command line, and returns its exit code.
-func Main() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+// Command returns bucketlake with all its commands, for one execution.
+func Command() *cobra.Command {
+	root := NewRoot("bucketlake", "Keep keyed Apache Hudi tables up to date, on S3 or local disk")
+	root.Example = `  bucketlake demo
+  bucketlake load orders orders.csv --key id --ordering updated
+  bucketlake get orders id=1042`
+	addGroup(root, "Write", demoCommand(), createCommand(), loadCommand(), deleteCommand(), streamCommand(), dropSlotCommand())
+	addGroup(root, "Read", scanCommand(), getCommand(), changesCommand(), joinCommand(), exportCommand())
+	addGroup(root, "Inspect", describeCommand(), timelineCommand(), filesCommand(), locateCommand(), bucketsCommand(), verifyCommand(), benchCommand())
+	addGroup(root, "Manage", alterCommand(), rescaleCommand(), compactCommand(), cleanCommand(), savepointCommand(), restoreCommand(), adoptCommand(), catalogCommand())
+	return root
+}
 
+// NewRoot returns a program that has only help, --version and shell completion.
+func NewRoot(name, short string) *cobra.Command {
 	root := &cobra.Command{
-		Use:           "bucketlake",
-		Short:         "Keep keyed Apache Hudi tables up to date, on S3 or local disk",
-		Long:          "Keep keyed Apache Hudi tables up to date, on S3 or local disk.\n\nTABLE is a path or s3://bucket/prefix.",
+		Use:           name,
+		Short:         short,
+		Long:          short + ".\n\nTABLE is a path or s3://bucket/prefix.",
+		Version:       describeBuild(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(demoCommand(), createCommand(), alterCommand(), loadCommand(), scanCommand(), getCommand(),
-		locateCommand(), describeCommand(), timelineCommand(), filesCommand(), verifyCommand(), benchCommand())
-	root.AddCommand(rescaleCommand(), compactCommand(), cleanCommand(), savepointCommand(), restoreCommand(), adoptCommand(), catalogCommand())
-	root.AddCommand(changesCommand(), joinCommand(), bucketsCommand(), exportCommand(), deleteCommand())
-	root.AddCommand(streamCommand(), dropSlotCommand())
+	root.Flags().Bool("version", false, "print the version")
+	root.SetUsageFunc(printUsage)
+	root.AddCommand(completionCommand(name))
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
+}
+
+// Main runs bucketlake with the process's command line, and returns its exit code.
+func Main() int { return Run(Command()) }
+
+// Run is [Execute] until the process gets a signal.
+func Run(root *cobra.Command) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	return Execute(ctx, root)
+}
+
+// Execute runs a program, reports its failure, and returns its exit code.
+func Execute(ctx context.Context, root *cobra.Command) int {
+	offerCompletions(root)
 	// Whatever fails before a command starts is cobra's complaint about its usage.
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -65,10 +98,10 @@ func Main() int {
 	if !started { // cobra's suggestions take several lines
 		message = output.Escape(strings.Join(strings.Fields(err.Error()), " "))
 	}
-	fmt.Fprintln(os.Stderr, "bucketlake:", message)
+	fmt.Fprintln(root.ErrOrStderr(), root.Name()+":", message)
 	switch {
 	case misused || !started:
-		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+		fmt.Fprintf(root.ErrOrStderr(), "Run '%s --help' for usage.\n", cmd.CommandPath())
 		return exitUsage
 	case errors.Is(err, table.ErrConflict):
 		return exitConflict

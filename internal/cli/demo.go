@@ -23,7 +23,7 @@ func demoCommand() *cobra.Command {
 		Use:     "demo [DIR]",
 		Short:   "Make a table, upsert into it and show what happened",
 		Long:    "Make a table, upsert into it and show what happened. The table goes in DIR, or\nin a new temporary folder, and is left there to look at.",
-		Example: "  bucketlake demo",
+		Example: "  bucketlake demo\n  bucketlake demo playground",
 		Args:    needs("[DIR]"),
 	}, func(cmd *cobra.Command, args []string) (*demo, error) {
 		if len(args) == 0 {

@@ -23,7 +23,7 @@ func describeCommand() *cobra.Command {
 	return reporting(&cobra.Command{
 		Use:     "describe TABLE",
 		Short:   "Show a table's layout, settings and schema",
-		Example: "  bucketlake describe s3://lake/orders --json",
+		Example: "  bucketlake describe orders\n  bucketlake describe s3://lake/orders --json",
 		Args:    needs("TABLE"),
 	}, func(cmd *cobra.Command, args []string) (*description, error) {
 		tbl, err := table.Open(cmd.Context(), args[0], nil)

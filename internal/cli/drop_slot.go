@@ -24,7 +24,8 @@ func dropSlotCommand() *cobra.Command {
 
 A slot keeps WAL for as long as it exists, so drop it when a stream ends for good.
 The table stays. To follow the source again, it needs stream --resync.`,
-		Args: needs("[TABLE]"),
+		Example: "  bucketlake drop-slot s3://lake/orders --from postgres://me@db/shop\n  bucketlake drop-slot --config shop.yaml --dry-run",
+		Args:    needs("[TABLE]"),
 	}
 	// A config file has all of stream's flags, of which few matter here.
 	f, all := &streamFlags{}, pflag.NewFlagSet("stream", pflag.ContinueOnError)

@@ -27,6 +27,7 @@ func registerInputFlags(flags *pflag.FlagSet, s *input.Spelling) {
 		}
 		return nil
 	})
+	suggest(flags, "escape", "dump", "spark", "none")
 	flags.StringArrayVar(&s.Nulls, "null", nil, "a `marker` that is null in any column, unless quoted; repeatable")
 	flags.Func("decimal-mark", "the `mark` before a number's fraction: . or , (default found)", func(text string) error {
 		if text != "." && text != "," {

@@ -40,7 +40,7 @@ func loadCommand() *cobra.Command {
 If the table is absent it is created, and only --key is required. On an existing
 table the layout flags are assertions. Between rows of one key, the greater
 ordering value wins, and then the later row.`,
-		Example: "  bucketlake load orders orders.csv --key id --ordering updated_at\n  bucketlake load orders changes/ --delete-when op=D",
+		Example: "  bucketlake load orders orders.csv --key id --ordering updated\n  bucketlake load orders changes/ --delete-when op=D",
 		Args:    needs("TABLE", "INPUT..."),
 	}
 	f := loadFlags{

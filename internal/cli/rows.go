@@ -38,7 +38,7 @@ func (f *rowFlags) register(cmd *cobra.Command) {
 func (f *rowFlags) registerOutput(cmd *cobra.Command) {
 	f.format = newChoice("", output.Formats...)
 	flags := cmd.Flags()
-	flags.Var(f.format, "format", "default by the extension of --output; table on a terminal; else jsonl")
+	flags.Var(f.format, "format", "how to print rows (default by the extension of --output; else table on a terminal, and jsonl elsewhere)")
 	flags.StringVarP(&f.file, "output", "o", "", "write to this `file`")
 	flags.BoolVar(&f.options.Spreadsheet, "spreadsheet", false, "in CSV, guard the cells that a spreadsheet would run as formulas")
 }

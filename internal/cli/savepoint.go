@@ -22,7 +22,7 @@ func savepointCommand() *cobra.Command {
 		Long: `Pin a commit, so that its files are never cleaned.
 
 Until the savepoint is removed, scan --as-of can read that commit and restore can return to it.`,
-		Example: "  bucketlake savepoint orders\n  bucketlake savepoint orders --at 2024-01-15T08:30\n  bucketlake savepoint orders --remove 20240115082917204",
+		Example: "  bucketlake savepoint orders\n  bucketlake savepoint orders --at 2024-01-15T08:30\n  bucketlake savepoint orders --list\n  bucketlake savepoint orders --remove 20240115082917204",
 		Args:    needs("TABLE"),
 	}
 	flags := cmd.Flags()

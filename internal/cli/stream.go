@@ -67,7 +67,7 @@ func streamCommand() *cobra.Command {
 If the table is absent it is created, with the source's key and types. Each change
 is applied once, in the source's order, whenever the command is stopped or killed.
 SIGTERM commits and exits. A second copy waits as a standby.`,
-		Example: "  bucketlake stream s3://lake/orders --from postgres://me@db/shop --source-table public.orders\n  bucketlake stream --config shop.yaml",
+		Example: "  bucketlake stream s3://lake/orders --from postgres://me@db/shop --source-table public.orders\n  bucketlake stream lake/orders --from kafka://localhost:9092/shop.public.orders\n  bucketlake stream lake/orders --from events.jsonl --key id --once\n  bucketlake stream --config shop.yaml",
 		Args:    needs("[TABLE]"),
 		RunE:    f.run,
 	}
