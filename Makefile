@@ -27,13 +27,17 @@ PYTHON_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-stand
 TYPED_FILES  = $(foreach f,$(PYTHON_FILES),$(if $(filter test_% conftest.py,$(notdir $f)),,$f))
 
 .DELETE_ON_ERROR:
-.PHONY: build test race fuzz soak lint lint-go lint-python integration bench tools stream-bench stream-soak stream-kills kafka-kills
+.PHONY: build test race fuzz soak lint lint-go lint-python integration dist bench tools stream-bench stream-soak stream-kills kafka-kills
 
 build:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/...
 
 test:
 	go test ./...
+
+# For a part of it, or under another name: make dist PLATFORMS=linux/amd64 VERSION=v1.0.0.
+dist:
+	scripts/dist.sh
 
 race:
 	go test -race -timeout 1h ./...
