@@ -18,7 +18,7 @@ def begin(table, kind):
 
 
 def assert_hudi_finds_each_key(hudi, story, options=None):
-    """A condition on the key lets Hudi skip buckets."""
+    """A condition on the key lets Hudi skip buckets. It also fills a cache for which a write's tasks would race."""
     found = hudi.read(story.table, "id in (2, 3, 4, 5)", options)
     assert canonical(found) == canonical([row for row in story.rows if row["id"] in (2, 3, 4, 5)])
 
@@ -30,6 +30,7 @@ def test_hudi_reads_and_writes_with_the_new_count(hudi, table):
     then = table.writes()[-1]
     table.run("rescale", "--buckets", "3")
     assert_hudi_finds_each_key(hudi, story, {"as.of.instant": then})
+    assert_hudi_finds_each_key(hudi, story)
     hudi.write(table, story.batch(range(2, 30), 6, "Hudi's"))
     table.run("verify")
     table.run("rescale", "--buckets", "11", "--partitions", "=a$")
@@ -41,9 +42,10 @@ def test_hudi_reads_and_writes_with_the_new_count(hudi, table):
 def test_hudi_follows_the_count_of_each_partition(hudi, table, kind):
     story = begin(table, kind)
     table.run("rescale", "--buckets", "5", "--partitions", "=a$")
+    assert_hudi_finds_each_key(hudi, story)
     hudi.write(table, story.batch(range(2, 30), 6, "Hudi's"))
     table.run("verify")
-    story.put(range(12), 7, "ours")
+    story.put(range(2, 12), 7, "ours")
     assert_both_read(hudi, table, story.rows)
 
 

@@ -1,7 +1,6 @@
 package counts
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -41,8 +40,8 @@ func Path(instant string) string { return activeFolder + "/" + instant + suffix 
 
 // Encode returns the config of c.Since.
 func (c Counts) Encode() []byte {
-	// Hudi fails on a config with no rule.
-	expressions := cmp.Or(c.Expressions(), ".*,"+strconv.Itoa(c.Default))
+	// The last rule repeats the default: Hudi fails on a config with none, and caches by the rules alone.
+	expressions := strings.TrimPrefix(c.Expressions()+";.*,"+strconv.Itoa(c.Default), ";")
 	data, _ := json.Marshal(config{expressions, c.Default, "regex", 1, c.Since}) // it has only strings and numbers
 	return data
 }
