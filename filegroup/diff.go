@@ -34,6 +34,7 @@ const diffBatchBytes = 2 << 20
 // The two slices of a file group are merged as they are read. A key that only
 // one of them has may have moved, so such rows are sorted and merged again with
 // those of the partition's other groups. No index or bucket count is assumed.
+// A global table is compared as one partition.
 func (s *Snapshot) Diff(ctx context.Context, before, after []Slice, columns *schema.Schema, memory int64) iter.Seq2[*column.Batch, error] {
 	return func(yield func(*column.Batch, error) bool) {
 		rows, err := newDiffRows(s, columns.Fields()[1:], memory/4)
@@ -43,7 +44,7 @@ func (s *Snapshot) Diff(ctx context.Context, before, after []Slice, columns *sch
 		}
 		d := &differ{diffRows: rows, out: column.NewBatch(columns), yield: yield, scratch: spill.NewDir("")}
 		defer func() { _ = d.scratch.Remove() }()
-		changed := changedGroups(before, after)
+		changed := changedGroups(before, after, s.table.Layout().Global)
 		for _, partition := range slices.Sorted(maps.Keys(changed)) {
 			if err := d.partition(ctx, changed[partition]); err != nil {
 				if !errors.Is(err, errNoMoreWanted) {
@@ -59,7 +60,7 @@ func (s *Snapshot) Diff(ctx context.Context, before, after []Slice, columns *sch
 type slicePair [2]Slice
 
 // changedGroups returns, by partition, the groups whose files differ.
-func changedGroups(before, after []Slice) map[string][]slicePair {
+func changedGroups(before, after []Slice, global bool) map[string][]slicePair {
 	pairs := make(map[groupID]slicePair)
 	var order []groupID
 	for end, list := range [...][]Slice{earlier: before, later: after} {
@@ -76,6 +77,9 @@ func changedGroups(before, after []Slice) map[string][]slicePair {
 	changed := make(map[string][]slicePair)
 	for _, id := range order {
 		if pair := pairs[id]; !pair[earlier].Same(pair[later]) {
+			if global {
+				id.partition = ""
+			}
 			changed[id.partition] = append(changed[id.partition], pair)
 		}
 	}
@@ -170,7 +174,7 @@ func (d *differ) compare(ctx context.Context, rows *merge.Cursor, mayMove bool) 
 		}
 		// A key that was doubled at the earlier end has been mended, and is compared.
 		if len(ends[later]) > 1 {
-			return fault.Corrupt("%s holds the key %s twice in one partition", d.snapshot.table.URL(), d.keyText(rows, ends[later][0]))
+			return fault.Corrupt("%s holds the key %s twice; `bucketlake verify` says where", d.snapshot.table.URL(), d.keyText(rows, ends[later][0]))
 		}
 		row, kind := d.netChange(rows, ends[earlier], ends[later])
 		switch {

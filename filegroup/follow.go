@@ -15,6 +15,8 @@ import (
 type knownPartitions struct {
 	mu     sync.Mutex
 	slices map[string][]Slice
+	// all is set if the table has no others.
+	all bool
 }
 
 // Past these it is cheaper to list again.
@@ -51,7 +53,7 @@ func Follow(ctx context.Context, earlier *Snapshot, tbl *table.Table, tl *timeli
 		}
 	}
 	earlier.known.mu.Lock()
-	known := maps.Clone(earlier.known.slices)
+	known, all := maps.Clone(earlier.known.slices), earlier.known.all
 	earlier.known.mu.Unlock()
 	if !ok || len(known) == 0 || len(known) > maxKnownPartitions || len(fresh) > maxCommitsFollowed {
 		return s, nil
@@ -63,9 +65,10 @@ func Follow(ctx context.Context, earlier *Snapshot, tbl *table.Table, tl *timeli
 		}
 		for partition := range m.Replaced {
 			delete(known, partition)
+			all = false
 		}
 		for partition, written := range m.Written {
-			if before, ok := known[partition]; ok {
+			if before, ok := known[partition]; ok || all {
 				files := FilesOf(before)
 				for _, stat := range written {
 					if f, ok := ParseFile(stat.Path, stat.Size); ok {
@@ -79,8 +82,9 @@ func Follow(ctx context.Context, earlier *Snapshot, tbl *table.Table, tl *timeli
 		}
 	}
 	// No commit tells of what Hudi's rollbacks add to its logs.
+	followed := len(known)
 	maps.DeleteFunc(known, func(_ string, list []Slice) bool { return slices.ContainsFunc(list, Slice.hasHudiLogs) })
-	s.known.slices = known
+	s.known.slices, s.known.all = known, all && len(known) == followed
 	return s, nil
 }
 
@@ -96,11 +100,30 @@ func commitsSince(earlier, now *timeline.Timeline) (fresh []timeline.Instant, ok
 	return slices.DeleteFunc(commits, func(in timeline.Instant) bool { return earlier.Committed(in.Time) }), !undone
 }
 
+// Partitions is [Snapshot.Slices] for the whole table, by partition, which it remembers.
+func (s *Snapshot) Partitions(ctx context.Context) (map[string][]Slice, error) {
+	k := s.known
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if !k.all {
+		found, err := s.Slices(ctx, "")
+		if err != nil {
+			return nil, err
+		}
+		k.slices, k.all = make(map[string][]Slice), true
+		for _, slice := range found {
+			k.slices[slice.Partition] = append(k.slices[slice.Partition], slice)
+		}
+	}
+	return maps.Clone(k.slices), nil
+}
+
 // Partition is [Snapshot.Slices] for one partition, which it remembers.
 func (s *Snapshot) Partition(ctx context.Context, partition string) ([]Slice, error) {
 	k := s.known
 	k.mu.Lock()
 	found, ok := k.slices[partition]
+	ok = ok || k.all
 	k.mu.Unlock()
 	if ok {
 		return slices.Clone(found), nil

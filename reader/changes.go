@@ -142,7 +142,9 @@ func (p *ChangePlan) bind(end view, q ChangeQuery) error {
 	}
 	// A key need not be in the same bucket at both ends.
 	place, err := p.query.where.Locate(end.layout, own)
-	p.place = place.AnyBucket()
+	if p.place = place.AnyBucket(); end.layout.Global {
+		p.place = p.place.AnyPartition()
+	}
 	return err
 }
 
@@ -153,8 +155,8 @@ func (p *ChangePlan) Schema() *record.Schema { return (*record.Schema)(p.query.o
 // gives every change exactly once.
 func (p *ChangePlan) Resume() string { return p.resume }
 
-// Batches returns the changes, by partition, with each key at most once. A batch
-// is valid only until the next one is asked for. An error ends the sequence.
+// Batches returns the changes with each key at most once, by partition unless the table
+// is global. A batch is valid only until the next one is asked for. An error ends the sequence.
 func (p *ChangePlan) Batches(ctx context.Context) iter.Seq2[*record.Batch, error] {
 	return func(yield func(*record.Batch, error) bool) {
 		if p.after == nil {

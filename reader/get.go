@@ -25,7 +25,8 @@ var ErrNoRow = errors.New("no row has that key")
 // Get returns the row of a key, or [ErrNoRow]. id is a struct or a map with the
 // key columns; its other columns are ignored, except those that name the
 // partition. With them Get reads one file group. Without them it reads the key's
-// bucket in every partition, and fails if more than one has the key.
+// bucket in every partition, and fails if more than one has the key. In a global
+// table it always reads those buckets, as the row may have moved.
 func Get[T, K any](ctx context.Context, r *Reader, id K) (row T, err error) {
 	rows, err := GetMany[T](ctx, r, []K{id})
 	if err != nil {
@@ -65,7 +66,9 @@ func GetMany[T, K any](ctx context.Context, r *Reader, ids []K) ([]*T, error) {
 		mu.Lock()
 		defer mu.Unlock()
 		for i := range found {
-			if rows[numbers[i]] != nil {
+			if rows[numbers[i]] != nil && now.layout.Global {
+				return fault.Corrupt("%s has a key in several partitions; run `bucketlake verify --repair`", r.table.URL())
+			} else if rows[numbers[i]] != nil {
 				return fault.BadInput("several partitions have that key; give the partition columns too")
 			}
 			rows[numbers[i]] = &found[i]
@@ -188,7 +191,14 @@ func identify(layout table.Layout, b *column.Batch, row int) ([]Condition, error
 			where = append(where, Condition{name, Equal, string(scalar.Format(nil, t, value))})
 		}
 	}
-	for _, spec := range slices.Concat(layout.Partition, layout.Key) {
+	specs := slices.Concat(layout.Partition, layout.Key)
+	if layout.Global {
+		specs = slices.DeleteFunc(specs, func(spec string) bool {
+			p, _ := key.ParsePartition(spec) // a table's own are valid
+			return !slices.Contains(layout.Key, p.Name)
+		})
+	}
+	for _, spec := range specs {
 		p, err := key.ParsePartition(spec)
 		if err != nil {
 			return nil, err

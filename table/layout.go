@@ -61,6 +61,9 @@ var hudiTypes = map[Type]string{CopyOnWrite: "COPY_ON_WRITE", MergeOnRead: "MERG
 type Layout struct {
 	// Key lists the columns that identify a row within its partition.
 	Key []string
+	// Global makes the key alone identify a row, which then moves when its partition
+	// values change. A write reads its keys' buckets in every partition. It needs BucketIndex.
+	Global bool
 	// Partition lists the columns whose values name a row's folders. An entry
 	// such as "order_date=day(created_at)" adds a column that is derived from a
 	// date or timestamp, in UTC: hour, day, month or year.
@@ -138,6 +141,8 @@ func (l Layout) complete(s *schema.Schema) (Layout, *schema.Schema, error) {
 		return l, nil, fault.BadInput("the index is %q, and must be bucket, bloom or simple", l.Index)
 	case l.Index != BucketIndex && (len(l.BucketBy) > 0 || l.Hash != ""):
 		return l, nil, fault.BadInput("the %s index has no bucket columns, and no hash", l.Index)
+	case l.Index != BucketIndex && l.Global:
+		return l, nil, fault.BadInput("a global table needs the bucket index, not the %s index", l.Index)
 	case l.Hash != "" && l.Hash != HudiHash && !l.Hash.typed():
 		return l, nil, fault.BadInput("the hash is %q, and must be hudi, hive1, hive2 or spark", l.Hash)
 	case l.Index == BucketIndex && len(l.BucketBy) == 0:
@@ -248,6 +253,9 @@ func (t *Table) Require(want Layout) error {
 			}
 			differences = append(differences, f.name+" "+f.have+", not "+f.want)
 		}
+	}
+	if want.Global && !have.Global {
+		differences = append(differences, "keys that are unique within a partition, not global")
 	}
 	if len(differences) == 1 && have.Index == BucketIndex && want.Buckets != 0 && want.Buckets != have.Buckets {
 		return fault.Errorf(ErrLayoutMismatch, "%s has %s; name no count to take the table's, or change that with `bucketlake rescale`", t.URL(), differences[0])

@@ -53,6 +53,7 @@ const (
 	propHash         = "bucketlake.hash"
 	propOwnBuckets   = "bucketlake.buckets"
 	propOwnBucketBy  = "bucketlake.bucket.by"
+	propGlobal       = "bucketlake.global"
 	propFormat       = "bucketlake.format.version"
 	propDerived      = "bucketlake.partition"
 	propCompression  = "bucketlake.compression"
@@ -115,6 +116,13 @@ func (p properties) setLayout(l Layout) {
 	p[propFormat], p[l.countProperty()] = formatVersion, strconv.Itoa(l.Buckets)
 	if len(l.Partition) > 0 {
 		p[propDerived] = strings.Join(l.Partition, ",")
+	}
+	if l.Global {
+		p[propGlobal] = "true"
+	}
+	if l.Global && len(l.Partition) > 0 {
+		// Hudi's bucket index looks in one partition only, and would store a moved row twice.
+		p["hoodie.index.class"] = "bucketlake.OnlyBucketlakeCanWriteToAGlobalTable"
 	}
 	switch {
 	case l.Hash.typed():
@@ -251,7 +259,7 @@ func (p properties) layout() (Layout, error) {
 	if p[propFormat] == "" {
 		return l, nil
 	}
-	l.Partition, l.BucketBy = p.list(propDerived), p.list(propBucketBy)
+	l.Partition, l.BucketBy, l.Global = p.list(propDerived), p.list(propBucketBy), p.is(propGlobal, "true")
 	if l.Index, l.since = Index(strings.ToLower(p[propIndex])), p[propSince]; p[propUnsettled] != "" {
 		l.Index, l.BucketBy = SimpleIndex, p.list(propUnsettled)
 	} else if l.Hash = Hash(p[propHash]); l.Hash.typed() {
@@ -260,6 +268,9 @@ func (p properties) layout() (Layout, error) {
 		return l, fmt.Errorf("%s is %q, and %s is %q", propIndex, p[propIndex], propHash, p[propHash])
 	} else if l.Index == BucketIndex {
 		l.Hash = HudiHash
+	}
+	if l.Global && l.Index != BucketIndex {
+		return l, fmt.Errorf("%s is set, and %s is %q", propGlobal, propIndex, p[propIndex])
 	}
 	if !l.Hash.typed() {
 		l.BucketBy = inKeyOrder(l.BucketBy, l.Key)

@@ -19,9 +19,9 @@ func Insert[T any](ctx context.Context, w *Writer, rows []T) (Result, error) {
 	return commitRows(ctx, w, OpInsert, rows)
 }
 
-// Delete removes rows in one commit. T needs only the key and partition columns.
-// If it has the ordering column, a stored row with a greater value stays: to
-// delete whatever is there, leave that field out or make it a nil pointer.
+// Delete removes rows in one commit. T needs only the key and partition columns, and in
+// a global table only the key. If it has the ordering column, a stored row with a greater
+// value stays: to delete whatever is there, leave that field out or make it a nil pointer.
 func Delete[T any](ctx context.Context, w *Writer, rows []T) (Result, error) {
 	return commitRows(ctx, w, OpDelete, rows)
 }

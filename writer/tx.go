@@ -23,9 +23,10 @@ const (
 	// OpInsert adds a row only if its key has none.
 	OpInsert
 	// OpDelete removes a row. The batch needs only the key and partition columns
-	// and, to spare a newer row, the ordering column.
+	// and, to spare a newer row, the ordering column. In a global table the key is enough.
 	OpDelete
-	// OpOverwrite replaces the partitions that the transaction has rows for.
+	// OpOverwrite replaces the partitions that the transaction has rows for. A global
+	// table refuses it.
 	OpOverwrite
 	// OpOverwriteTable replaces the whole table.
 	OpOverwriteTable
@@ -94,6 +95,9 @@ func (tx *Tx) Write(ctx context.Context, op Op, batch *record.Batch) error {
 	operation, known := operations[op]
 	if !known || batch.Schema() == nil {
 		return fault.BadInput("Write needs one of the Op constants and a batch")
+	}
+	if err := operation.CheckFor(tx.writer.table.Layout()); err != nil {
+		return err
 	}
 	combined := operation
 	if tx.operation != "" && tx.operation != operation {

@@ -1,9 +1,9 @@
 // Package writer creates tables, and changes their rows in atomic commits.
 //
-// A row is identified by its partition and its key. Between rows of one key the
-// greater ordering value wins; on a tie, or if the table has no ordering column,
-// the later row wins. Deletes obey the same rule, except that one with no
-// ordering value always wins.
+// A row is identified by its partition and its key, or with [table.Layout.Global] by
+// its key alone. Between rows of one key the greater ordering value wins; on a tie,
+// or if the table has no ordering column, the later row wins. Deletes obey the same
+// rule, except that one with no ordering value always wins.
 //
 // [Upsert], [Insert], [Delete] and [Overwrite] make one commit from a slice of
 // structs, mapped as package record describes. A [Tx] makes one commit from any

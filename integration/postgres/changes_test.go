@@ -44,6 +44,16 @@ func TestADeleteFindsItsPartitionOrTheIdentityIsRefused(t *testing.T) {
 	})
 }
 
+func TestAGlobalTableNeedsOnlyTheKeyInTheIdentity(t *testing.T) {
+	onBothTypes(t, `CREATE TABLE t (id int PRIMARY KEY, day date, body text);
+		INSERT INTO t VALUES (4, '2031-05-06', 'gone'), (5, '2031-05-06', noise()), (6, NULL, noise())`, func(w *world, flags ...string) {
+		w.catchUp("t", append(flags, "--partition", "day", "--global")...)
+		w.sql("DELETE FROM t WHERE id = 4; UPDATE t SET day = '2031-05-07'; UPDATE t SET id = 7, day = '2031-05-08' WHERE id = 6")
+		w.catchUp("t")
+		w.wantRows("t", "TABLE t", 2)
+	})
+}
+
 func TestLargeValuesThatAreNotSentSurvive(t *testing.T) {
 	onBothTypes(t, `CREATE TABLE t (id int PRIMARY KEY, n int, body text, parts text[]); INSERT INTO t VALUES (1, 0, noise(), ARRAY[noise(), NULL])`,
 		func(w *world, flags ...string) {

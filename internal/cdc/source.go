@@ -85,7 +85,7 @@ type Table interface {
 	// column that the shape lacks is null from here on.
 	//
 	// It returns the columns that every row must have, deletes too: the key's, and then
-	// those that decide the partition.
+	// those that decide the partition, unless the table is global.
 	Define(ctx context.Context, shape Shape) (identity []string, err error)
 	// Write copies changes, whose schema is that of the last Define. After a
 	// *fault.RowError none of them was taken. It waits while the memory budget is spent.

@@ -23,6 +23,8 @@ const (
 	Delete
 	// Settled is a delete from a log, which won when it was written.
 	Settled
+	// Placed is an upsert to a global table that has won against all of its partitions.
+	Placed
 )
 
 // OpShape is the shape of the vector of operations.
@@ -46,6 +48,8 @@ type Format struct {
 	Partitions       []key.Partition
 	PartitionColumns []*schema.Node
 	Paths            *key.Paths
+	// Global is whether a row can move between partitions.
+	Global bool
 	// Ordering is nil if the later row always wins.
 	Ordering *schema.Node
 	compare  func(a, b []byte) int
@@ -55,7 +59,7 @@ type Format struct {
 
 // NewFormat finds the layout's columns in s.
 func NewFormat(s *schema.Schema, layout table.Layout) (*Format, error) {
-	f := &Format{Schema: s, Present: -1}
+	f := &Format{Schema: s, Present: -1, Global: layout.Global && len(layout.Partition) > 0}
 	var err error
 	if f.Stored, err = s.WithMeta(); err != nil {
 		return nil, err
@@ -121,6 +125,20 @@ func (f *Format) Deciding() []int {
 	return []int{f.SortKey, f.Op, f.Ordering.Leaf}
 }
 
+// CompareOrdering compares two ordering values, of which nil is the least.
+func (f *Format) CompareOrdering(a, b []byte) int {
+	switch {
+	case a != nil && b != nil:
+		return f.compare(a, b)
+	case a != nil:
+		return 1
+	case b != nil:
+		return -1
+	default:
+		return 0
+	}
+}
+
 // State is what is known of a key: whether it has a row, and the ordering value
 // of that row or of its remembered delete, which is nil if there is none.
 type State struct {
@@ -135,11 +153,11 @@ type State struct {
 // Applying a key's changes in arrival order gives the same state however they
 // are divided between batches, spills and commits.
 func (f *Format) Apply(s *State, op Op, ordering []byte) bool {
-	late := ordering != nil && s.Ordering != nil && f.compare(ordering, s.Ordering) < 0
+	late := op != Placed && ordering != nil && s.Ordering != nil && f.compare(ordering, s.Ordering) < 0
 	if op == Insert && s.Live || late && op != Settled {
 		return false
 	}
-	if s.Live = op == Upsert || op == Insert; ordering != nil && !late {
+	if s.Live = op == Upsert || op == Insert || op == Placed; ordering != nil && !late {
 		s.Ordering = ordering
 	}
 	return true

@@ -19,12 +19,19 @@ func (s ColumnSet) Has(column int) bool { return s[column/8]&(1<<(column%8)) != 
 // Add puts a column in the set.
 func (s ColumnSet) Add(column int) { s[column/8] |= 1 << (column % 8) }
 
+// Put adds a column to the set, or takes it out.
+func (s ColumnSet) Put(column int, has bool) {
+	if s[column/8] &^= 1 << (column % 8); has {
+		s.Add(column)
+	}
+}
+
 // AllowPartial lets each staged row say which columns it has. The others keep
 // the values of the row that it replaces, and are null if there is none.
 func (f *Format) AllowPartial() {
 	f.Present, f.whole = f.add(column.Text), f.NewColumnSet()
 	for i, c := range f.Schema.Columns() {
-		if !slices.Contains(f.Key.Columns, c) && !slices.Contains(f.PartitionColumns, c) {
+		if !slices.Contains(f.Key.Columns, c) && (f.Global || !slices.Contains(f.PartitionColumns, c)) {
 			f.whole.Add(i)
 		}
 	}
@@ -37,7 +44,8 @@ func (f *Format) Blind(rows *merge.Cursor, row column.Ref) bool {
 			return false
 		}
 	}
-	return f.OpOf(rows, row) == Upsert
+	op := f.OpOf(rows, row)
+	return op == Upsert || op == Placed
 }
 
 // Partial reports whether staged rows say which columns they have.

@@ -42,6 +42,7 @@ type description struct {
 	Index        string             `json:"index"`
 	Hash         string             `json:"hash"`
 	Key          []string           `json:"key"`
+	Global       bool               `json:"global"`
 	Partition    []string           `json:"partition"`
 	Ordering     string             `json:"ordering"`
 	Buckets      int                `json:"buckets"`
@@ -123,7 +124,7 @@ func describe(ctx context.Context, tbl *table.Table) (*description, error) {
 	layout, settings := snapshot.Layout(), tbl.Settings()
 	d := &description{
 		Location: tbl.URL(), Name: tbl.Name(), Type: string(layout.Type), TableVersion: layout.Version,
-		Key: orEmpty(layout.Key), Partition: orEmpty(layout.Partition), Ordering: layout.Ordering,
+		Key: orEmpty(layout.Key), Global: layout.Global, Partition: orEmpty(layout.Partition), Ordering: layout.Ordering,
 		Buckets: layout.Buckets, BucketBy: orEmpty(layout.BucketBy),
 		Compression: string(settings.Compression), SingleWriter: settings.SingleWriter,
 		KeepHistory: formatPeriod(settings.KeepHistory), KeepDeletes: formatPeriod(settings.KeepDeletes), CompactAfter: formatPeriod(settings.CompactAfter),
@@ -169,10 +170,14 @@ func (d *description) text(w io.Writer) error {
 	if d.BaseLag != nil {
 		kind = "merge-on-read"
 	}
+	key := list(d.Key)
+	if d.Global {
+		key += " (global: unique across partitions)"
+	}
 	lines := [][2]string{
 		{"location", d.Location},
 		{"format", fmt.Sprintf("Hudi %s, table version %d", kind, d.TableVersion)},
-		{"key", list(d.Key)},
+		{"key", key},
 		{"partition", list(d.Partition)},
 		{"ordering", cmp.Or(d.Ordering, "none: the later row wins")},
 		{"index", index},

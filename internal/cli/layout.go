@@ -27,6 +27,7 @@ func (d *designFlags) register(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.Var((*names)(&d.layout.Key), "key", "the columns that identify a row")
 	flags.Var((*names)(&d.layout.Partition), "partition", "the columns that name a row's folders; name=day(column) derives one, as do hour, month and year")
+	flags.BoolVar(&d.layout.Global, "global", false, "a key is unique across partitions: its row moves when its partition changes, and a delete needs only the key")
 	flags.StringVar(&d.layout.Ordering, "ordering", "", "the `column` whose greater value wins between rows of one key")
 	flags.Var((*count)(&d.layout.Buckets), "buckets", "file groups per partition (default 4, or more for a large first input)")
 	flags.Var((*names)(&d.layout.BucketBy), "bucket-by", "the key columns to hash (default all)")

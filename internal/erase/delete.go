@@ -29,6 +29,8 @@ type Job struct {
 	Means pipeline.Options
 	// DryRun counts, and writes nothing.
 	DryRun bool
+
+	purging bool
 }
 
 // target is a job's conditions, bound to one snapshot.
@@ -60,7 +62,9 @@ func (j Job) bind(snapshot *filegroup.Snapshot) (*target, error) {
 	if t.format, err = change.NewFormat(own, layout); err != nil {
 		return nil, err
 	}
-	t.place, err = t.where.Locate(layout, own)
+	if t.place, err = t.where.Locate(layout, own); j.purging && t.format.Global {
+		t.place = t.place.AnyPartition() // other versions of a key may be anywhere
+	}
 	return t, err
 }
 
@@ -125,7 +129,7 @@ func (j Job) Delete(ctx context.Context) (pipeline.Result, error) {
 		}
 		stage.Reads(t.scope()) // a rescale may have moved the bucket
 		return t.identify(ctx, func() sink {
-			router := stage.NewRouter()
+			router := stage.NewStoredRouter()
 			return func(ctx context.Context, b *column.Batch) error { return router.Add(ctx, b, change.Delete, 0) }
 		})
 	})

@@ -64,6 +64,7 @@ const beginningOfTime = "00000000000000000"
 // A write that never commits is pending throughout, so that no clean removes the match
 // that dooms a key, or a file that is being replaced.
 func (j Job) Purge(ctx context.Context) (Purged, error) {
+	j.purging = true
 	now, tl, err := j.latest(ctx)
 	if err != nil {
 		return Purged{}, err
@@ -172,7 +173,7 @@ func (p *purge) cutCurrent(ctx context.Context, w *commit.Write, turn *turn) (*t
 		if err := t.survey(ctx, part); err != nil {
 			return nil, err
 		}
-		spells, _ := t.folderMatches(part.path)
+		spells := t.spelledBy(part)
 		for _, f := range part.files {
 			p.seen[f.Path] = true
 			p.suspect[part.path] = p.suspect[part.path] || spells || f.dirty() || f.err != nil
@@ -319,6 +320,12 @@ func (p *purge) noteFile(f *file) {
 // noteFolder reports a partition whose name is all that is left of a value. One
 // that other rows live in only narrowed the search.
 func (p *purge) noteFolder(t *target, part *partition) {
+	if part.joined != nil {
+		for _, folder := range part.folders() {
+			p.noteFolder(t, folder)
+		}
+		return
+	}
 	spells, _ := t.folderMatches(part.path)
 	inUse := slices.ContainsFunc(part.files, func(f *file) bool { return f.role == current && f.matching.below(f.rows) < f.rows }) ||
 		slices.ContainsFunc(part.stacks, func(s *stack) bool {

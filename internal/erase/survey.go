@@ -68,6 +68,8 @@ type partition struct {
 	stacks []*stack
 	// elsewhere is whether buckets that the conditions rule out have files too.
 	elsewhere bool
+	// joined has the folders of a global table, for all of which this one stands.
+	joined []*partition
 }
 
 func (p *partition) forget() { p.files, p.stacks = nil, nil }
@@ -113,6 +115,9 @@ func (t *target) partitions(ctx context.Context, tl *timeline.Timeline) ([]*part
 			f.role = pending
 		}
 		p.files = append(p.files, f)
+	}
+	if t.format.Global && len(found) > 0 {
+		return together(found), nil
 	}
 	return found, nil
 }

@@ -91,6 +91,12 @@ func (p Place) AnyBucket() Place {
 	return p
 }
 
+// AnyPartition returns the place widened to all partitions.
+func (p Place) AnyPartition() Place {
+	p.folders = make([]string, len(p.folders))
+	return p
+}
+
 // Folder returns the deepest folder that all matching rows are under, and
 // whether that is a partition.
 func (p Place) Folder() (folder string, isPartition bool) {

@@ -14,23 +14,30 @@ type Scope struct {
 	Partitions map[string][]int `json:"partitions,omitempty"`
 	// Matching adds the partitions, new ones too, in whose paths this pattern is found.
 	Matching string `json:"matching,omitempty"`
+	// Buckets holds sorted bucket numbers that are meant in every partition, new ones too.
+	Buckets []int `json:"buckets,omitempty"`
 	// Checkpoints is set if the write moves any. They are part of the whole table.
 	Checkpoints bool `json:"checkpoints,omitempty"`
 }
 
 // Empty reports whether the scope has no part of the table.
 func (s Scope) Empty() bool {
-	return !s.Table && len(s.Partitions) == 0 && s.Matching == "" && !s.Checkpoints
+	return !s.Table && len(s.Partitions)+len(s.Buckets) == 0 && s.Matching == "" && !s.Checkpoints
 }
 
 // Covers reports whether the scope has any of the given buckets of a partition,
 // or with none given, any part of it.
 func (s Scope) Covers(partition string, buckets ...int) bool {
 	own, ok := s.Partitions[partition]
-	return s.Table || s.matches(partition) || ok && (len(own) == 0 || len(buckets) == 0 || slices.ContainsFunc(buckets, func(bucket int) bool {
-		_, found := slices.BinarySearch(own, bucket)
+	return s.Table || s.matches(partition) || ok && meet(own, buckets) || len(s.Buckets) > 0 && meet(s.Buckets, buckets)
+}
+
+// meet reports whether two lists, of which an empty one means all, have a bucket in common.
+func meet(sorted, others []int) bool {
+	return len(sorted) == 0 || len(others) == 0 || slices.ContainsFunc(others, func(bucket int) bool {
+		_, found := slices.BinarySearch(sorted, bucket)
 		return found
-	}))
+	})
 }
 
 // matches errs towards yes, which costs only another attempt.
@@ -50,21 +57,25 @@ func (s Scope) Overlaps(other Scope) bool {
 			return true
 		}
 	}
-	for partition := range s.Partitions {
-		if other.matches(partition) {
+	for partition, buckets := range s.Partitions {
+		if other.Covers(partition, buckets...) {
 			return true
 		}
 	}
-	return s.Matching != "" && other.Matching != "" || other.Table && !s.Empty() || s.Table && !other.Empty()
+	if len(s.Buckets) > 0 && len(other.Buckets) > 0 && meet(s.Buckets, other.Buckets) {
+		return true
+	}
+	return s.Matching != "" && len(other.Buckets) > 0 || other.Matching != "" && len(s.Buckets) > 0 ||
+		s.Matching != "" && other.Matching != "" || other.Table && !s.Empty() || s.Table && !other.Empty()
 }
 
 // Coarse returns a scope that covers s and is small enough for the head.
 func (s Scope) Coarse() Scope {
 	const maxPartitions, maxBuckets = 128, 1024
-	if s.Table || len(s.Partitions) > maxPartitions {
+	if s.Table || len(s.Partitions) > maxPartitions || len(s.Buckets) > maxBuckets {
 		return Scope{Table: true}
 	}
-	whole, buckets := Scope{Partitions: make(map[string][]int), Matching: s.Matching}, 0
+	whole, buckets := Scope{Partitions: make(map[string][]int), Matching: s.Matching, Buckets: s.Buckets}, 0
 	for partition, own := range s.Partitions {
 		whole.Partitions[partition], buckets = nil, buckets+len(own)
 	}

@@ -19,6 +19,9 @@ import (
 // stageEvolving stages the input. Only if that meets a column that the table
 // lacks is the input searched for all such, and staged again.
 func (a *attempt) stageEvolving(ctx context.Context) (*pipeline.Stage, error) {
+	if err := a.Operation.CheckFor(a.Table.Layout()); err != nil {
+		return nil, err
+	}
 	target, rules, err := a.inputColumns(ctx)
 	if err != nil {
 		return nil, err

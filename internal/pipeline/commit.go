@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -61,6 +62,8 @@ type Result struct {
 	Lookup, Merging, Committing time.Duration
 	// crowded has the partitions in which a group is due for compaction.
 	crowded []string
+	// net counts a global table's keys, as its files count a move twice.
+	net *timeline.WriteStat
 }
 
 // Staged returns what is known of the result before the commit.
@@ -71,6 +74,9 @@ func (s *Stage) Staged() Result { return Result{Rows: s.rows.Load(), Separators:
 // those again.
 func (s *Stage) Commit(ctx context.Context, session *commit.Session, op Operation) (Result, error) {
 	res := s.Staged()
+	if err := op.CheckFor(s.layout); err != nil {
+		return res, err
+	}
 	return run(ctx, session, s.opts, op, s.scope(op), &res, func(ctx context.Context, w *commit.Write) (*timeline.Metadata, error) {
 		return s.attempt(ctx, w, op, &res)
 	})
@@ -105,6 +111,9 @@ func (s *Stage) attempt(ctx context.Context, w *commit.Write, op Operation, res 
 		return nil, err
 	}
 	memory := max(s.opts.Memory-s.sorter.Seal(), s.opts.WorkingMemory())
+	if s.hasUnplaced() {
+		return s.attemptGlobal(ctx, w, op, format, memory, res)
+	}
 	m := &timeline.Metadata{Operation: string(op), Written: make(map[string][]timeline.WriteStat)}
 	staged := s.stagedGroups()
 	stored, err := s.storedSlices(ctx, w.Snapshot, staged, op, m)
@@ -152,12 +161,16 @@ func (s *Stage) scope(op Operation) commit.Scope {
 			scope.Partitions[partition] = nil
 		}
 	}
+	if s.hasUnplaced() {
+		scope.Buckets, scope.Partitions = scope.Partitions[unplaced], nil
+	}
 	return scope
 }
 
 func (r *Result) count(instant string, m *timeline.Metadata, kind table.Type) {
 	total, files := m.Total()
-	r.Inserted, r.Updated, r.Deleted = total.Inserted, total.Updated, total.Deleted
+	keys := cmp.Or(r.net, &total)
+	r.Inserted, r.Updated, r.Deleted = keys.Inserted, keys.Updated, keys.Deleted
 	r.FileGroups, r.BytesWritten = files, total.BytesWritten
 	r.Instant, r.Stale = instant, r.Rows-r.Inserted-r.Updated-r.Deleted
 	if r.Upserted = r.Inserted + r.Updated; kind == table.MergeOnRead {

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -35,6 +36,8 @@ type conformer struct {
 	deletes []int
 	// whole makes a column that a batch's schema lacks null, even among partial rows.
 	whole bool
+	// global lets the key alone find a row.
+	global bool
 
 	converted, derived []column.Vector
 	ops, present       column.Vector
@@ -43,6 +46,7 @@ type conformer struct {
 func newConformer(format *change.Format, rules []DeleteWhen) conformer {
 	return conformer{
 		format:    format,
+		global:    format.Global,
 		rules:     append(slices.Clone(rules), DeleteWhen{schema.DeleteFlag, scalar.AppendBool(nil, true)}),
 		converted: make([]column.Vector, len(format.Schema.Leaves())),
 		derived:   make([]column.Vector, len(format.Partitions)),
@@ -86,7 +90,7 @@ func (c *conformer) conform(vectors []*column.Vector, b *column.Batch, op change
 		return err
 	}
 	vectors[c.format.Op] = &c.ops
-	return c.checkOrdering(vectors)
+	return cmp.Or(c.checkPlaced(), c.checkOrdering(vectors))
 }
 
 // adopt prepares for batches of another schema, which must say where rows belong.
@@ -106,7 +110,7 @@ func (c *conformer) adopt(from *schema.Schema, op change.Op) error {
 		}
 	}
 	for _, p := range c.format.Partitions {
-		if !c.supplies(from, p.Name) {
+		if !c.supplies(from, p.Name) && !c.global {
 			return fault.BadInput("the rows lack the partition column %s; a row is identified by its partition and key", p)
 		}
 	}

@@ -1,6 +1,7 @@
 package pipeline_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,13 +64,20 @@ type entry struct {
 
 // model is the table as a map, changed one row at a time.
 type model struct {
-	ordered bool
-	entries map[identity]entry
+	ordered, global bool
+	entries         map[identity]entry
+}
+
+func (m *model) identity(r row) identity {
+	if m.global {
+		return identity{id: r.ID}
+	}
+	return identity{r.Part, r.ID}
 }
 
 func (m *model) apply(b batch, r row, commit int) {
 	op := b.op
-	id := identity{r.Part, r.ID}
+	id := m.identity(r)
 	old := m.entries[id]
 	if (op == change.Insert && old.live) || (m.ordered && r.Version != nil && old.version != nil && *r.Version < *old.version) {
 		return
@@ -108,6 +116,9 @@ func randomCommit(rng *rand.Rand, m *model, keys int64, commit int) (batches []b
 		case deletesInRange:
 			b.op = change.Delete
 		}
+		if m.global && (partial || b.op == change.Delete) && rng.IntN(3) == 0 {
+			b.lacks = append(b.lacks, "Part")
+		}
 		for range rng.IntN(1 << rng.IntN(10)) {
 			id := rng.Int64N(keys)
 			if style == inRange || style == deletesInRange {
@@ -117,7 +128,10 @@ func randomCommit(rng *rand.Rand, m *model, keys int64, commit int) (batches []b
 			}
 			id -= keys / 3
 			r := row{Name: fmt.Sprint("key-with-a-long-prefix-", id), ID: id, Part: "ab"[id&1:][:1], Fixed: int32(id), Version: new(int32(commit/2 + rng.IntN(3)))}
-			if style == onlyUpdates && !m.entries[identity{r.Part, id}].live {
+			if m.global && rng.IntN(2) == 0 {
+				r.Part = "abcd"[rng.IntN(4):][:1]
+			}
+			if style == onlyUpdates && !m.entries[m.identity(r)].live {
 				continue
 			}
 			if b.op == change.Delete && rng.IntN(2) == 0 {
@@ -171,6 +185,9 @@ func commitBatches(t *testing.T, rng *rand.Rand, tbl *table.Table, batches []bat
 	opts := pipeline.Options{
 		Memory: 32 << 10 << rng.IntN(8), Parallel: 1 + rng.IntN(4), SpillDir: spillDir, Partial: batches[0].partial,
 		Logger: slog.New(slog.DiscardHandler), Merged: func(int, int) {},
+	}
+	if tbl.Layout().Global { // or each handful of keys would read all the logs again
+		opts.Memory = max(opts.Memory, 256<<10)
 	}
 	stage, err := pipeline.NewStage(tbl, staged, opts)
 	tabletest.Check(t, err)
@@ -241,16 +258,16 @@ var modelKeys = []struct {
 }
 
 func TestTableAgreesWithAMapAtAnyThreadCountSplitAndBudget(t *testing.T) {
-	for seed := range uint64(48) {
+	for seed := range uint64(64) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			rng, keys := rand.New(rand.NewPCG(seed, 1)), modelKeys[seed%3]
-			m := &model{ordered: seed%4 != 0, entries: make(map[identity]entry)}
-			layout := table.Layout{Key: keys.key, BucketBy: keys.bucketBy, Partition: []string{"part"}, Buckets: 1 + rng.IntN(3)}
+			m := &model{ordered: seed%4 != 0, global: seed >= 48, entries: make(map[identity]entry)}
+			layout := table.Layout{Key: keys.key, BucketBy: keys.bucketBy, Partition: []string{"part"}, Global: m.global, Buckets: 1 + rng.IntN(3)}
 			if m.ordered {
 				layout.Ordering = "version"
 			}
-			if layout.Version = []int{6, 9}[rng.IntN(2)]; seed >= 24 {
+			if layout.Version = []int{6, 9}[rng.IntN(2)]; seed >= 24 && seed < 56 {
 				layout.Type = table.MergeOnRead
 			}
 			if seed%24 >= 16 {
@@ -281,13 +298,13 @@ func TestTableAgreesWithAMapAtAnyThreadCountSplitAndBudget(t *testing.T) {
 				compactAtRandom(t, rng, tbl)
 				seen := make(map[string]bool)
 				for _, got := range tabletest.Rows[storedRow](t, store, reader.Query{}) {
-					want := m.entries[identity{got.Part, got.ID}]
+					want := m.entries[m.identity(got.row)]
 					if !want.live || seen[got.RecordKey] || seen[got.Seqno] || !reflect.DeepEqual(got.row, want.row) {
 						t.Fatalf("commit %d: got %+v, want once %+v", commit, got, want)
 					}
 					seen[got.RecordKey], seen[got.Seqno] = true, true
 					if got.CommitTime != instants[want.commit] || !strings.HasPrefix(got.Seqno, got.CommitTime+"_") ||
-						got.RecordKey != keys.recordKey(got.row) || got.Path != "part="+got.Part ||
+						got.RecordKey != keys.recordKey(got.row) || got.Path != "part="+cmp.Or(got.Part, "__HIVE_DEFAULT_PARTITION__") ||
 						(layout.Index == "" && !strings.HasPrefix(got.File, fmt.Sprintf("%08d-", index.Bucket(layout.Buckets, keys.hashed(got.row))))) {
 						t.Fatalf("commit %d: wrong meta columns in %+v, last written by %s", commit, got, instants[want.commit])
 					}

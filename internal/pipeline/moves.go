@@ -235,7 +235,7 @@ func (j *Journal) fillFromTable(ctx context.Context, f *filler, errands map[plac
 	}
 	for number := range groups {
 		g := j.stage.groups[number]
-		found, err := snapshot.Partition(ctx, g.partition)
+		found, err := snapshot.Partition(ctx, g.partition) // if it is unplaced, all of them
 		if err != nil {
 			return err
 		}

@@ -43,6 +43,8 @@ type Router struct {
 	buckets map[int][]int32
 	// remembered counts the groups in partitions.
 	remembered int
+	// unplaced takes a global table's new rows.
+	unplaced *partitionRoute
 }
 
 type partitionRoute struct {
@@ -139,7 +141,7 @@ func (r *Router) numberGroups() error {
 	var buckets []int32
 	for row := range r.groups {
 		if route == nil || len(r.format.PartitionColumns) > 0 {
-			next, err := r.partitionOf(row)
+			next, err := r.routeOf(row)
 			if err != nil {
 				return err
 			}

@@ -30,15 +30,19 @@ func identifying(f *change.Format) []key.Partition {
 func (r *Router) checkIdentified(named *column.Vector, omitsNulls bool) error {
 	names := r.from.Names()
 	for i, p := range r.stage.identity {
+		optional := r.onlyPlaces(p) // for deletes and partial rows
+		if optional && (r.format.Partial() || !r.hasPuts()) {
+			continue
+		}
 		own, source, anyNamed := slices.Index(names, p.Name), slices.Index(names, p.Source), named == nil
 		for row := 0; named != nil && row < named.Len; row++ {
 			if set := change.ColumnSet(named.Value(row)); (own >= 0 && set.Has(own)) || (source >= 0 && set.Has(source)) {
 				anyNamed = true
-			} else if !omitsNulls || r.format.Partial() || change.Op(r.ops.Data[row]) == change.Delete {
+			} else if deletes := change.Op(r.ops.Data[row]) == change.Delete; deletes && !optional || !deletes && (!omitsNulls || r.format.Partial()) {
 				return &fault.RowError{Row: row, Column: p.Name, Cause: errUnidentified}
 			}
 		}
-		if anyNamed {
+		if r.stage.identityNeeded[i].Store(true); anyNamed {
 			r.stage.identityNamed[i].Store(true)
 		}
 	}
@@ -49,9 +53,13 @@ func (r *Router) checkIdentified(named *column.Vector, omitsNulls bool) error {
 // identity. That is a file without the column, not one full of nulls.
 func (s *Stage) CheckIdentified() error {
 	for i, p := range s.identity {
-		if s.rows.Load() > 0 && !s.identityNamed[i].Load() {
-			return fault.BadInput("no row has the column %s; a row is identified by its partition and key", p)
+		if s.rows.Load() == 0 || !s.identityNeeded[i].Load() || s.identityNamed[i].Load() {
+			continue
 		}
+		if s.format.Global {
+			return fault.BadInput("no row has the column %s, which is of the key or names the row's partition", p)
+		}
+		return fault.BadInput("no row has the column %s; a row is identified by its partition and key", p)
 	}
 	return nil
 }
@@ -78,6 +86,9 @@ func (c *conformer) presentColumns(rows int, named *column.Vector) *column.Vecto
 				if place >= 0 && (named == nil || change.ColumnSet(named.Value(row)).Has(i)) {
 					set.Add(place)
 				}
+			}
+			if c.global {
+				c.followSources(set)
 			}
 		}
 		c.present.Append(set, 0)

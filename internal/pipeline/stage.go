@@ -32,9 +32,9 @@ type Stage struct {
 	checkpoints []checkpoint
 	earlier     *attempt
 	derivation
-	// identityNamed is whether any row named each column of identity.
-	identity      []key.Partition
-	identityNamed []atomic.Bool
+	// identityNeeded and identityNamed are whether any row needed, and named, each column of identity.
+	identity                      []key.Partition
+	identityNeeded, identityNamed []atomic.Bool
 
 	mu         sync.Mutex
 	groups     []group // by the sorter's group number
@@ -64,7 +64,7 @@ func NewStage(tbl *table.Table, s *schema.Schema, opts Options) (*Stage, error) 
 	scratch := spill.NewDir(opts.SpillDir)
 	identity := identifying(format)
 	return &Stage{
-		identity: identity, identityNamed: make([]atomic.Bool, len(identity)),
+		identity: identity, identityNeeded: make([]atomic.Bool, len(identity)), identityNamed: make([]atomic.Bool, len(identity)),
 		format: format, layout: tbl.Layout(), opts: opts, scratch: scratch,
 		numbers: make(map[group]int32), partitions: make(map[string]bool),
 		sorter: spill.NewSorter(&format.Format, scratch, opts.Memory-opts.WorkingMemory(), opts.Parallel),

@@ -84,6 +84,9 @@ func (s *Stage) adoptSchema(w *commit.Write) (*change.Format, error) {
 		return nil, fault.Errorf(fault.ErrLayoutMismatch, "another writer created %s with the partition %q and the ordering column %q, not %q and %q",
 			url, have.Partition, have.Ordering, s.layout.Partition, s.layout.Ordering)
 	}
+	if w.Table.Layout().Global && !s.layout.Global {
+		return nil, fault.Errorf(fault.ErrLayoutMismatch, "another writer created %s with keys that are global, not unique within a partition", url)
+	}
 	union, err := w.Schema.Union(s.format.Schema)
 	if err == nil {
 		err = union.CheckNames()

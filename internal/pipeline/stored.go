@@ -10,10 +10,11 @@ import (
 )
 
 // NewStoredRouter returns a router for rows that the table already holds. It
-// takes none for a delete by its values, and lets one lack its ordering value.
+// takes none for a delete by its values, and lets one lack its ordering value. Even in
+// a global table it leaves them in their partitions, and the stage must have no others.
 func (s *Stage) NewStoredRouter() *Router {
 	r := s.NewRouter()
-	r.rules, r.unordered = nil, true
+	r.rules, r.unordered, r.global = nil, true, false
 	return r
 }
 

@@ -75,6 +75,8 @@ func (r Rescale) check(tbl *table.Table) (rule counts.Rule, err error) {
 		return rule, fault.Unsupported("%s has the %s index, and so no bucket count to change", tbl.URL(), layout.Index)
 	case r.Partitions != "" && len(layout.Partition) == 0:
 		return rule, fault.BadInput("%s has no partitions to choose from", tbl.URL())
+	case r.Partitions != "" && layout.Global:
+		return rule, fault.BadInput("%s is global, so a key must have the same bucket in every partition; rescale the whole table", tbl.URL())
 	case r.Partitions != "":
 		if rule.Pattern, err = counts.Compile(r.Partitions); err != nil {
 			return rule, err

@@ -46,6 +46,8 @@ type source struct {
 	ranks map[string]uint64
 	// firstRows has the number of each file's first row.
 	firstRows []uint64
+	// losers, if it is set, has the rows that another of their key beats, in whichever partition.
+	losers rowSet
 }
 
 func (s *source) restage(ctx context.Context, tbl *table.Table, stage *pipeline.Stage) (err error) {
@@ -57,6 +59,11 @@ func (s *source) restage(ctx context.Context, tbl *table.Table, stage *pipeline.
 	var done atomic.Int64
 	if err := s.rankCommits(ctx); err != nil {
 		return err
+	}
+	if s.format.Global && !s.inPlace {
+		if err := s.findLosers(ctx); err != nil {
+			return err
+		}
 	}
 	return s.eachFile(ctx, func(ctx context.Context, i int, file filegroup.Contents) error {
 		router := stage.NewStoredRouter()
@@ -133,7 +140,11 @@ func (s *source) stageFile(ctx context.Context, router *pipeline.Router, i int, 
 				arrivals[row] |= hasOrdering
 			}
 		}
-		return router.AddStored(ctx, b, op, arrivals)
+		b, kept, err := s.losers.without(b, arrivals)
+		if err != nil || len(kept) == 0 {
+			return err
+		}
+		return router.AddStored(ctx, b, op, kept)
 	}
 	err := file.Rows(ctx, s.format.Stored, func(b *column.Batch) error {
 		return add(b, &b.Vectors()[schema.CommitTimeLeaf], change.Upsert)

@@ -18,20 +18,28 @@ func (s *Sorter) Rows(group int32) Rows {
 	return func(ctx context.Context, memory int64) (*merge.Cursor, error) { return s.Cursor(ctx, group, memory) }
 }
 
+// Twice returns two cursors over a group's rows, which share memory.
+func (s *Sorter) Twice(ctx context.Context, group int32, memory int64) (ahead, behind *merge.Cursor, err error) {
+	if ahead, err = s.Cursor(ctx, group, memory/2); err != nil {
+		return nil, nil, err
+	}
+	if len(s.extents[group]) == 0 {
+		return ahead, ahead.Subset(ahead.Rest()), nil
+	}
+	behind, err = s.Cursor(ctx, group, memory/2)
+	return ahead, behind, err
+}
+
 // Split divides a group's rows into numbered parts. assign is called until the
 // rows run out; it passes some, and returns the part of each. Rows that are in
 // memory stay where they are, and spilled ones are spilled again by part.
 func (s *Sorter) Split(ctx context.Context, group int32, memory int64, assign func(*merge.Cursor) ([]int32, error)) (map[int32]Rows, error) {
-	ahead, err := s.Cursor(ctx, group, memory/4)
+	ahead, behind, err := s.Twice(ctx, group, memory/2)
 	if err != nil {
 		return nil, err
 	}
 	if len(s.extents[group]) == 0 {
-		return splitInMemory(ahead, assign)
-	}
-	behind, err := s.Cursor(ctx, group, memory/4)
-	if err != nil {
-		return nil, err
+		return splitInMemory(ahead, behind, assign)
 	}
 	w, err := newRunWriter(ctx, s.dir)
 	if err != nil {
@@ -68,8 +76,8 @@ func (s *Sorter) Split(ctx context.Context, group int32, memory int64, assign fu
 	return split, w.commit()
 }
 
-func splitInMemory(ahead *merge.Cursor, assign func(*merge.Cursor) ([]int32, error)) (map[int32]Rows, error) {
-	behind, refs := ahead.Subset(ahead.Rest()), make(map[int32][]column.Ref)
+func splitInMemory(ahead, behind *merge.Cursor, assign func(*merge.Cursor) ([]int32, error)) (map[int32]Rows, error) {
+	refs := make(map[int32][]column.Ref)
 	for ahead.Valid() {
 		parts, err := assign(ahead)
 		if err == nil {

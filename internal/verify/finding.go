@@ -41,7 +41,8 @@ type Finding struct {
 	Role Role `json:"-"`
 	// Hides has the committed files, if any, in whose place readers take a stray one.
 	Hides filegroup.Slice `json:"-"`
-	// BelongIn has the partitions of rows that are in the wrong one.
+	// BelongIn has the partitions of rows that are in the wrong one, or whose keys a
+	// global table has there too.
 	BelongIn []string `json:"-"`
 }
 

@@ -13,7 +13,6 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/table"
 )
 
@@ -85,11 +84,14 @@ func Table(ctx context.Context, tbl *table.Table, opts Options) (Report, error) 
 			}
 		}
 		if len(todo) == 0 {
+			if err := report.checkGlobal(ctx, s, opts); err != nil {
+				return Report{}, err
+			}
 			report.finish(tbl)
 			return report, nil
 		}
 	}
-	return Report{}, fault.Errorf(fault.ErrExpired, "the files of %s kept being replaced and cleaned while they were read; try again with a longer --keep-history", tbl.URL())
+	return Report{}, errOutrun(tbl)
 }
 
 // take adds the findings that a later survey bears out. It reports false, and

@@ -136,6 +136,9 @@ func reload(s, other *side) string {
 	if len(s.layout.Partition) > 0 {
 		command += " --partition " + shellWord(commas(s.layout.Partition))
 	}
+	if s.layout.Global {
+		command += " --global"
+	}
 	if s.layout.Ordering != "" {
 		command += " --ordering " + s.layout.Ordering
 	}

@@ -123,9 +123,13 @@ func (m *mirror) Define(ctx context.Context, shape cdc.Shape) ([]string, error) 
 		needed = append(needed, cmp.Or(p.Source, p.Name))
 	}
 	var identity []string
-	for _, name := range needed {
+	for n, name := range needed {
 		i := slices.Index(v.rows.Schema().Names(), name)
-		if i < 0 {
+		if onlyPlaces := layout.Global && n >= len(layout.Key); onlyPlaces && i >= 0 {
+			continue
+		} else if onlyPlaces {
+			return nil, fault.BadInput("%s is partitioned by the column %s, which the source lacks or --exclude-columns names", m.url, name)
+		} else if i < 0 {
 			return nil, fault.BadInput("%s finds its rows by the column %s, which the source lacks or --exclude-columns names", m.url, name)
 		}
 		if theirs := shape.Columns.Columns()[v.kept[i]].Name; !slices.Contains(identity, theirs) {

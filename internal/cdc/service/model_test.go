@@ -40,13 +40,19 @@ type database struct {
 	changes *cdc.Changes
 	// bodyBytes is large in the runs that spill.
 	bodyBytes int
+	// global is whether the table needs no more than the key to find a row.
+	global bool
 }
 
 func (d *database) define(ctx context.Context, shape int) {
 	d.write(ctx)
 	s := columns(d.t, fmt.Sprintf(shapes[shape], d.keyType))
 	identity, err := d.tbl.Define(ctx, cdc.Shape{Columns: s, Key: []string{"id"}})
-	if check(d.t, err); !slices.Equal(identity, []string{"id", "part"}) {
+	want := []string{"id", "part"}
+	if d.global {
+		want = want[:1]
+	}
+	if check(d.t, err); !slices.Equal(identity, want) {
 		d.t.Fatalf("the identity is %q", identity)
 	}
 	d.changes = cdc.NewChanges(s)
@@ -64,6 +70,9 @@ func (d *database) change() {
 	id := strconv.Itoa(d.rng.IntN(30))
 	old, exists := d.rows[id]
 	gone := []string{old[0], old[1], "", "", "", "", ""}
+	if d.global {
+		gone[1] = "filler"
+	}
 	if exists && d.rng.IntN(8) == 0 {
 		add(d.t, d.changes, cdc.Delete, gone...)
 		delete(d.rows, id)
@@ -78,6 +87,9 @@ func (d *database) change() {
 		row[1] = string(rune('a' + d.rng.IntN(2)))
 	}
 	sent := row
+	if d.global && row[1] == old[1] && d.rng.IntN(2) == 0 {
+		sent[1] = leftOut
+	}
 	for i := 2; i < len(d.changes.Rows.Schema().Columns()); i++ {
 		switch roll := d.rng.IntN(10); {
 		case exists && roll < 7:
@@ -92,7 +104,7 @@ func (d *database) change() {
 		}
 		sent[i] = row[i]
 	}
-	if exists && (row[0] != old[0] || row[1] != old[1]) {
+	if exists && (row[0] != old[0] || row[1] != old[1] && !d.global) {
 		add(d.t, d.changes, cdc.Move, gone...)
 	}
 	add(d.t, d.changes, cdc.Put, sent[:]...)
@@ -125,11 +137,11 @@ func (d *database) wantMirrored(store storage.Store) {
 }
 
 func TestATableEqualsItsSourceAfterEachCommit(t *testing.T) {
-	for seed := range uint64(12) {
+	for seed := range uint64(16) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			store := storage.NewMemory()
 			d := &database{t: t, rng: rand.New(rand.NewPCG(seed, 7)), keyType: []string{"BIGINT", "STRING"}[seed/2%2], rows: make(map[string]sourceRow)}
-			if seed >= 10 {
+			if d.global = seed >= 12; seed == 10 || seed == 11 || seed == 15 {
 				d.bodyBytes = 100 << 10
 			}
 			job := jobOn(t, store, func(ctx context.Context, feed cdc.Feed, tbl cdc.Table) error {
@@ -165,7 +177,7 @@ func TestATableEqualsItsSourceAfterEachCommit(t *testing.T) {
 			})
 			target := &job.Targets[0]
 			target.Exclude = []string{"secret"}
-			target.Design.Layout = table.Layout{Partition: []string{"part"}, Buckets: 2, Type: []table.Type{table.CopyOnWrite, table.MergeOnRead}[seed%2]}
+			target.Design.Layout = table.Layout{Partition: []string{"part"}, Global: d.global, Buckets: 2, Type: []table.Type{table.CopyOnWrite, table.MergeOnRead}[seed%2]}
 			if seed == 6 || seed == 9 {
 				target.Design.Layout.Key = []string{"id", "part"}
 			}
