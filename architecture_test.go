@@ -27,6 +27,7 @@ var layers = [][]string{
 	{"internal/spill"},
 	{"internal/change"},
 	{"internal/head"},
+	{"internal/crew"},
 	{"timeline"},
 	{"filegroup"},
 	{"index"},

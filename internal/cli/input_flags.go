@@ -64,11 +64,7 @@ func parseDelimiter(text string) (byte, error) {
 }
 
 func parseZone(text string) (*time.Location, error) {
-	if t, err := time.Parse("-07:00", text); err == nil {
-		_, offset := t.Zone()
-		return time.FixedZone(text, offset), nil
-	}
-	zone, err := time.LoadLocation(text)
+	zone, err := input.ParseZone(text)
 	if err != nil {
 		return nil, errors.New("it must be a zone such as Europe/Berlin, or an offset such as +02:00")
 	}

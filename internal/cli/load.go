@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"io"
 	"os"
 	"runtime/debug"
 	"strings"
@@ -32,6 +33,12 @@ type loadFlags struct {
 }
 
 func loadCommand() *cobra.Command {
+	cmd, f := newLoadCommand()
+	return reporting(cmd, f.run)
+}
+
+// newLoadCommand returns a command that has its flags, and does not run yet.
+func newLoadCommand() (*cobra.Command, *loadFlags) {
 	cmd := &cobra.Command{
 		Use:   "load TABLE INPUT...",
 		Short: "Make one commit from files, creating the table if it is absent",
@@ -43,7 +50,7 @@ ordering value wins, and then the later row.`,
 		Example: "  bucketlake load orders orders.csv --key id --ordering updated\n  bucketlake load orders changes/ --delete-when op=D",
 		Args:    needs("TABLE", "INPUT..."),
 	}
-	f := loadFlags{
+	f := &loadFlags{
 		op:     newChoice("upsert", "upsert", "insert", "delete", "overwrite", "overwrite-table"),
 		format: newChoice("", "csv", "tsv", "jsonl", "json", "parquet"),
 		memory: pipeline.DefaultMemory, maxRejects: load.DefaultMaxRejects,
@@ -64,44 +71,46 @@ ordering value wins, and then the later row.`,
 	flags.StringVar(&f.spillDir, "spill-dir", "", "the `folder` for spills (default the system's temporary folder)")
 	registerInputFlags(flags, &f.spelling)
 	f.register(flags)
-	return reporting(cmd, f.run)
+	return cmd, f
 }
 
-func (f *loadFlags) run(cmd *cobra.Command, args []string) (*loadReport, error) {
-	start := time.Now()
+// job returns what is to be done, wherever that is.
+func (f *loadFlags) job(cmd *cobra.Command, args []string) (load.Job, error) {
 	design, err := f.design()
-	if err != nil {
-		return nil, err
-	}
-	bar := &progress{out: cmd.ErrOrStderr()}
 	job := load.Job{
 		Location: args[0], Inputs: args[1:], Design: design, Operation: operations[f.op.value],
-		Input:      input.Options{Format: f.format.value, Spelling: f.spelling, Stdin: cmd.InOrStdin(), Progress: bar.add},
+		Input:      input.Options{Format: f.format.value, Spelling: f.spelling, Stdin: cmd.InOrStdin()},
 		SkipLoaded: f.skipLoaded, DryRun: f.dryRun, MaxRejects: int(f.maxRejects),
-		Reading: func(size int64) { bar.start("reading", size, true) },
-		Means: pipeline.Options{
-			Memory: int64(f.memory), Parallel: int(f.parallel), SpillDir: f.spillDir, Logger: warningLogger(cmd), Partial: f.partial,
-			Merged: func(_, total int) {
-				bar.start("merging", int64(total), false)
-				bar.add(1)
-			},
-		},
+		Means: pipeline.Options{Memory: int64(f.memory), Parallel: int(f.parallel), SpillDir: f.spillDir, Logger: warningLogger(cmd), Partial: f.partial},
+	}
+	if err != nil {
+		return job, err
 	}
 	if f.deleteWhen != "" {
 		var ok bool
 		if job.DeleteColumn, job.DeleteValue, ok = strings.Cut(f.deleteWhen, "="); !ok || job.DeleteColumn == "" {
-			return nil, usagef("--delete-when takes column=value, not %q", f.deleteWhen)
+			return job, usagef("--delete-when takes column=value, not %q", f.deleteWhen)
 		}
 	}
-	if job.Checkpoint, err = f.parseCheckpoint(cmd); err != nil {
+	if job.Checkpoint, err = f.parseCheckpoint(cmd); err != nil || f.rejects == "" {
+		return job, err
+	}
+	// With no rows it still replaces the file of an earlier run.
+	job.Rejects = func(rows []input.Rejected) error {
+		return writeFile(f.rejects, func(out io.Writer) error { return load.WriteRejects(out, f.rejects, rows) })
+	}
+	return job, checkRejectsFile(f.rejects, job.Inputs)
+}
+
+func (f *loadFlags) run(cmd *cobra.Command, args []string) (*loadReport, error) {
+	start := time.Now()
+	job, err := f.job(cmd, args)
+	if err != nil {
 		return nil, err
 	}
-	if f.rejects != "" {
-		if err := checkRejectsFile(f.rejects, job.Inputs); err != nil {
-			return nil, err
-		}
-		job.Rejects = func(rows []input.Rejected) error { return writeRejects(f.rejects, rows) }
-	}
+	bar := &progress{out: cmd.ErrOrStderr()}
+	job.Input.Progress, job.Means.Merged = bar.add, bar.stepping("merging")
+	job.Reading = func(size int64) { bar.start("reading", size, true) }
 	limitMemory(int64(f.memory))
 	ctx, meter := storage.WithMeter(cmd.Context())
 	res, err := job.Run(ctx)
@@ -114,8 +123,8 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) (*loadReport, error) 
 	if res.Session != nil {
 		awaitCompaction(cmd, res.Session)
 	}
-	report := newLoadReport(res, f.dryRun, meter.Requests(), time.Since(start))
-	report.tell(cmd, res, f.rejects)
+	report := newLoadReport(res.Summary(), f.dryRun, meter.Requests(), time.Since(start))
+	report.tell(cmd, res.Summary(), f.rejects)
 	if res.Table != nil && !f.dryRun { // even with nothing committed, as an earlier sync may have failed
 		report.Catalog = refreshCatalog(cmd, res.Table)
 	}

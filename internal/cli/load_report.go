@@ -50,28 +50,26 @@ type loadSeconds struct {
 	Total  float64 `json:"total"`
 }
 
-func newLoadReport(res load.Result, dryRun bool, requests map[string]int64, total time.Duration) *loadReport {
+func newLoadReport(res load.Summary, dryRun bool, requests map[string]int64, total time.Duration) *loadReport {
 	r := &loadReport{
 		Instant: res.Instant, RowsRead: res.Rows + int64(res.Rejected), Rejected: res.Rejected,
 		Deleted: res.Deleted, Stale: res.Stale,
 		FileGroups: res.FileGroups, BytesWritten: res.BytesWritten, Requests: requests,
 		Seconds:   loadSeconds{res.Staging.Seconds(), res.Lookup.Seconds(), res.Merging.Seconds(), res.Committing.Seconds(), total.Seconds()},
 		FilesRead: res.Files, FilesSkipped: res.Skipped, DryRun: dryRun,
+		Buckets: res.Buckets, Schema: res.Columns,
 		Created: res.Created, SchemaChanges: orEmpty(res.Changes), Notes: orEmpty(res.Notes), Replayed: res.Replayed,
 	}
-	if res.Table == nil || res.Table.Layout().Type != table.MergeOnRead {
+	if res.Type != table.MergeOnRead {
 		r.Inserted, r.Updated = &res.Inserted, &res.Updated
 	} else {
 		r.Upserted = &res.Upserted
-	}
-	if res.Table != nil {
-		r.Buckets, r.Schema = res.Table.Layout().Buckets, res.Schema.String()
 	}
 	return r
 }
 
 // tell says on standard error what the load chose and what it left out.
-func (r *loadReport) tell(cmd *cobra.Command, res load.Result, rejectsFile string) {
+func (r *loadReport) tell(cmd *cobra.Command, res load.Summary, rejectsFile string) {
 	for _, note := range r.Notes {
 		notify(cmd, "note: %s", note)
 	}
@@ -82,7 +80,7 @@ func (r *loadReport) tell(cmd *cobra.Command, res load.Result, rejectsFile strin
 	case r.DryRun:
 		return
 	case r.Created:
-		notify(cmd, "created %s with %s per partition and the schema: %s", res.Table.URL(), counted(r.Buckets, "bucket"), r.Schema)
+		notify(cmd, "created %s with %s per partition and the schema: %s", res.URL, counted(r.Buckets, "bucket"), r.Schema)
 	case len(r.SchemaChanges) > 0:
 		notify(cmd, "changed the schema: %s", strings.Join(r.SchemaChanges, ", "))
 	}

@@ -48,6 +48,26 @@ func (p *progress) add(n int64) {
 	}
 }
 
+// show sets the bar of a stage that is watched from afar.
+func (p *progress) show(stage string, done, total int) {
+	p.start(stage, int64(total), false)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.bar != nil {
+		p.bar.ChangeMax(total)
+		_ = p.bar.Set(done)
+	}
+}
+
+// interrupt takes the bar away for what write prints. The next start brings it back.
+func (p *progress) interrupt(write func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.clear()
+	p.stage, p.bar = "", nil
+	write()
+}
+
 // clear takes the bar away. Nothing may report progress during or after it.
 func (p *progress) clear() {
 	if p.bar != nil {

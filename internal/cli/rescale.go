@@ -3,16 +3,25 @@ package cli
 import (
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/rebucket"
 )
 
+type rescaleFlags struct {
+	job    rebucket.Rescale
+	means  meansFlags
+	dryRun bool
+}
+
 func rescaleCommand() *cobra.Command {
+	cmd, f := newRescaleCommand()
+	return reporting(cmd, f.run)
+}
+
+// newRescaleCommand returns a command that has its flags, and does not run yet.
+func newRescaleCommand() (*cobra.Command, *rescaleFlags) {
 	cmd := &cobra.Command{
 		Use:   "rescale TABLE --buckets N",
 		Short: "Change the bucket count of a table, or of some partitions",
@@ -23,45 +32,47 @@ partitions wait while it is done again.`,
 		Example: "  bucketlake rescale orders --buckets 48\n  bucketlake rescale orders --buckets 64 --partitions '^region=eu$'",
 		Args:    needs("TABLE"),
 	}
-	var job rebucket.Rescale
-	var means meansFlags
-	flags := cmd.Flags()
-	flags.Var((*count)(&job.Buckets), "buckets", "the new count")
-	flags.StringVar(&job.Partitions, "partitions", "", "only for the partitions, now and to come, in whose paths this regular `expression` is found")
-	dryRun := flags.Bool("dry-run", false, "say what would be rewritten, but change nothing")
-	means.register(cmd)
-	return reporting(cmd, func(cmd *cobra.Command, args []string) (_ *rescaleReport, err error) {
-		if job.Buckets == 0 {
-			return nil, usagef("rescale needs --buckets; `bucketlake buckets` advises a count")
-		} else if flags.Changed("partitions") && job.Partitions == "" {
-			return nil, usagef("--partitions is empty; leave it out to rescale the whole table")
-		}
-		bar := &progress{out: cmd.ErrOrStderr()}
-		defer bar.clear()
-		job.Read = bar.stepping("reading")
-		if job.Means, err = means.options(bar.stepping("writing")); err != nil {
-			return nil, err
-		}
-		session, err := openSession(cmd, args[0])
-		if err != nil {
-			return nil, err
-		}
-		var res rebucket.Rescaled
-		if *dryRun {
-			var snapshot *filegroup.Snapshot
-			if snapshot, err = filegroup.Latest(cmd.Context(), session.Table()); err == nil {
-				res.Rescaling, err = job.Plan(cmd.Context(), session.Table(), snapshot)
-			}
-		} else {
-			awaitCompaction(cmd, session)
-			res, err = job.Run(cmd.Context(), session)
-		}
-		if err == nil && job.Partitions != "" && res.Chosen == 0 {
-			bar.clear()
-			notify(cmd, "no partition matches %q yet; `bucketlake files` shows their paths", job.Partitions)
-		}
-		return newRescaleReport(job, res, *dryRun), err
-	})
+	f, flags := new(rescaleFlags), cmd.Flags()
+	flags.Var((*count)(&f.job.Buckets), "buckets", "the new count")
+	flags.StringVar(&f.job.Partitions, "partitions", "", "only for the partitions, now and to come, in whose paths this regular `expression` is found")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "say what would be rewritten, but change nothing")
+	f.means.register(cmd)
+	return cmd, f
+}
+
+func (f *rescaleFlags) check(cmd *cobra.Command) error {
+	if f.job.Buckets == 0 {
+		return usagef("rescale needs --buckets; `bucketlake buckets` advises a count")
+	} else if cmd.Flags().Changed("partitions") && f.job.Partitions == "" {
+		return usagef("--partitions is empty; leave it out to rescale the whole table")
+	}
+	return nil
+}
+
+func (f *rescaleFlags) run(cmd *cobra.Command, args []string) (_ *rescaleReport, err error) {
+	if err := f.check(cmd); err != nil {
+		return nil, err
+	}
+	job, bar := f.job, &progress{out: cmd.ErrOrStderr()}
+	job.Read = bar.stepping("reading")
+	if job.Means, err = f.means.options(bar.stepping("writing")); err != nil {
+		return nil, err
+	}
+	session, err := openSession(cmd, args[0])
+	if err != nil {
+		return nil, err
+	}
+	var res rebucket.Rescaled
+	if f.dryRun {
+		res, err = job.Preview(cmd.Context(), session.Table())
+	} else {
+		awaitCompaction(cmd, session)
+		res, err = job.Run(cmd.Context(), session)
+	}
+	if bar.clear(); err != nil {
+		return nil, err
+	}
+	return f.report(cmd, res.Summary()), nil
 }
 
 type rescaleReport struct {
@@ -77,17 +88,14 @@ type rescaleReport struct {
 	BytesWritten int64    `json:"bytes_written"`
 }
 
-func newRescaleReport(job rebucket.Rescale, res rebucket.Rescaled, dryRun bool) *rescaleReport {
-	r := &rescaleReport{
-		DryRun: dryRun, Changed: !res.After.Same(res.Before), Instant: res.Instant, Buckets: job.Buckets,
-		Partitions: orEmpty(slices.Sorted(maps.Keys(res.Retired))), Rows: res.Upserted, FileGroups: res.FileGroups, BytesWritten: res.BytesWritten,
+func (f *rescaleFlags) report(cmd *cobra.Command, res rebucket.Summary) *rescaleReport {
+	if f.job.Partitions != "" && res.Chosen == 0 {
+		notify(cmd, "no partition matches %q yet; `bucketlake files` shows their paths", f.job.Partitions)
 	}
-	for _, groups := range res.Retired {
-		for _, f := range filegroup.FilesOf(groups) {
-			r.BytesRead += f.Size
-		}
+	return &rescaleReport{
+		DryRun: f.dryRun, Changed: res.Changed, Instant: res.Instant, Buckets: f.job.Buckets, Partitions: orEmpty(res.Partitions),
+		BytesRead: res.BytesRead, Rows: res.Upserted, FileGroups: res.FileGroups, BytesWritten: res.BytesWritten,
 	}
-	return r
 }
 
 func (r *rescaleReport) text(w io.Writer) error {

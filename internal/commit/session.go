@@ -28,6 +28,8 @@ import (
 // requests. It is safe for concurrent use.
 type Session struct {
 	Logger *slog.Logger
+	// Job, if it is set before the first write, names the writes for [Session.Settle].
+	Job string
 
 	table    atomic.Pointer[table.Table]
 	timeline atomic.Pointer[timeline.Timeline]

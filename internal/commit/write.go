@@ -98,7 +98,7 @@ func (w *Write) enlist(ctx context.Context, v *View, intent Intent) error {
 	w.delist(v.Head) // what a request whose reply was lost has stored
 	time, err := v.Issue(ctx)
 	w.Instant = timeline.Instant{Time: time, Action: intent.Action}
-	entry := head.Write{Action: string(intent.Action), Owner: w.token.ID(), Since: time}
+	entry := head.Write{Action: string(intent.Action), Owner: w.token.ID(), Job: w.session.Job, Since: time}
 	if earlier := openWrites(v); len(earlier) > 0 {
 		entry.Since = earlier[0]
 	}

@@ -72,6 +72,8 @@ type Write struct {
 	Action string `json:"action"`
 	// Owner is the writer's presence token.
 	Owner string `json:"owner"`
+	// Job is set if the write is for a job of a cluster, which may end it at once.
+	Job string `json:"job,omitempty"`
 	// Since is the oldest instant that the write needs: nothing from then on may be
 	// archived, and nothing that was replaced from then on cleaned.
 	Since string `json:"since"`

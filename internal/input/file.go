@@ -22,7 +22,9 @@ type file struct {
 	size       int64
 	format     format
 	remote     bool
+	named      string // what the user gave
 	folders    []folder
+	piece      *Piece // nil unless another process cut the input
 	open       func(context.Context) (storage.File, error)
 }
 

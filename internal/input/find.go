@@ -51,7 +51,7 @@ func (f *finder) addAll(ctx context.Context, names []string) error {
 			if file.format, err = f.format.of(file.name); err != nil {
 				return err
 			}
-			file.folders = hiveFolders(file.url, name)
+			file.named, file.folders = name, hiveFolders(file.url, name)
 			f.files = append(f.files, file)
 		}
 	}
@@ -96,17 +96,25 @@ func (f *finder) findLocal(ctx context.Context, name string) ([]file, error) {
 }
 
 func (f *finder) findRemote(ctx context.Context, url string) ([]file, error) {
+	b, key, err := f.bucketOf(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+	return b.find(ctx, key)
+}
+
+func (f *finder) bucketOf(ctx context.Context, url string) (_ *bucket, key string, _ error) {
 	scheme, rest, _ := strings.Cut(url, "://")
 	name, key, _ := strings.Cut(rest, "/")
 	root := scheme + "://" + name
 	if f.buckets[root] == nil {
 		store, err := storage.Open(ctx, root, f.opts.Storage)
 		if err != nil {
-			return nil, err
+			return nil, "", err
 		}
 		f.buckets[root] = &bucket{root: root, store: store, listings: map[string][]storage.Entry{}}
 	}
-	return f.buckets[root].find(ctx, key)
+	return f.buckets[root], key, nil
 }
 
 func (f *finder) copyPipe(ctx context.Context, name string, open func() (io.ReadCloser, error)) ([]file, error) {

@@ -41,6 +41,8 @@ type pass struct {
 	table    *schema.Schema // nil if there is none yet
 	// begin sees each source that is not empty before its splits, in order.
 	begin func(s *source) error
+	// headsOnly leaves the rows of text unread.
+	headsOnly bool
 
 	splits  chan split
 	buffers chan []byte
@@ -157,8 +159,11 @@ func (p *pass) feedSource(ctx context.Context, s *source) error {
 		return p.feedText(ctx, s)
 	}
 	err := p.begin(s)
-	for group := 0; err == nil && group < s.parquet.RowGroups(); group++ {
-		err = p.send(ctx, split{source: s, group: group})
+	for group, before := 0, int64(0); err == nil && group < s.parquet.RowGroups(); group++ {
+		if s.takes(group, before) {
+			err = p.send(ctx, split{source: s, group: group})
+		}
+		before += s.parquet.StoredSize(group)
 	}
 	return err
 }
@@ -173,7 +178,7 @@ func (p *pass) feedText(ctx context.Context, s *source) error {
 	if err != nil || blocks == nil {
 		return err
 	}
-	if err := p.begin(s); err != nil {
+	if err := p.begin(s); err != nil || p.headsOnly {
 		return err
 	}
 	for {

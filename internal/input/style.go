@@ -33,7 +33,7 @@ func (p *pass) findStyles(s *source) error {
 		return slices.ContainsFunc(evidence, func(e literal.Evidence) bool { return e.Mark() == mark })
 	}
 	points, commas := proves(literal.Point), proves(literal.Comma)
-	commasElsewhere := p.marks.commas[s.csv.Dialect.Delimiter] != ""
+	commasElsewhere := p.marks.commas[s.csv.Dialect.Delimiter] != "" || s.piece != nil && slices.Contains(s.piece.Commas, s.csv.Dialect.Delimiter)
 	s.csv.Nulls, s.csv.Styles = p.opts.nulls(), make([]literal.Style, len(evidence))
 	for i, e := range evidence {
 		style := p.opts.style()

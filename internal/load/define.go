@@ -119,21 +119,32 @@ func (a *attempt) largestPartition(ctx context.Context) (int64, error) {
 		return 0, err
 	}
 	defer stage.Close()
-	var shares []map[string]int64
-	if err := a.in.Read(ctx, target, func() input.Sink {
-		router, share := stage.NewRouter(rules...), make(map[string]int64)
-		shares = append(shares, share)
-		return func(r input.Rows) error { return router.Measure(r.Batch, share) }
-	}); err != nil {
-		return 0, err
-	}
 	var largest int64
 	totals := make(map[string]int64)
-	for _, share := range shares {
+	add := func(share map[string]int64) {
 		for partition, size := range share {
 			totals[partition] += size
 			largest = max(largest, totals[partition])
 		}
 	}
-	return largest, nil
+	if how := a.reading(target, rules); a.Means.Crew == nil {
+		err = how.measure(ctx, a.in, stage, add)
+	} else {
+		err = a.measureByCrew(ctx, how, stage, add)
+	}
+	return largest, err
+}
+
+// measure passes the bytes of an input by partition, in shares.
+func (how reading) measure(ctx context.Context, in *input.Input, stage *pipeline.Stage, add func(map[string]int64)) error {
+	var shares []map[string]int64
+	err := in.Read(ctx, how.Target, func() input.Sink {
+		router, share := stage.NewRouter(how.Rules...), make(map[string]int64)
+		shares = append(shares, share)
+		return func(r input.Rows) error { return router.Measure(r.Batch, share) }
+	})
+	for _, share := range shares {
+		add(share)
+	}
+	return err
 }

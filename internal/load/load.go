@@ -50,10 +50,10 @@ type Checkpoint struct{ Source, From, To string }
 type Result struct {
 	pipeline.Result
 	// Session is set if there was a commit, and may still be compacting.
-	Session *commit.Session
+	Session *commit.Session `json:"-"`
 	// Table and Schema are nil if there were no files to make a table from.
-	Table  *table.Table
-	Schema *schema.Schema
+	Table  *table.Table   `json:"-"`
+	Schema *schema.Schema `json:"-"`
 	// Created is whether the table is new, and Changes how an old one's schema evolved.
 	Created bool
 	Changes []string
@@ -113,6 +113,7 @@ type attempt struct {
 
 func (a *attempt) run(ctx context.Context) (Result, error) {
 	start := time.Now()
+	a.Means.Report = a.promise
 	if err := a.openTable(ctx); err != nil {
 		return a.Result, err
 	}

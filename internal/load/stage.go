@@ -80,18 +80,49 @@ func (a *attempt) stage(ctx context.Context, target *schema.Schema, rules []pipe
 	if a.rejects.reset(); a.Reading != nil {
 		a.Reading(a.in.Size())
 	}
-	seen := new(marks)
-	err = a.in.Read(ctx, target, func() input.Sink {
-		router := stage.NewRouter(rules...)
-		return func(r input.Rows) error {
-			seen.see(r.Batch, a.DeleteColumn)
-			return router.AddSparse(ctx, r.Batch, r.Present, a.Operation.RowOp(), pipeline.Arrival(r.Split, r.First))
-		}
-	})
+	seen, how := new(marks), a.reading(target, rules)
+	if means.Crew == nil {
+		err = how.stage(ctx, a.in, stage, seen, func(r input.Rows) (uint64, error) { return pipeline.Arrival(r.Split, r.First), nil })
+	} else {
+		err = a.stageByCrew(ctx, how, stage, seen)
+	}
 	if err != nil {
 		stage.Close()
 	}
 	return stage, seen, err
+}
+
+// reading is how an input's rows become changes.
+type reading struct {
+	Target *schema.Schema
+	Rules  []pipeline.DeleteWhen
+	Op     pipeline.Operation
+	Manner input.Manner
+	// MaxRejects is negative if any bad row fails the load.
+	MaxRejects int
+}
+
+func (a *attempt) reading(target *schema.Schema, rules []pipeline.DeleteWhen) reading {
+	how := reading{target, rules, a.Operation, a.in.Manner(), a.MaxRejects}
+	if a.Rejects == nil {
+		how.MaxRejects = -1
+	}
+	return how
+}
+
+// stage routes all of an input. arrival gives that of a batch's first row.
+func (how reading) stage(ctx context.Context, in *input.Input, stage *pipeline.Stage, seen *marks, arrival func(input.Rows) (uint64, error)) error {
+	return in.Read(ctx, how.Target, func() input.Sink {
+		router := stage.NewRouter(how.Rules...)
+		return func(r input.Rows) error {
+			seen.see(r.Batch, how.Manner.Mark)
+			first, err := arrival(r)
+			if err != nil {
+				return err
+			}
+			return router.AddSparse(ctx, r.Batch, r.Present, how.Op.RowOp(), first)
+		}
+	})
 }
 
 // inputColumns returns the table's columns and those that only mark deletes.

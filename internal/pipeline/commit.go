@@ -87,6 +87,9 @@ func run(ctx context.Context, session *commit.Session, opts Options, op Operatio
 	if op.Replaces() {
 		intent.Action = timeline.ReplaceCommit
 	}
+	if opts.Crew != nil {
+		session.Job, attempt = opts.Crew.Job, enlisted(attempt, opts, res)
+	}
 	out, err := session.Run(ctx, intent, attempt)
 	if err == nil && out.Instant != "" {
 		res.count(out.Instant, out.Metadata, session.Table().Layout().Type)

@@ -53,12 +53,38 @@ func (s *Stage) mergeAll(ctx context.Context, w *commit.Write, format *change.Fo
 	if err := w.Mark(ctx, files); err != nil {
 		return err
 	}
-	workers, waiting, each := s.share(memory, len(tasks), storage.Of(w.Table).Remote())
+	var err error
+	if m := (merging{w.Snapshot, format, w.Instant.Time, time.Now(), 0, storage.Of(w.Table).Remote(), w.CheckAlive}); s.opts.Crew == nil {
+		err = s.mergeTasks(ctx, m, tasks, files, memory)
+	} else {
+		w.Share()
+		err = s.mergeByCrew(ctx, m, tasks, files)
+	}
+	if err != nil {
+		return err
+	}
+	return startPartitions(ctx, w, tasks)
+}
+
+// merging is what the tasks of an attempt have in common.
+type merging struct {
+	snapshot *filegroup.Snapshot
+	format   *change.Format
+	instant  string
+	now      time.Time
+	// first is the number that the first of the tasks at hand has among all.
+	first      int
+	remote     bool
+	checkAlive func(context.Context) error
+}
+
+// mergeTasks writes files that are marked.
+func (s *Stage) mergeTasks(ctx context.Context, m merging, tasks []*task, files []filegroup.File, memory int64) error {
+	workers, waiting, each := s.share(memory, len(tasks), m.remote)
 	computing := make(chan struct{}, workers)
 	g, groupCtx := errgroup.WithContext(ctx)
 	g.SetLimit(workers + waiting)
 	var done atomic.Int64
-	now := time.Now()
 	for i, t := range tasks {
 		g.Go(func() error {
 			computing <- struct{}{}
@@ -68,20 +94,17 @@ func (s *Stage) mergeAll(ctx context.Context, w *commit.Write, format *change.Fo
 				return err
 			}
 			work := &change.Work{
-				Format: format, Instant: w.Instant.Time, Task: i, Now: now, Memory: each, Scratch: s.scratch,
-				Computed: func() error { computed(); return w.CheckAlive(groupCtx) },
+				Format: m.format, Instant: m.instant, Task: m.first + i, Now: m.now, Memory: each, Scratch: s.scratch,
+				Computed: func() error { computed(); return m.checkAlive(groupCtx) },
 			}
 			defer func() { s.opts.Merged(int(done.Add(1)), len(tasks)) }()
 			if t.merged {
-				return t.restamp(groupCtx, w.Snapshot, files[i], work)
+				return t.restamp(groupCtx, m.snapshot, files[i], work)
 			}
-			return s.merge(groupCtx, t, w.Snapshot, files[i], work)
+			return s.merge(groupCtx, t, m.snapshot, files[i], work)
 		})
 	}
-	if err := g.Wait(); err != nil {
-		return err
-	}
-	return startPartitions(ctx, w, tasks)
+	return g.Wait()
 }
 
 func (s *Stage) merge(ctx context.Context, t *task, snapshot *filegroup.Snapshot, target filegroup.File, work *change.Work) error {

@@ -6,6 +6,7 @@ import (
 	"runtime"
 
 	"github.com/bucketlake/bucketlake/internal/compact"
+	"github.com/bucketlake/bucketlake/internal/crew"
 	"github.com/bucketlake/bucketlake/internal/fault"
 )
 
@@ -32,6 +33,10 @@ type Options struct {
 	CheckOnly bool
 	// Merged is told, concurrently, as each file group is done.
 	Merged func(done, total int)
+	// Crew, if set, holds the staged rows and merges them. Report must then be set, to
+	// what the writer would say of a result.
+	Crew   *crew.Crew
+	Report func(Result) any
 }
 
 // Complete fills in the defaults.

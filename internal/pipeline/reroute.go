@@ -25,7 +25,11 @@ func (s *Stage) followCounts(ctx context.Context, w *commit.Write, op Operation)
 		return nil
 	}
 	if slices.ContainsFunc(s.Partitions(), func(partition string) bool { return staged.Of(partition) != now.Of(partition) }) {
-		if err := s.reroute(ctx, now); err != nil {
+		reroute := s.reroute
+		if s.opts.Crew != nil {
+			reroute = func(ctx context.Context, now counts.Counts) error { return s.rerouteByCrew(ctx, w.Table, now) }
+		}
+		if err := reroute(ctx, now); err != nil {
 			return err
 		}
 		w.Rescope(s.scope(op))

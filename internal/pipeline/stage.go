@@ -24,6 +24,7 @@ type Stage struct {
 	opts    Options
 	scratch *spill.Dir
 	sorter  *spill.Sorter
+	exports exports
 	rows    atomic.Int64
 	// separators is whether any key holds a ':' or a ','.
 	separators atomic.Bool
@@ -53,6 +54,11 @@ type group struct {
 func NewStage(tbl *table.Table, s *schema.Schema, opts Options) (*Stage, error) {
 	if err := tbl.Writable(); err != nil {
 		return nil, err
+	}
+	if opts.Crew != nil {
+		if err := checkShareable(tbl); err != nil {
+			return nil, err
+		}
 	}
 	format, err := change.NewFormat(s, tbl.Layout())
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
 type checkpoint struct{ source, from, to string }
@@ -99,7 +100,13 @@ func (s *Stage) adoptSchema(w *commit.Write) (*change.Format, error) {
 			return nil, fault.Errorf(fault.ErrLayoutMismatch, "column %s of %s is %s, and cannot become %s: the %s hash would move its rows to other buckets", name, url, have, staged, s.layout.Hash)
 		}
 	}
-	if w.Schema = union; union.Equal(s.format.Schema) {
+	w.Schema = union
+	return s.formatFor(union)
+}
+
+// formatFor returns the format of a schema that holds the stage's.
+func (s *Stage) formatFor(union *schema.Schema) (*change.Format, error) {
+	if union.Equal(s.format.Schema) {
 		return s.format, nil
 	}
 	format, err := change.NewFormat(union, s.layout)

@@ -23,7 +23,7 @@ const (
 	versionOrdering
 )
 
-// findLosers sets s.losers. It follows rankCommits.
+// findLosers sets s.losers. It follows rank.
 func (s *source) findLosers(ctx context.Context) (err error) {
 	format := &merge.Format{Shapes: []column.Shape{column.Text, merge.ArrivalShape, column.Text}, SortKey: versionKey, Arrival: versionArrival}
 	scratch := spill.NewDir(s.means.SpillDir)

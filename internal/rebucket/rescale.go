@@ -20,9 +20,9 @@ type Rescale struct {
 	// paths: those that exist, and those to come.
 	Partitions string
 	// Means must be complete.
-	Means pipeline.Options
+	Means pipeline.Options `json:"-"`
 	// Read is told, concurrently, as each old file group is read. It may be nil.
-	Read func(done, total int)
+	Read func(done, total int) `json:"-"`
 }
 
 // Rescaling is what a rescale has to do to a snapshot.
@@ -38,6 +38,36 @@ type Rescaling struct {
 type Rescaled struct {
 	Rescaling
 	pipeline.Result
+}
+
+// Summary is a [Rescaled] that names no file, and so can come from another machine.
+type Summary struct {
+	pipeline.Result
+	// Changed is false if the table had the counts.
+	Changed    bool
+	Chosen     int
+	Partitions []string
+	BytesRead  int64
+}
+
+// Summary returns the result in that form.
+func (r Rescaled) Summary() Summary {
+	s := Summary{Result: r.Result, Changed: !r.After.Same(r.Before), Chosen: r.Chosen, Partitions: slices.Sorted(maps.Keys(r.Retired))}
+	for _, groups := range r.Retired {
+		for _, f := range filegroup.FilesOf(groups) {
+			s.BytesRead += f.Size
+		}
+	}
+	return s
+}
+
+// Preview is Run for a dry run.
+func (r Rescale) Preview(ctx context.Context, tbl *table.Table) (res Rescaled, _ error) {
+	snapshot, err := filegroup.Latest(ctx, tbl)
+	if err == nil {
+		res.Rescaling, err = r.Plan(ctx, tbl, snapshot)
+	}
+	return res, err
 }
 
 // Plan reads no data file, and writes nothing.
@@ -97,6 +127,7 @@ func (r Rescale) Run(ctx context.Context, session *commit.Session) (res Rescaled
 	if _, err := r.check(session.Table()); err != nil {
 		return res, err
 	}
+	r.Means.Report = func(counted pipeline.Result) any { return Rescaled{res.Rescaling, counted}.Summary() }
 	res.Result, err = pipeline.Derive(ctx, session, r.Means, pipeline.Overwrite, r.Scope(), func(ctx context.Context, snapshot *filegroup.Snapshot, stage *pipeline.Stage) (err error) {
 		if res.Rescaling, err = r.Plan(ctx, session.Table(), snapshot); err != nil || res.After.Same(res.Before) {
 			return err

@@ -55,16 +55,26 @@ func (s *source) restage(ctx context.Context, tbl *table.Table, stage *pipeline.
 		return err
 	}
 	slices.SortFunc(s.files, func(a, b filegroup.Slice) int { return strings.Compare(a.Path, b.Path) })
-	s.expired = time.Now().Add(-max(tbl.Settings().KeepDeletes, 0)).UnixMicro()
-	var done atomic.Int64
-	if err := s.rankCommits(ctx); err != nil {
+	keep := max(tbl.Settings().KeepDeletes, 0)
+	if c := s.means.Crew; c != nil {
+		s.expired = c.Began.Add(-keep).UnixMicro()
+		return s.restageByCrew(ctx, stage)
+	}
+	s.expired = time.Now().Add(-keep).UnixMicro()
+	if err := s.findCommits(ctx); err != nil {
 		return err
 	}
+	s.rank()
 	if s.format.Global && !s.inPlace {
 		if err := s.findLosers(ctx); err != nil {
 			return err
 		}
 	}
+	return s.stageAll(ctx, tbl, stage)
+}
+
+func (s *source) stageAll(ctx context.Context, tbl *table.Table, stage *pipeline.Stage) error {
+	var done atomic.Int64
 	return s.eachFile(ctx, func(ctx context.Context, i int, file filegroup.Contents) error {
 		router := stage.NewStoredRouter()
 		if s.inPlace {
@@ -88,15 +98,15 @@ func (s *source) eachFile(ctx context.Context, use func(ctx context.Context, i i
 	})
 }
 
-// rankCommits sets ranks and firstRows.
-func (s *source) rankCommits(ctx context.Context) error {
+// findCommits gives ranks its keys, and has each file's row count follow it in firstRows.
+func (s *source) findCommits(ctx context.Context) error {
 	commitTime, err := s.format.Stored.Select(s.format.Stored.Columns()[schema.CommitTimeLeaf].Name)
 	if err != nil {
 		return err
 	}
 	s.ranks, s.firstRows = make(map[string]uint64), make([]uint64, len(s.files)+1)
 	var mu sync.Mutex
-	err = s.eachFile(ctx, func(ctx context.Context, i int, file filegroup.Contents) error {
+	return s.eachFile(ctx, func(ctx context.Context, i int, file filegroup.Contents) error {
 		note := func(times *column.Vector) error {
 			mu.Lock()
 			defer mu.Unlock()
@@ -105,23 +115,31 @@ func (s *source) rankCommits(ctx context.Context) error {
 					s.ranks[string(times.ValueOrNil(row))] = 0
 				}
 			}
-			if s.firstRows[i+1] += uint64(times.Len); len(s.ranks) > maxRanks {
-				return fault.Unsupported("the rows are from more than %d commits, which is too many to rewrite at once", maxRanks)
-			}
-			return nil
+			s.firstRows[i+1] += uint64(times.Len)
+			return s.checkRanks()
 		}
 		if err := file.Rows(ctx, commitTime, func(b *column.Batch) error { return note(&b.Vectors()[0]) }); err != nil {
 			return err
 		}
 		return s.deletes(ctx, i, file, func(_ *column.Batch, times *column.Vector) error { return note(times) })
 	})
+}
+
+func (s *source) checkRanks() error {
+	if len(s.ranks) > maxRanks {
+		return fault.Unsupported("the rows are from more than %d commits, which is too many to rewrite at once", maxRanks)
+	}
+	return nil
+}
+
+// rank completes what findCommits began.
+func (s *source) rank() {
 	for rank, time := range slices.Sorted(maps.Keys(s.ranks)) {
 		s.ranks[time] = uint64(rank)
 	}
 	for i := range s.files {
 		s.firstRows[i+1] += s.firstRows[i]
 	}
-	return err
 }
 
 func (s *source) stageFile(ctx context.Context, router *pipeline.Router, i int, file filegroup.Contents) error {

@@ -26,6 +26,8 @@ type extent struct {
 	name        string
 	offset, end int64
 	largest     int // the footprint of its largest block
+	// held is set for an imported one, which is no object of the Dir.
+	held io.ReaderAt
 }
 
 type runWriter struct {
@@ -46,7 +48,7 @@ func (w *runWriter) write(run merge.Run) (extent, error) {
 	start, largest := w.offset, 0
 	for {
 		if ok, err := run(&w.block); !ok || err != nil {
-			return extent{w.name, start, w.offset, largest}, err
+			return extent{name: w.name, offset: start, end: w.offset, largest: largest}, err
 		}
 		largest = max(largest, w.block.Footprint())
 		before := len(w.buf)
@@ -121,11 +123,15 @@ func (e extent) read(ctx context.Context, dir *Dir, f *merge.Format) merge.Run {
 }
 
 func (e *extent) readBlock(ctx context.Context, dir *Dir, dst *merge.Block) error {
-	file, err := dir.Open(ctx, e.name)
-	if err != nil {
-		return err
+	file := e.held
+	if file == nil {
+		opened, err := dir.Open(ctx, e.name)
+		if err != nil {
+			return err
+		}
+		defer opened.Close()
+		file = opened
 	}
-	defer file.Close()
 	var header [blockHeaderLen]byte
 	if err := readWhole(file, header[:], e.offset); err != nil {
 		return err

@@ -66,3 +66,11 @@ func filePath(rest string) (string, error) {
 	}
 	return filepath.FromSlash(path), nil
 }
+
+// Absolute returns a location that means the same from any working directory.
+func Absolute(location string) string {
+	if abs, err := filepath.Abs(location); err == nil && location != "" && !schemePattern.MatchString(location) {
+		return abs
+	}
+	return location
+}

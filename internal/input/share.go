@@ -1,0 +1,182 @@
+package input
+
+import (
+	"context"
+	"encoding/json"
+	"math"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/htmlindex"
+
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/internal/storage"
+)
+
+// Piece is a text file, or some row groups of a Parquet file, as another process finds it.
+type Piece struct {
+	File
+	// Name is for messages, and Named is what the user gave.
+	Name, Named string
+	Format      format
+	// A row group is in the piece if its middle is From or more bytes into the
+	// file's groups, and less than To.
+	From, To int64
+	// Commas has the delimiters under which earlier files have shown decimal commas.
+	Commas []byte
+}
+
+// Bytes estimates how much of its file the piece has.
+func (p Piece) Bytes() int64 { return min(p.To, p.Size) - p.From }
+
+// Manner is the options that decide what an input's rows are.
+type Manner struct {
+	Spelling Spelling
+	Partial  bool
+	Columns  []string
+	Mark     string
+}
+
+// Manner returns how the input is read.
+func (in *Input) Manner() Manner {
+	return Manner{in.opts.Spelling, in.opts.Partial, in.opts.Columns, in.opts.Mark}
+}
+
+// Pieces cuts the input, in order, for a Read as target. A Parquet file is cut about
+// every size bytes. Text is not, as only its start tells where a row begins.
+func (in *Input) Pieces(ctx context.Context, target *schema.Schema, size int64) (pieces []Piece, _ error) {
+	commas, err := in.commasBefore(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range in.files {
+		if f.url == "" {
+			return nil, RefusePipe(f.name)
+		} else if !utf8.ValidString(f.url + f.name) {
+			return nil, fault.BadInput("the name of %s is not UTF-8, so workers cannot be told it", f.name)
+		}
+		piece := Piece{File: File{f.url, f.size, f.stamp}, Name: f.name, Named: f.named, Format: f.format, Commas: commas[f.url]}
+		for ; f.format == formatParquet && f.size-piece.From > size*3/2; piece.From = piece.To {
+			piece.To = piece.From + size
+			pieces = append(pieces, piece)
+		}
+		piece.To = math.MaxInt64
+		pieces = append(pieces, piece)
+	}
+	return pieces, nil
+}
+
+// RefusePipe returns the error for an input that only one process can read.
+func RefusePipe(name string) error {
+	return fault.Unsupported("workers cannot read %s, which is a pipe; write it to a file or to S3 first", name)
+}
+
+// commasBefore reads the start of each CSV file, as what one shows of its decimal
+// marks bears on the later ones. It returns Piece.Commas by URL.
+func (in *Input) commasBefore(ctx context.Context, target *schema.Schema) (map[string][]byte, error) {
+	commas := make(map[string][]byte)
+	if in.opts.DecimalMark != 0 {
+		return commas, nil
+	}
+	p := in.newPass(target)
+	begin := newProjection(p).begin
+	p.headsOnly, p.begin = true, func(s *source) error {
+		var shown []byte
+		for delimiter, name := range in.marks.commas {
+			if name != "" {
+				shown = append(shown, byte(delimiter))
+			}
+		}
+		if _, again := commas[s.url]; !again {
+			commas[s.url] = shown
+		}
+		return begin(s)
+	}
+	p.files = slices.DeleteFunc(slices.Clone(p.files), func(f file) bool { return f.format != formatCSV && f.format != formatTSV })
+	return commas, p.run(ctx, func() func(split) error { return nil })
+}
+
+// OpenPieces returns an input of pieces. opts gives the means, and m the rest.
+func OpenPieces(ctx context.Context, pieces []Piece, m Manner, opts Options) (*Input, error) {
+	opts.Spelling, opts.Partial, opts.Columns, opts.Mark = m.Spelling, m.Partial, m.Columns, m.Mark
+	found, err := newFinder(opts)
+	if err != nil {
+		return nil, err
+	}
+	in := &Input{budget: newBudget(opts), opts: opts}
+	for _, p := range pieces {
+		f := localFile(p.URL, p.Size, p.Stamp)
+		if strings.Contains(p.URL, "://") {
+			b, key, err := found.bucketOf(ctx, p.URL)
+			if err != nil {
+				return nil, err
+			}
+			f = b.file(key, storage.Entry{Size: p.Size, Stamp: p.Stamp})
+		}
+		f.name, f.format, f.folders, f.piece = p.Name, p.Format, hiveFolders(p.URL, p.Named), &p
+		in.files = append(in.files, f)
+	}
+	return in, nil
+}
+
+// takes reports whether a row group, which follows so many bytes of others, is to be read.
+func (s *source) takes(group int, before int64) bool {
+	middle := before + s.parquet.StoredSize(group)/2
+	return s.piece == nil || s.piece.From <= middle && middle < s.piece.To
+}
+
+// Note adds what the reader of some pieces has to tell.
+func (in *Input) Note(notes []string) {
+	for _, note := range notes {
+		in.notes.add("%s", note)
+	}
+}
+
+// ParseZone reads a zone's name, or an offset such as +02:00.
+func ParseZone(text string) (*time.Location, error) {
+	if t, err := time.Parse("-07:00", text); err == nil {
+		_, offset := t.Zone()
+		return time.FixedZone(text, offset), nil
+	}
+	return time.LoadLocation(text)
+}
+
+// namedSpelling hides the zone and the encoding behind their names.
+type namedSpelling struct {
+	plainSpelling
+	Zone, Encoding string
+}
+
+type plainSpelling Spelling
+
+// MarshalJSON fails for what another machine would take differently.
+func (s Spelling) MarshalJSON() (_ []byte, err error) {
+	named := namedSpelling{plainSpelling: plainSpelling(s)}
+	if s.Zone == time.Local {
+		return nil, fault.BadInput("each worker has its own local time zone; give --timezone a name")
+	} else if s.Zone != nil {
+		named.Zone = s.Zone.String()
+	}
+	if s.Encoding != nil {
+		if named.Encoding, err = htmlindex.Name(s.Encoding); err != nil {
+			return nil, err
+		}
+	}
+	return json.Marshal(named)
+}
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (s *Spelling) UnmarshalJSON(data []byte) error {
+	var named namedSpelling
+	err := json.Unmarshal(data, &named)
+	if *s = Spelling(named.plainSpelling); err == nil && named.Zone != "" {
+		s.Zone, err = ParseZone(named.Zone)
+	}
+	if err == nil && named.Encoding != "" {
+		s.Encoding, err = htmlindex.Get(named.Encoding)
+	}
+	return err
+}

@@ -1,0 +1,107 @@
+package load
+
+import (
+	"context"
+
+	"github.com/bucketlake/bucketlake/internal/crew"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/input"
+	"github.com/bucketlake/bucketlake/internal/pipeline"
+	"github.com/bucketlake/bucketlake/table"
+)
+
+// An arrival within a crew is the task, the split within it, and the row within that.
+// Workers cut text into blocks by their own budgets, which changes no row's order.
+const (
+	rowBits   = 28
+	splitBits = 24
+
+	_ uint = 1<<splitBits - input.MaxSplits
+	_ uint = 1<<(64-splitBits-rowBits) - crew.MaxTasks
+)
+
+// staged is what a worker saw of its pieces.
+type staged struct {
+	AnyRow, AnyColumn, AnyValue bool
+	Notes                       []string
+	Rejected                    []input.Rejected
+}
+
+// shares cuts the input into a list of pieces for each task.
+func (a *attempt) shares(ctx context.Context, how reading) ([][]input.Piece, error) {
+	const openingCost = 64 << 10 // of a file, in bytes that take as long to read
+	c := a.Means.Crew
+	pieces, err := a.in.Pieces(ctx, how.Target, c.TaskSize(a.in.Size()+int64(a.Files)*openingCost))
+	return crew.Divide(c, pieces, func(p input.Piece) int64 { return p.Bytes() + openingCost }), err
+}
+
+func (a *attempt) stageByCrew(ctx context.Context, how reading, stage *pipeline.Stage, seen *marks) error {
+	shares, err := a.shares(ctx, how)
+	if err != nil {
+		return err
+	}
+	return pipeline.Gather(ctx, stage, crew.Stage, how, shares, func(task int, s staged) error {
+		seen.anyRow.CompareAndSwap(false, s.AnyRow)
+		seen.anyColumn.CompareAndSwap(false, s.AnyColumn)
+		seen.anyValue.CompareAndSwap(false, s.AnyValue)
+		a.in.Note(s.Notes)
+		for _, row := range s.Rejected {
+			row.Split += task << splitBits
+			if err := a.rejects.add(row); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// ServeStage does a task of the step [crew.Stage]. means must be complete.
+func ServeStage(ctx context.Context, t crew.Task, means pipeline.Options) error {
+	return pipeline.Fill(ctx, t, means, func(ctx context.Context, _ *table.Table, stage *pipeline.Stage, how reading, pieces []input.Piece) (staged, error) {
+		in, bad, err := how.open(ctx, pieces, means)
+		if err != nil {
+			return staged{}, err
+		}
+		var seen marks
+		err = how.stage(ctx, in, stage, &seen, func(r input.Rows) (uint64, error) {
+			if r.First+r.Batch.Rows() > 1<<rowBits {
+				return 0, fault.Unsupported("a row group has more than %d rows, which is too many for a worker", 1<<rowBits)
+			}
+			return (uint64(t.Index)<<splitBits|uint64(r.Split))<<rowBits | uint64(r.First), nil
+		})
+		return staged{seen.anyRow.Load(), seen.anyColumn.Load(), seen.anyValue.Load(), in.Notes(), bad.inOrder()}, err
+	})
+}
+
+func (how reading) open(ctx context.Context, pieces []input.Piece, means pipeline.Options) (*input.Input, *rejects, error) {
+	opts, bad := input.Options{Memory: means.WorkingMemory() / 2, Parallel: means.Parallel}, &rejects{limit: how.MaxRejects}
+	if how.MaxRejects >= 0 {
+		opts.Reject = bad.add
+	}
+	in, err := input.OpenPieces(ctx, pieces, how.Manner, opts)
+	return in, bad, err
+}
+
+func (a *attempt) measureByCrew(ctx context.Context, how reading, stage *pipeline.Stage, add func(map[string]int64)) error {
+	shares, err := a.shares(ctx, how)
+	if err != nil {
+		return err
+	}
+	return pipeline.Gather(ctx, stage, crew.Measure, how, shares, func(_ int, sizes []map[string]int64) error {
+		for _, share := range sizes {
+			add(share)
+		}
+		return nil
+	})
+}
+
+// ServeMeasure does a task of the step [crew.Measure]. means must be complete.
+func ServeMeasure(ctx context.Context, t crew.Task, means pipeline.Options) error {
+	return pipeline.Fill(ctx, t, means, func(ctx context.Context, _ *table.Table, stage *pipeline.Stage, how reading, pieces []input.Piece) (sizes []map[string]int64, _ error) {
+		in, _, err := how.open(ctx, pieces, means)
+		if err == nil {
+			err = how.measure(ctx, in, stage, func(share map[string]int64) { sizes = append(sizes, share) })
+		}
+		return sizes, err
+	})
+}

@@ -1,0 +1,124 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/bucketlake/bucketlake/internal/input"
+	"github.com/bucketlake/bucketlake/internal/pipeline"
+	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/table"
+)
+
+// Order is a [Job] for another machine, which brings its own means.
+type Order struct {
+	Location string
+	Inputs   []string
+	Format   string
+	Spelling input.Spelling
+
+	Schema *schema.Schema
+	Layout table.Layout
+	// Settings has those that the user gave.
+	Settings table.Settings
+
+	Operation                   pipeline.Operation
+	DeleteColumn, DeleteValue   string
+	Partial, SkipLoaded, DryRun bool
+	Checkpoint                  *Checkpoint
+	// Rejects, if set, is the path or URL of a file for the bad rows.
+	Rejects    string
+	MaxRejects int
+}
+
+// Order returns the job with its paths made absolute. rejects takes the place of j.Rejects.
+func (j Job) Order(rejects string) (Order, error) {
+	o := Order{
+		Location: j.Location, Format: j.Input.Format, Spelling: j.Input.Spelling,
+		Schema: j.Design.Schema, Layout: j.Design.Layout, Settings: j.Design.settings(table.Settings{}),
+		Operation: j.Operation, DeleteColumn: j.DeleteColumn, DeleteValue: j.DeleteValue,
+		Partial: j.Means.Partial, SkipLoaded: j.SkipLoaded, DryRun: j.DryRun, Checkpoint: j.Checkpoint, MaxRejects: j.MaxRejects,
+	}
+	for _, name := range j.Inputs {
+		if name == "-" {
+			return o, input.RefusePipe("standard input")
+		} else if info, err := os.Stat(name); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
+			return o, input.RefusePipe(name)
+		}
+		o.Inputs = append(o.Inputs, storage.Absolute(name))
+	}
+	o.Location, o.Rejects = storage.Absolute(o.Location), storage.Absolute(rejects)
+	return o, j.check()
+}
+
+// Job returns the job that the order came from.
+func (o Order) Job(ctx context.Context, means pipeline.Options) Job {
+	means.Partial = o.Partial
+	j := Job{
+		Location: o.Location, Inputs: o.Inputs, Input: input.Options{Format: o.Format, Spelling: o.Spelling},
+		Design:    Design{Schema: o.Schema, Layout: o.Layout, Settings: o.applySettings},
+		Operation: o.Operation, DeleteColumn: o.DeleteColumn, DeleteValue: o.DeleteValue, Means: means,
+		SkipLoaded: o.SkipLoaded, DryRun: o.DryRun, Checkpoint: o.Checkpoint, MaxRejects: o.MaxRejects,
+	}
+	if o.Rejects != "" {
+		j.Rejects = func(rows []input.Rejected) error { return storeRejects(ctx, o.Rejects, rows) }
+	}
+	return j
+}
+
+func (o Order) applySettings(s *table.Settings) {
+	given := o.Settings
+	s.Compression, s.SingleWriter = cmp.Or(given.Compression, s.Compression), given.SingleWriter || s.SingleWriter
+	s.KeepHistory, s.KeepDeletes = cmp.Or(given.KeepHistory, s.KeepHistory), cmp.Or(given.KeepDeletes, s.KeepDeletes)
+	s.CompactAfter = cmp.Or(given.CompactAfter, s.CompactAfter)
+}
+
+func storeRejects(ctx context.Context, location string, rows []input.Rejected) error {
+	folder, name := filepath.Split(location)
+	if strings.Contains(location, "://") {
+		folder, name = path.Split(location)
+	}
+	store, err := storage.Open(ctx, folder, storage.Config{})
+	if err != nil {
+		return err
+	}
+	upload, err := store.Create(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer upload.Abort()
+	if err := WriteRejects(upload, name, rows); err != nil {
+		return err
+	}
+	return upload.Commit()
+}
+
+// Summary is a [Result] that needs no table, and so can come from another machine.
+type Summary struct {
+	Result
+	// These are zero if there is no table.
+	URL     string
+	Type    table.Type
+	Buckets int
+	Columns string
+}
+
+// Summary returns the result in that form.
+func (r Result) Summary() Summary {
+	if r.Table == nil {
+		return Summary{Result: r}
+	}
+	return Summary{r, r.Table.URL(), r.Table.Layout().Type, r.Table.Layout().Buckets, r.Schema.String()}
+}
+
+// promise returns what the load will say if a commit with these counts is made.
+func (a *attempt) promise(counted pipeline.Result) any {
+	res := a.Result
+	res.Result = counted
+	return res.Summary()
+}

@@ -1,0 +1,91 @@
+package rebucket
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/change"
+	"github.com/bucketlake/bucketlake/internal/crew"
+	"github.com/bucketlake/bucketlake/internal/pipeline"
+	"github.com/bucketlake/bucketlake/table"
+)
+
+// sourcePlan is a [source] for workers, but for its files.
+type sourcePlan struct {
+	InPlace bool
+	Expired int64
+	Ranks   map[string]uint64
+	// Read keeps a later attempt from taking this one's round for its own. It is set if
+	// Hudi wrote any of the logs, whose rows can change while their names and sizes do not.
+	Read time.Time `json:",omitzero"`
+}
+
+type sourcePart struct {
+	Files     []pipeline.Stored
+	FirstRows []uint64
+}
+
+// census is what some files hold.
+type census struct {
+	Times []string
+	Rows  []uint64
+}
+
+// restageByCrew has the crew do both readings of the files.
+func (s *source) restageByCrew(ctx context.Context, stage *pipeline.Stage) error {
+	const openingCost = 256 << 10 // of a slice, in bytes that take as long to read
+	plan := sourcePlan{InPlace: s.inPlace, Expired: s.expired}
+	if slices.ContainsFunc(filegroup.FilesOf(s.files), filegroup.File.Foreign) {
+		plan.Read = time.Now()
+	}
+	named := make([]pipeline.Stored, len(s.files))
+	for i, slice := range s.files {
+		named[i] = pipeline.Name(slice)
+	}
+	var parts []sourcePart
+	for _, files := range crew.Divide(s.means.Crew, named, func(f pipeline.Stored) int64 { return f.Bytes() + openingCost }) {
+		parts = append(parts, sourcePart{Files: files})
+	}
+	s.ranks, s.firstRows = make(map[string]uint64), make([]uint64, 1)
+	if err := pipeline.Gather(ctx, stage, crew.Rank, plan, parts, func(_ int, c census) error {
+		for _, time := range c.Times {
+			s.ranks[time] = 0
+		}
+		s.firstRows = append(s.firstRows, c.Rows...)
+		return s.checkRanks()
+	}); err != nil {
+		return err
+	}
+	s.rank()
+	plan.Ranks = s.ranks
+	for i, first := 0, 0; i < len(parts); i, first = i+1, first+len(parts[i].Files) {
+		parts[i].FirstRows = s.firstRows[first:][:len(parts[i].Files)]
+	}
+	return pipeline.Gather(ctx, stage, crew.Restage, plan, parts, func(int, census) error { return nil })
+}
+
+// Serve does a task of the steps [crew.Rank] and [crew.Restage]. means must be complete.
+func Serve(ctx context.Context, t crew.Task, means pipeline.Options) error {
+	return pipeline.Fill(ctx, t, means, func(ctx context.Context, tbl *table.Table, stage *pipeline.Stage, plan sourcePlan, part sourcePart) (_ census, err error) {
+		s := &source{means: means, inPlace: plan.InPlace, expired: plan.Expired, ranks: plan.Ranks, firstRows: part.FirstRows}
+		if s.format, err = change.NewFormat(stage.Schema(), tbl.Layout()); err != nil {
+			return census{}, err
+		}
+		if s.snapshot, err = filegroup.Latest(ctx, tbl); err != nil {
+			return census{}, err
+		}
+		for _, named := range part.Files {
+			s.files = append(s.files, named.In(s.snapshot))
+		}
+		if t.Round.Step == crew.Restage {
+			return census{}, s.stageAll(ctx, tbl, stage)
+		}
+		if err := s.findCommits(ctx); err != nil {
+			return census{}, err
+		}
+		return census{slices.Sorted(maps.Keys(s.ranks)), s.firstRows[1:]}, nil
+	})
+}
