@@ -4,6 +4,7 @@
 
 MINIO_VERSION         := 2025.01.20.14.49.07
 POSTGRES_VERSION      := 17.10
+TEMPORAL_VERSION      := 1.7.0
 GOLANGCI_LINT_VERSION := 2.12.2
 NYCFLIGHTS_VERSION    := 0.0.3
 DAFT_VERSION          := 0.7.26
@@ -17,6 +18,7 @@ SEED ?= 1
 VENV          := .tools/venv/.installed-$(NYCFLIGHTS_VERSION)
 MINIO         := .tools/minio/.installed-$(MINIO_VERSION)
 POSTGRES      := .tools/postgres/.installed-$(POSTGRES_VERSION)
+TEMPORAL      := .tools/temporal/.installed-$(TEMPORAL_VERSION)
 KAFKA         := .tools/kafka/.installed
 GOLANGCI_LINT := .tools/golangci-lint/.installed-$(GOLANGCI_LINT_VERSION)
 HUDI_BUNDLES  := $(HUDI_VERSIONS:%=.tools/hudi/hudi-spark3.5-bundle_2.12-%.jar)
@@ -69,8 +71,8 @@ lint-python: $(VENV) $(DELTALAKE)
 	.tools/venv/bin/ruff format --check .
 	$(if $(strip $(TYPED_FILES)),.tools/venv/bin/mypy --strict $(strip $(TYPED_FILES)))
 
-integration: $(MINIO) $(POSTGRES) $(KAFKA) $(VENV) $(DAFT) $(HUDI_BUNDLES)
-	go build -o bin/bucketlake ./cmd/bucketlake
+integration: $(MINIO) $(POSTGRES) $(TEMPORAL) $(KAFKA) $(VENV) $(DAFT) $(HUDI_BUNDLES)
+	go build -o bin/ ./cmd/...
 	integration/run.sh
 
 # For a part of it: make bench BENCH_ARGS='--only wide,narrow'. It needs Linux, and
@@ -94,7 +96,17 @@ stream-kills: $(MINIO) $(POSTGRES) $(VENV) build
 kafka-kills: $(MINIO) $(POSTGRES) $(KAFKA) $(VENV) build
 	integration/run.sh go test -count=1 -v -timeout 1h -tags integration ./integration/postgres -run Debezium -kills 50 -seed $(SEED)
 
-tools: $(MINIO) $(POSTGRES) $(KAFKA) $(GOLANGCI_LINT) $(VENV) $(DAFT) $(HUDI_BUNDLES)
+# The long form of the cluster's tests: mishaps at every step, and 100,000 file groups.
+.PHONY: cluster-kills cluster-bench
+cluster-kills: $(MINIO) $(TEMPORAL) $(VENV) build
+	integration/run.sh go test -count=1 -v -timeout 1h -tags integration ./integration/cluster -long
+
+# For other sizes: make cluster-bench BENCH_ARGS='--scale 4'. It needs Linux and two cores.
+cluster-bench: $(TEMPORAL) $(VENV) $(DELTALAKE)
+	@CGO_ENABLED=0 go build -o .tools/bin/bench/ ./cmd/...
+	@.tools/venv/bin/python bench/cluster.py $(BENCH_ARGS)
+
+tools: $(MINIO) $(POSTGRES) $(TEMPORAL) $(KAFKA) $(GOLANGCI_LINT) $(VENV) $(DAFT) $(HUDI_BUNDLES)
 
 $(MINIO):
 	rm -rf $(@D)
@@ -104,6 +116,11 @@ $(MINIO):
 $(POSTGRES):
 	rm -rf $(@D)
 	micromamba create -q -y -p "$(CURDIR)/$(@D)" -c conda-forge postgresql=$(POSTGRES_VERSION)
+	touch $@
+
+$(TEMPORAL):
+	rm -rf $(@D)
+	micromamba create -q -y -p "$(CURDIR)/$(@D)" -c conda-forge temporalio-cli=$(TEMPORAL_VERSION)
 	touch $@
 
 $(KAFKA): $(wildcard integration/kafka/*)

@@ -51,7 +51,8 @@ var layers = [][]string{
 	{"internal/cdc/connect", "internal/cdc/service"},
 	{"internal/cdc/event"},
 	{"internal/cdc/..."},
-	{"internal/bench"},
+	{"internal/bench", "internal/cluster/job"},
+	{"internal/cluster"},
 	{"internal/cli"},
 	{"cmd/...", "bench/...", "examples/..."},
 	{"integration", "integration/...", "internal/soak"},
@@ -120,5 +121,17 @@ func TestWriterLinksNoCommandLineOrInputCode(t *testing.T) {
 		if strings.Contains(path+"/", "/glue/") {
 			t.Errorf("writer links %s", path)
 		}
+	}
+}
+
+func TestOnlyTheClusterCommandLinksTemporal(t *testing.T) {
+	var linking []string
+	for _, line := range goList(t, "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...") {
+		if name, deps, _ := strings.Cut(line, " "); strings.Contains(deps, "go.temporal.io/") {
+			linking = append(linking, strings.TrimPrefix(name, module+"/"))
+		}
+	}
+	if slices.Sort(linking); !slices.Equal(linking, []string{"cmd/bucketlake-cluster", "internal/cluster"}) {
+		t.Errorf("Temporal is linked by %q", linking)
 	}
 }

@@ -1,0 +1,143 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/temporal"
+
+	"github.com/bucketlake/bucketlake/internal/cluster/job"
+	"github.com/bucketlake/bucketlake/internal/crew"
+	"github.com/bucketlake/bucketlake/internal/pipeline"
+	"github.com/bucketlake/bucketlake/internal/storage"
+)
+
+// activities is a worker's.
+type activities struct {
+	client client.Client
+	// whole is the worker's means, and each those of one task.
+	whole, each pipeline.Options
+}
+
+// run gives an activity its job's folder, and beats for it until it returns.
+func (a *activities) run(ctx context.Context, s site, every time.Duration, progress *atomic.Pointer[job.Progress], do func(context.Context, crew.Folder) error) error {
+	if s.Protocol != job.Protocol {
+		return fmt.Errorf("this worker has protocol %d, and the job %d; run the same release everywhere", job.Protocol, s.Protocol)
+	}
+	var beating sync.WaitGroup
+	defer beating.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	beating.Go(func() {
+		defer stop()
+		a.beat(ctx, min(every, s.Patience/6), progress)
+	})
+	store, err := storage.Open(ctx, s.Location, storage.Config{})
+	if err == nil {
+		err = do(ctx, crew.Folder{Store: store, Job: s.Job})
+	}
+	if err != nil && ctx.Err() != nil { // whatever it ran into on its way out, another try may do
+		return temporal.NewApplicationError("the worker was stopped", "")
+	}
+	return encodeError(err, false)
+}
+
+// beat returns once the activity is cancelled or given to another worker. The SDK's own
+// heartbeat would also end it for one request that fails, and a driver's merges with it.
+func (a *activities) beat(ctx context.Context, every time.Duration, progress *atomic.Pointer[job.Progress]) {
+	token := activity.GetInfo(ctx).TaskToken
+	for sleep(ctx, every) {
+		err := a.client.RecordActivityHeartbeat(ctx, token, progress.Load())
+		if temporal.IsCanceledError(err) || isNotFound(err) {
+			return
+		}
+	}
+}
+
+func isNotFound(err error) bool {
+	_, ok := errors.AsType[*serviceerror.NotFound](err)
+	return ok
+}
+
+// sleep reports whether ctx has outlasted it.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (a *activities) brief(ctx context.Context, s site, do func(context.Context, crew.Folder) error) error {
+	return a.run(ctx, s, s.Patience, new(atomic.Pointer[job.Progress]), do)
+}
+
+func (a *activities) task(ctx context.Context, in tasksInput) error {
+	return a.brief(ctx, in.Site, func(ctx context.Context, folder crew.Folder) error {
+		means, err := in.Site.Limits.Within(a.each)
+		if err != nil {
+			return err
+		}
+		return job.Serve(ctx, crew.Task{Folder: folder, Round: in.Round, Index: in.From, Repeated: activity.GetInfo(ctx).Attempt > 1}, means)
+	})
+}
+
+func (a *activities) drive(ctx context.Context, in driveInput) (out job.Outcome, _ error) {
+	d := &driver{client: a.client, number: activity.GetInfo(ctx).Attempt}
+	err := a.run(ctx, in.Site, progressInterval, &d.progress, func(ctx context.Context, folder crew.Folder) (err error) {
+		d.folder = folder
+		if out, err = d.drive(ctx, in, a.whole); err != nil { // it may have stalled, and stored a plan since the job's end
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), in.Site.Patience)
+			defer cancel()
+			a.clearIfEnded(ctx, folder)
+		}
+		return err
+	})
+	return out, err
+}
+
+func (a *activities) settle(ctx context.Context, in settleInput) (out *job.Outcome, _ error) {
+	err := a.brief(ctx, in.Site, func(ctx context.Context, folder crew.Folder) (err error) {
+		out, err = job.Settle(ctx, folder, in.Instants, a.whole.Logger)
+		return err
+	})
+	return out, err
+}
+
+// clear also removes the folders of jobs that were terminated.
+func (a *activities) clear(ctx context.Context, s site) error {
+	return a.brief(ctx, s, func(ctx context.Context, own crew.Folder) error {
+		if err := own.Clear(ctx); err != nil {
+			return err
+		}
+		others, err := crew.Folders(ctx, own.Store)
+		for _, folder := range others {
+			a.clearIfEnded(ctx, folder)
+		}
+		return err
+	})
+}
+
+// clearIfEnded leaves a job alone that Temporal does not know, as it may be another namespace's.
+func (a *activities) clearIfEnded(ctx context.Context, folder crew.Folder) {
+	found, err := a.client.DescribeWorkflowExecution(ctx, folder.Job, "")
+	if err != nil {
+		return
+	}
+	switch found.GetWorkflowExecutionInfo().GetStatus() {
+	case enums.WORKFLOW_EXECUTION_STATUS_COMPLETED, enums.WORKFLOW_EXECUTION_STATUS_FAILED,
+		enums.WORKFLOW_EXECUTION_STATUS_CANCELED, enums.WORKFLOW_EXECUTION_STATUS_TERMINATED:
+		if err := folder.Clear(ctx); err != nil {
+			a.whole.Logger.Warn("an ended job's spills could not be removed", "table", folder.Store.URL(), "job", folder.Job, "error", err)
+		}
+	}
+}

@@ -1,0 +1,113 @@
+// Package job is what a cluster does, apart from the engine that it runs on: the
+// orders that it takes, their driving, and the tasks that a driver shares out.
+package job
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/bucketlake/bucketlake/internal/crew"
+	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/load"
+	"github.com/bucketlake/bucketlake/internal/pipeline"
+	"github.com/bucketlake/bucketlake/internal/rebucket"
+)
+
+// Protocol changes with the form of orders, plans and spills. A worker takes only its own.
+const Protocol = 1
+
+// Order is one job: a load or a rescale.
+type Order struct {
+	Load    *load.Order `json:",omitempty"`
+	Rescale *Rescale    `json:",omitempty"`
+	Limits
+}
+
+// Rescale is the order for one.
+type Rescale struct {
+	Location string
+	rebucket.Rescale
+	DryRun bool
+}
+
+// Limits shape a job's tasks. A zero field sets no limit.
+type Limits struct {
+	// Memory and Parallel lower what a worker gives to each task.
+	Memory   int64 `json:",omitzero"`
+	Parallel int   `json:",omitzero"`
+	// TaskBytes is [crew.Crew.TaskBytes].
+	TaskBytes int64 `json:",omitzero"`
+	// Patience is how long a worker may be silent before its work goes to another. It must be set.
+	Patience time.Duration
+}
+
+// Within returns a worker's means, lowered to the limits and complete.
+func (l Limits) Within(means pipeline.Options) (pipeline.Options, error) {
+	means.Memory = min(means.Memory, cmp.Or(l.Memory, means.Memory))
+	means.Parallel = min(means.Parallel, cmp.Or(l.Parallel, means.Parallel))
+	return means.Complete()
+}
+
+// Location returns the table's.
+func (o Order) Location() string {
+	if o.Rescale != nil {
+		return o.Rescale.Location
+	}
+	return o.Load.Location
+}
+
+// maxOrder is half of what Temporal takes in one payload.
+const maxOrder = 1 << 20
+
+// Check refuses an order that would not reach the workers as it is.
+func (o Order) Check() error {
+	if _, err := (pipeline.Options{Memory: o.Memory}).Complete(); err != nil {
+		return err
+	}
+	data, err := json.Marshal(o)
+	switch refused, ok := errors.AsType[*json.MarshalerError](err); {
+	case ok:
+		return refused.Unwrap()
+	case len(data) > maxOrder:
+		return fault.BadInput("the command line is too long to send to workers; name the inputs' folder, or quote their pattern")
+	case bytes.Contains(bytes.ReplaceAll(data, []byte(`\\`), nil), []byte(`\ufffd`)): // how JSON spells such a byte
+		return fault.BadInput("the command line is not UTF-8, so it cannot be sent to workers")
+	default:
+		return err
+	}
+}
+
+// Progress is how far a round has come.
+type Progress struct {
+	Step        crew.Step
+	Done, Tasks int
+}
+
+// Watcher is told, concurrently, how a job goes.
+type Watcher struct {
+	Progress func(Progress)
+	Note     func(string)
+}
+
+// Serve does a task. means must be complete.
+func Serve(ctx context.Context, t crew.Task, means pipeline.Options) error {
+	switch t.Round.Step {
+	case crew.Measure:
+		return load.ServeMeasure(ctx, t, means)
+	case crew.Stage:
+		return load.ServeStage(ctx, t, means)
+	case crew.Rank, crew.Restage:
+		return rebucket.Serve(ctx, t, means)
+	case crew.Reroute:
+		return pipeline.ServeReroute(ctx, t, means)
+	case crew.Merge:
+		return pipeline.ServeMerge(ctx, t, means)
+	default:
+		return fmt.Errorf("this worker does not know the step %q", t.Round.Step)
+	}
+}

@@ -1,0 +1,189 @@
+package job_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/bucketlake/bucketlake/internal/cluster/job"
+	"github.com/bucketlake/bucketlake/internal/crew"
+	"github.com/bucketlake/bucketlake/internal/storage/storagetest"
+	"github.com/bucketlake/bucketlake/internal/tabletest"
+)
+
+func TestACrewLoadsAsOneMachineDoes(t *testing.T) {
+	eachType(t, func(w *twins, kind string) {
+		w.create(kind)
+		e := new(engine)
+		if w.load(e, w.batch()...); e.rounds[0].Tasks < 4 || e.rounds[1].Tasks < 4 {
+			w.Errorf("the work was hardly shared out: %v", e.rounds)
+		}
+		w.load(new(engine), w.batch("--op", "insert")...)
+		w.load(new(engine), w.batch("--dry-run")...)
+		w.load(new(engine), w.file("csv", "id,region,seen,added\n1,r0,9,x\n2,r7,9,y\n"), w.file("jsonl", `{"id":1,"region":"r0","seen":9,"more":true}`), "--partial")
+		w.load(new(engine), w.file("csv", "id,region\n1,r0\n5,r1\n"), "--op", "delete")
+		w.load(new(engine), w.file("csv", "id,region,seen\n1,r1,0\n"), "--op", "overwrite")
+		w.load(new(engine), w.file("csv", "id,region,seen\n"), "--op", "overwrite-table")
+		for _, flags := range [][]string{w.batch("--skip-loaded"), w.batch("--checkpoint", "feed=1")} {
+			w.load(new(engine), flags...)
+			w.load(new(engine), flags...)
+		}
+	})
+}
+
+func TestACrewReadsTextAsOneMachineDoes(t *testing.T) {
+	w := newTwins(t)
+	tabletest.Check(t, os.MkdirAll(filepath.Join(w.dir, "in", "city=K%C3%B6ln"), 0o777))
+	tabletest.Check(t, os.Rename(w.file("csv", "id|At|price|name\n1|31/12/2025 23:00|1,5|Andr\xe9\n2|01/01/2026 10:00|2,25|-\n"), filepath.Join(w.dir, "in", "city=K%C3%B6ln", "a.csv")))
+	w.load(new(engine), filepath.Join(w.dir, "in"), "--key", "id", "--partition", "day=day(At)", "--timezone", "-05:00", "--encoding", "latin-1", "--null", "-",
+		"--compression", "zstd", "--table-version", "9")
+
+	// The first file's decimal commas make the second's number ambiguous, though another task reads it.
+	commas, unclear := w.file("csv", "id|At|price\n3|2026-01-01|1,5\n"), w.file("csv", "id|At|price\n4|2026-01-01|1.200\n")
+	if p := w.both(new(engine), "load", commas, unclear); !strings.Contains(p.err, "ambiguous") {
+		t.Errorf("1.200 after decimal commas: %v", p)
+	}
+}
+
+func TestACrewTreatsBadRowsAsOneMachineDoes(t *testing.T) {
+	w := newTwins(t)
+	w.create("cow")
+	bad := []string{w.file("csv", "id,region,seen\n1,r0,7\nx,r0,7\n"), w.file("csv", "id,region,seen\ny,r0,7\n2,r0,7\n")}
+	if p := w.both(new(engine), "load", bad...); !strings.Contains(p.err, bad[0]+", line 3") {
+		t.Errorf("the first bad row is not blamed: %v", p)
+	}
+	if p := w.both(new(engine), "load", append(bad, "--rejects", filepath.Join(w.dir, "r.csv"), "--max-rejects", "1")...); p.code != 1 {
+		t.Errorf("two bad rows pass a limit of one: %v", p)
+	}
+	w.byCrew(new(engine), "load", append(bad, "--rejects", filepath.Join(w.dir, "crew.csv"))...)
+	local(t, "load", w.alone, bad[0], bad[1], "--rejects", filepath.Join(w.dir, "alone.csv"))
+	got, _ := os.ReadFile(filepath.Join(w.dir, "crew.csv"))
+	if want, _ := os.ReadFile(filepath.Join(w.dir, "alone.csv")); string(got) != string(want) || strings.Count(string(got), "\n") != 3 {
+		t.Errorf("the crew rejects\n%s\nand one machine\n%s", got, want)
+	}
+	w.wantSameRows()
+}
+
+func TestWhatACrewCannotDoIsRefusedWithTheReason(t *testing.T) {
+	w := newTwins(t)
+	in := w.file("csv", "id\n1\n")
+	for reason, args := range map[string][]string{
+		"standard input, which is a pipe": {"-", "--format", "csv"},
+		"no buckets to share out":         {in, "--index", "bloom"},
+		"need conditional writes":         {in, "--single-writer"},
+		"give it to each worker":          {in, "--spill-dir", w.dir},
+		"its own local time zone":         {in, "--timezone", "Local"},
+		"not UTF-8":                       {in, "--null", "\xff"},
+		"too long":                        {in, "--null", strings.Repeat("x", 1<<20)},
+		"at least 16 MiB":                 {in, "--memory", "1MiB"},
+	} {
+		if p := w.byCrew(new(engine), "load", append(args, "--key", "id")...); p.code == 0 || !strings.Contains(p.err, reason) {
+			t.Errorf("want %q, not %.200v", reason, p)
+		}
+	}
+	if left := w.files("/"); len(left) > 0 {
+		t.Errorf("refused loads left %q", left)
+	}
+}
+
+// A worker with little memory cuts its files into other row groups, so their sizes differ.
+func TestATaskThatRunsTwiceLeavesTheFirstRunsFile(t *testing.T) {
+	eachType(t, func(w *twins, kind string) {
+		w.create(kind)
+		var large strings.Builder
+		large.WriteString("id,region,seen,note\n")
+		for i := range 12_000 {
+			fmt.Fprintf(&large, "%d,r0,1,%0600d\n", 1000+i, i)
+		}
+		w.load(&engine{do: func(ctx context.Context, task crew.Task) error {
+			if err := job.Serve(ctx, task, means(16<<20)); err != nil {
+				return err
+			}
+			task.Repeated = true
+			return serve(ctx, task)
+		}}, append(w.batch(), w.file("csv", large.String()))...)
+	})
+}
+
+func TestALocalWriterAndACrewShareATable(t *testing.T) {
+	eachType(t, func(w *twins, kind string) {
+		w.create(kind)
+		beside := w.file("csv", "id,region,seen,note,added\n7,r1,0,local,1\n900,r1,0,local,2\n")
+		local(w.T, "load", w.alone, beside)
+		e := new(engine)
+		e.before = func(r crew.Round) {
+			if r.Step == crew.Merge && e.count(crew.Merge) == 1 {
+				local(w.T, "load", w.shared, beside)
+			}
+		}
+		batch := w.batch()
+		if p := w.byCrew(e, "load", batch...); p.code != 0 || e.count(crew.Merge) != 2 || e.count(crew.Stage) != 1 {
+			w.Fatalf("%v after the rounds %v", p, e.rounds)
+		}
+		local(w.T, append([]string{"load", w.alone}, batch...)...)
+		w.wantSameRows()
+		w.wantNoDataOf(e.instants[0])
+	})
+}
+
+func (w *twins) wantNoDataOf(instant string) {
+	w.Helper()
+	for _, path := range append(w.files(instant), w.files(instant[:8]+"-"+instant[8:])...) {
+		if !strings.Contains(path, "/.hoodie/") {
+			w.Errorf("%s is of a write that was rolled back", path)
+		}
+	}
+}
+
+func TestAWorkerThatWakesAfterTheRollbackTakesItsFileBack(t *testing.T) {
+	eachType(t, func(w *twins, kind string) {
+		w.create(kind)
+		stalled, woken, ended := make(chan string), make(chan struct{}), make(chan error)
+		var late string
+		e := &engine{keepsUploads: true, do: func(ctx context.Context, task crew.Task) error {
+			if task.Round.Step != crew.Merge {
+				return serve(ctx, task)
+			} else if task.Index > 0 {
+				return nil
+			}
+			task.Store = storagetest.Intercept(task.Store, func(c storagetest.Call, do func() error) error {
+				if c.Op != "commit" || strings.HasPrefix(c.Name, ".hoodie") {
+					return do()
+				}
+				stalled <- c.Name
+				<-woken
+				err := do()
+				stalled <- fmt.Sprint(err)
+				return err
+			})
+			go func() { ended <- serve(context.WithoutCancel(ctx), task) }()
+			late = <-stalled
+			return errors.New("given up")
+		}}
+		if p := w.byCrew(e, "load", w.batch("--task-size", "1KiB")...); !strings.Contains(p.err, "given up") {
+			w.Fatal(p)
+		}
+		if close(woken); <-stalled != "<nil>" {
+			w.Errorf("%s was not stored late, so this shows nothing", late)
+		}
+		<-ended
+		w.wantNoDataOf(e.instants[0])
+		w.wantSameRows()
+	})
+}
+
+func TestARoundHasFewTasksHoweverManyGroups(t *testing.T) {
+	for _, c := range []*crew.Crew{{}, {TaskBytes: 1}} {
+		for _, size := range []int64{1, 256 << 10, 1 << 30} {
+			stretches := crew.Divide(c, make([]int, 100_000), func(int) int64 { return size })
+			if len(stretches) > crew.MaxTasks || len(slices.Concat(stretches...)) != 100_000 {
+				t.Errorf("groups of %d bytes make %d tasks", size, len(stretches))
+			}
+		}
+	}
+}

@@ -1,0 +1,202 @@
+// Package cluster runs jobs on Temporal.
+//
+// A job is a workflow with one long activity, the driver, which plans and commits as a
+// single machine would. It asks the workflow for each round of tasks by an update, and
+// the workflow runs those as activities. Plans, rows and results go through the table's
+// store; Temporal sees their names.
+//
+// The workflow also keeps drivers apart. Each enlists an instant before it writes for
+// it. A driver that takes over bars the earlier ones from that, and settles what they
+// enlisted, so a job commits once at most.
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/bucketlake/bucketlake/internal/cluster/job"
+	"github.com/bucketlake/bucketlake/internal/crew"
+	"github.com/bucketlake/bucketlake/internal/fault"
+)
+
+// The names that Temporal knows things by. A task's activity has that of its step.
+const (
+	jobWorkflow    = "bucketlake-job"
+	batchWorkflow  = "bucketlake-tasks"
+	driveActivity  = "drive"
+	settleActivity = "settle"
+	clearActivity  = "clear"
+	enlistUpdate   = "enlist"
+	roundUpdate    = "round"
+)
+
+// taskQueue keeps tasks apart from drivers, which wait for them and must not hold their slots.
+func taskQueue(queue string) string { return queue + "-tasks" }
+
+const (
+	// batchTasks is how many tasks one child workflow runs. Temporal warns at 10,240 events
+	// of history and stops at 2,000 pending activities, and a task takes up to six events.
+	batchTasks = 256
+	// maxTries is how often an activity may fail or lose its worker.
+	maxTries = 10
+)
+
+// site is what every activity is told of its job.
+type site struct {
+	Protocol      int
+	Job, Location string
+	job.Limits
+}
+
+type (
+	jobInput struct {
+		Site  site
+		Order job.Order
+	}
+	driveInput struct {
+		jobInput
+		Began time.Time
+	}
+	settleInput struct {
+		Site     site
+		Instants []string
+	}
+	// tasksInput is a round's tasks from From up to To.
+	tasksInput struct {
+		Site     site
+		Round    crew.Round
+		From, To int
+	}
+	// request is a driver's, whose number is its attempt. An enlistment with no
+	// Instant only takes the job over.
+	request struct {
+		Driver  int32
+		Instant string     `json:",omitempty"`
+		Round   crew.Round `json:",omitzero"`
+	}
+)
+
+func (s site) activities(ctx workflow.Context, queue string, longest time.Duration) workflow.Context {
+	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+		TaskQueue: queue, StartToCloseTimeout: longest, HeartbeatTimeout: s.Patience, WaitForCancellation: true,
+		RetryPolicy: &temporal.RetryPolicy{InitialInterval: s.Patience / 30, MaximumInterval: s.Patience, MaximumAttempts: maxTries},
+	})
+}
+
+// jobState is a job workflow under way.
+type jobState struct {
+	site
+	// driver is the latest that has asked for anything.
+	driver   int32
+	instants []string
+	ending   bool
+	// stops cancels the rounds.
+	stops []workflow.CancelFunc
+}
+
+func runJob(ctx workflow.Context, in jobInput) (out job.Outcome, _ error) {
+	const longestJob = 30 * 24 * time.Hour
+	j, admitted := &jobState{site: in.Site}, workflow.UpdateHandlerOptions{}
+	admitted.Validator = j.admit
+	if err := errors.Join(
+		workflow.SetUpdateHandlerWithOptions(ctx, enlistUpdate, j.enlist, admitted),
+		workflow.SetUpdateHandlerWithOptions(ctx, roundUpdate, j.runRound, admitted),
+	); err != nil {
+		return out, err
+	}
+	began := workflow.GetInfo(ctx).WorkflowStartTime
+	err := workflow.ExecuteActivity(j.activities(ctx, "", longestJob), driveActivity, driveInput{in, began}).Get(ctx, &out)
+	if err != nil && ctx.Err() != nil {
+		err = ctx.Err()
+	}
+	ctx, _ = workflow.NewDisconnectedContext(ctx)
+	return j.end(j.activities(ctx, "", 24*time.Hour), out, err)
+}
+
+// end waits for all tasks, settles all writes but the driver's commit, and removes the job's folder.
+func (j *jobState) end(ctx workflow.Context, out job.Outcome, failure error) (job.Outcome, error) {
+	j.ending = true
+	for _, stop := range j.stops {
+		stop()
+	}
+	if err := workflow.Await(ctx, func() bool { return workflow.AllHandlersFinished(ctx) }); err != nil {
+		return out, err
+	}
+	if failure != nil || slices.ContainsFunc(j.instants, func(instant string) bool { return instant != out.Instant }) {
+		var settled *job.Outcome
+		switch err := workflow.ExecuteActivity(ctx, settleActivity, settleInput{j.site, j.instants}).Get(ctx, &settled); {
+		case err != nil && failure != nil && len(j.instants) > 0:
+			failure = encodeError(fault.Errorf(fault.ErrUnknownOutcome, "the job failed, and may or may not have committed at one of %v: %s", j.instants, decodeError(err).Error()), true)
+		case err != nil:
+			out.Warnings = append(out.Warnings, "the job's earlier attempts are left for the next writer to roll back: "+decodeError(err).Error())
+		case settled != nil && failure != nil:
+			out, failure = *settled, nil
+		}
+	}
+	if err := workflow.ExecuteActivity(ctx, clearActivity, j.site).Get(ctx, nil); err != nil {
+		out.Warnings = append(out.Warnings, "the job's spills are left for the next job to remove: "+decodeError(err).Error())
+	}
+	return out, failure
+}
+
+func (j *jobState) admit(r request) error {
+	if j.ending || r.Driver < j.driver {
+		return temporal.NewNonRetryableApplicationError("the job has gone on without this driver", "", nil)
+	}
+	return nil
+}
+
+// enlist returns the instants that were enlisted before.
+func (j *jobState) enlist(_ workflow.Context, r request) ([]string, error) {
+	if err := j.admit(r); err != nil { // another handler may have run since the validator
+		return nil, err
+	}
+	before := j.instants
+	if j.driver = r.Driver; r.Instant != "" {
+		j.instants = append(j.instants, r.Instant)
+	}
+	return before, nil
+}
+
+func (j *jobState) runRound(ctx workflow.Context, r request) error {
+	if err := j.admit(r); err != nil {
+		return err
+	}
+	ctx, stop := workflow.WithCancel(ctx)
+	j.stops = append(j.stops, stop)
+	var batches []workflow.Future
+	for from := 0; from < r.Round.Tasks; from += batchTasks {
+		child := workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{
+			WorkflowID: fmt.Sprintf("%s/%s/%d", j.Job, r.Round.Name(), from), WaitForCancellation: true,
+		})
+		batches = append(batches, workflow.ExecuteChildWorkflow(child, batchWorkflow, tasksInput{j.site, r.Round, from, min(from+batchTasks, r.Round.Tasks)}))
+	}
+	return firstFailure(ctx, batches, stop)
+}
+
+func runBatch(ctx workflow.Context, in tasksInput) error {
+	const longestTask = 24 * time.Hour
+	ctx, stop := workflow.WithCancel(in.Site.activities(ctx, taskQueue(workflow.GetInfo(ctx).TaskQueueName), longestTask))
+	var tasks []workflow.Future
+	for i := in.From; i < in.To; i++ {
+		tasks = append(tasks, workflow.ExecuteActivity(ctx, string(in.Round.Step), tasksInput{in.Site, in.Round, i, i + 1}))
+	}
+	return firstFailure(ctx, tasks, stop)
+}
+
+// firstFailure waits for all. It goes in order, so that a bad input is blamed on its
+// first bad row, and stops the rest there.
+func firstFailure(ctx workflow.Context, futures []workflow.Future, stop workflow.CancelFunc) (first error) {
+	for _, f := range futures {
+		if err := f.Get(ctx, nil); err != nil && first == nil {
+			first = err
+			stop()
+		}
+	}
+	return first
+}
