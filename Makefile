@@ -29,7 +29,8 @@ PYTHON_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-stand
 TYPED_FILES  = $(foreach f,$(PYTHON_FILES),$(if $(filter test_% conftest.py,$(notdir $f)),,$f))
 
 .DELETE_ON_ERROR:
-.PHONY: build test race fuzz soak lint lint-go lint-python integration dist bench tools stream-bench stream-soak stream-kills kafka-kills
+.PHONY: build test race fuzz soak lint lint-go lint-python integration dist tools
+.PHONY: bench join-bench stream-bench stream-soak stream-kills kafka-kills cluster-bench cluster-kills
 
 build:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/...
@@ -81,6 +82,9 @@ bench: $(MINIO) $(VENV) $(DELTALAKE) $(lastword $(HUDI_BUNDLES))
 	@CGO_ENABLED=0 go build -o .tools/bin/bench/ ./cmd/bucketlake ./bench/floor
 	@.tools/venv/bin/python bench/peers.py $(BENCH_ARGS)
 
+join-bench:
+	@$(MAKE) --silent bench BENCH_ARGS='--only join --runs 5 $(BENCH_ARGS)'
+
 # For other sizes: make stream-bench BENCH_ARGS='-rows 100000 -backlog 50000'.
 stream-bench: $(POSTGRES) build
 	@POSTGRES_BIN="$(CURDIR)/.tools/postgres/bin" go run ./bench/stream $(BENCH_ARGS)
@@ -97,7 +101,6 @@ kafka-kills: $(MINIO) $(POSTGRES) $(KAFKA) $(VENV) build
 	integration/run.sh go test -count=1 -v -timeout 1h -tags integration ./integration/postgres -run Debezium -kills 50 -seed $(SEED)
 
 # The long form of the cluster's tests: mishaps at every step, and 100,000 file groups.
-.PHONY: cluster-kills cluster-bench
 cluster-kills: $(MINIO) $(TEMPORAL) $(VENV) build
 	integration/run.sh go test -count=1 -v -timeout 1h -tags integration ./integration/cluster -long
 

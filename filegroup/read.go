@@ -41,6 +41,8 @@ type Selection struct {
 	// table's layout must then be known.
 	Sorted bool
 	Memory int64
+	// SpillDir takes what must be sorted and passes Memory; os.TempDir by default.
+	SpillDir string
 }
 
 // Select is the step by which queries read a slice, as [Snapshot.Read] does.
@@ -48,7 +50,7 @@ func (s *Snapshot) Select(ctx context.Context, slice Slice, want Selection) iter
 	return func(yield func(*column.Batch, error) bool) {
 		var err error
 		if len(slice.Logs) > 0 || want.Sorted {
-			scratch := spill.NewDir("")
+			scratch := spill.NewDir(want.SpillDir)
 			defer func() { _ = scratch.Remove() }()
 			var o *overlay
 			if o, err = s.newOverlay(want.Columns, want.Memory, scratch); err == nil {

@@ -31,6 +31,8 @@ type Query struct {
 	BaseOnly bool
 	// Memory is the bytes that the read may hold; 640 MiB by default, and at least 16 MiB.
 	Memory int64
+	// SpillDir takes the logs that must be sorted and pass Memory; os.TempDir by default.
+	SpillDir string
 }
 
 // Comparison is how a [Condition] compares. A null meets only IsNull.
@@ -65,6 +67,7 @@ type boundQuery struct {
 	limit         int
 	baseOnly      bool
 	memory        int64
+	spillDir      string
 }
 
 func bind(own *schema.Schema, q Query) (*boundQuery, error) {
@@ -79,7 +82,7 @@ func bind(own *schema.Schema, q Query) (*boundQuery, error) {
 	if q.Meta {
 		names = slices.Concat(all.Names()[:schema.MetaLeaves], slices.DeleteFunc(slices.Clone(names), schema.IsMeta))
 	}
-	b := &boundQuery{limit: q.Limit, baseOnly: q.BaseOnly, memory: cmp.Or(q.Memory, defaultMemory)}
+	b := &boundQuery{limit: q.Limit, baseOnly: q.BaseOnly, memory: cmp.Or(q.Memory, defaultMemory), spillDir: q.SpillDir}
 	if b.memory < leastMemory {
 		return nil, fault.BadInput("the memory budget is %d bytes, and must be at least %d MiB", q.Memory, leastMemory>>20)
 	}
@@ -113,7 +116,7 @@ func selectColumns(own, all *schema.Schema, names []string) (*schema.Schema, err
 }
 
 func (q *boundQuery) selection(memory int64) filegroup.Selection {
-	want := filegroup.Selection{Columns: q.input, Memory: memory}
+	want := filegroup.Selection{Columns: q.input, Memory: memory, SpillDir: q.spillDir}
 	if len(q.where) > 0 {
 		want.Sieve = q.where
 	}

@@ -68,18 +68,18 @@ class Inputs:
         self.folder = folder
 
     def base(self, shape: Shape, rows: int, form: Format = "parquet") -> Input:
-        return self._make(f"{shape}-{rows}-base", select(shape, FIRST_TS, f"range({rows}) t(n)"), form)
+        return self.make(f"{shape}-{rows}-base", select(shape, FIRST_TS, f"range({rows}) t(n)"), form)
 
     def half(self, shape: Shape, rows: int) -> Input:
         """Changes to a random half of the rows."""
         numbers = f"range({rows}) t(n) WHERE hash('updated' || n) % 2 = 0"
-        return self._make(f"{shape}-{rows}-half", select(shape, UPDATED_TS, numbers), "parquet")
+        return self.make(f"{shape}-{rows}-half", select(shape, UPDATED_TS, numbers), "parquet")
 
     def one(self, shape: Shape) -> Input:
         """A change to one row."""
-        return self._make(f"{shape}-one", select(shape, UPDATED_TS, "range(1) t(n)"), "parquet")
+        return self.make(f"{shape}-one", select(shape, UPDATED_TS, "range(1) t(n)"), "parquet")
 
-    def _make(self, name: str, query: str, form: Format) -> Input:
+    def make(self, name: str, query: str, form: Format) -> Input:
         path = self.folder / f"{name}-{hashlib.sha256(query.encode()).hexdigest()[:8]}.{form}"
         count = path.with_name(path.name + ".rows")  # written last, so that an interrupted file is made again
         if not (path.exists() and count.exists()):

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import hudi
+from harness import hudi, joins
 from harness.contenders import ONE_GROUP_LAYOUT, REFERENCE_LAYOUT, Bucketlake, DeltaRs, DuckDB
 from harness.data import REFERENCE_ROWS, Format, Inputs, Shape, meta_bytes
 from harness.measure import Outcome, Series, Target, Trial, log
@@ -201,6 +201,22 @@ def memory(s: Session) -> None:
     s.outcome.targets.append(Target(work, "peak memory against the budget", peak / ours.memory, "at most", 1))
 
 
+def join(s: Session) -> None:
+    """Only the smaller join is raced for speed; the larger shows whether memory follows the size."""
+    peaks = []
+    for times, runs in ((1, s.runs), (10, s.long_runs)):
+        shop = joins.Shop(s.inputs, s.scratch, max(round(joins.REFERENCE_ORDERS * s.scale * times), LEAST_ROWS))
+        trials = {Bucketlake.name: (shop.join_by_bucketlake, runs), DuckDB.name: (shop.join_by_duckdb, runs)}
+        results = s.outcome.race(f"Join of {shop.orders:,} orders", trials)
+        ours = results[Bucketlake.name]
+        if times == 1:
+            s.outcome.faster(ours, results[DuckDB.name], 1)
+        peaks.append(ours.peak_bytes)
+        s.outcome.targets.append(Target(ours.work, "peak memory against 256 MiB", peaks[-1] / joins.BUDGET, "at most", 1))
+    s.outcome.targets.append(Target(ours.work, "peak memory against a tenth", peaks[1] / peaks[0], "at most", 1.25))
+
+
 SECTIONS: dict[str, Callable[[Session], None]] = {
-    section.__name__: section for section in (wide, spark, narrow, load, text, cores, full, minio, logs, size, memory)
+    section.__name__: section
+    for section in (wide, spark, narrow, load, text, cores, full, minio, logs, size, memory, join)
 }

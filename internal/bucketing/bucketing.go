@@ -35,6 +35,14 @@ const (
 	Varchar
 )
 
+// StoredAs returns the kind that holds the variant's values.
+func (v Variant) StoredAs() schema.Kind {
+	if v == Varchar {
+		return schema.String
+	}
+	return schema.Int
+}
+
 // Column is a bucket column.
 type Column struct {
 	schema.Field

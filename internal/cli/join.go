@@ -21,7 +21,6 @@ type joinFlags struct {
 	where    [2][]string
 	on       names
 	how      *choice
-	memory   byteSize
 	parallel count
 	spillDir string
 	explain  explainFlags
@@ -29,7 +28,8 @@ type joinFlags struct {
 }
 
 func joinCommand() *cobra.Command {
-	f := joinFlags{how: newChoice(string(join.Inner), string(join.Inner), string(join.Left), string(join.Full)), memory: pipeline.DefaultMemory}
+	f := joinFlags{how: newChoice(string(join.Inner), string(join.Inner), string(join.Left), string(join.Full))}
+	f.query.Memory = pipeline.DefaultMemory
 	cmd := &cobra.Command{
 		Use:   "join LEFT RIGHT --on column[=column],...",
 		Short: "Join two tables bucket by bucket, with no shuffle",
@@ -50,7 +50,7 @@ A column whose name both tables have starts with right_ the second time.`,
 	}
 	f.explain.register(cmd)
 	flags.BoolVar(&f.shuffle, "allow-shuffle", false, "join tables whose buckets do not line up, by sorting both anew")
-	flags.Var(&f.memory, "memory", "the memory budget; rows past it are spilled")
+	flags.Var((*byteSize)(&f.query.Memory), "memory", "the memory budget; rows past it are spilled")
 	flags.Var(&f.parallel, "parallel", "how many pairs of buckets to join at once (default one per core)")
 	flags.StringVar(&f.spillDir, "spill-dir", "", "the `folder` for spills (default the system's temporary folder)")
 	f.registerOutput(cmd)
@@ -74,10 +74,10 @@ func (f *joinFlags) run(cmd *cobra.Command, args []string) (err error) {
 			return err
 		}
 	}
-	limitMemory(int64(f.memory))
+	limitMemory(f.query.Memory)
 	plan, err := join.NewPlan(cmd.Context(), join.Query{
 		Left: f.sides[0], Right: f.sides[1], How: join.Kind(f.how.value), AllowShuffle: f.shuffle,
-		Memory: int64(f.memory), Parallel: int(f.parallel), SpillDir: f.spillDir,
+		Memory: f.query.Memory, Parallel: int(f.parallel), SpillDir: f.spillDir,
 	})
 	if err != nil {
 		return err

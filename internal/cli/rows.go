@@ -77,6 +77,7 @@ type rowPlan interface {
 // returns ifNone, which may be nil.
 func (f *rowFlags) print(cmd *cobra.Command, plan rowPlan, ifNone error) error {
 	format := f.format.value
+	f.options.Memory = f.query.Memory
 	write := func(out io.Writer) error {
 		switch terminal := isTerminal(out); {
 		case format == "parquet" && terminal:

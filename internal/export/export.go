@@ -5,8 +5,8 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"path"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 
@@ -58,6 +58,7 @@ func (j Job) Run(ctx context.Context) (res Result, err error) {
 	if j.Layout, err = j.complete(); err != nil {
 		return res, err
 	}
+	j.Query.SpillDir = j.SpillDir
 	plan, err := reader.New(j.Table).Plan(ctx, j.Query)
 	if err != nil {
 		return res, err
@@ -66,10 +67,11 @@ func (j Job) Run(ctx context.Context) (res Result, err error) {
 	if _, err := j.newKeyed(columns, nil); err != nil {
 		return res, err
 	}
-	if err := j.checkFolder(ctx); err != nil {
+	location, err := j.checkFolder(ctx)
+	if err != nil {
 		return res, err
 	}
-	res = Result{Layout: j.Layout, DDL: j.ddl(tableName(j.To.URL()), j.To.URL(), columns)}
+	res = Result{Layout: j.Layout, DDL: j.ddl(tableName(location), location, columns)}
 	scratch := spill.NewDir(j.SpillDir)
 	defer func() { _ = scratch.Remove() }()
 	sorter, err := j.sort(ctx, plan, scratch)
@@ -86,19 +88,28 @@ func (j Job) Run(ctx context.Context) (res Result, err error) {
 	return res, nil
 }
 
-func (j Job) checkFolder(ctx context.Context) error {
-	if strings.HasPrefix(j.To.URL()+"/", j.Table.URL()+"/") {
-		return fault.BadInput("%s is within the table, whose readers could take the files for data", j.To.URL())
+// checkFolder returns the folder's location for an engine, which would look for a relative one in its warehouse.
+func (j Job) checkFolder(ctx context.Context) (string, error) {
+	location, err := storage.Absolute(j.To.URL())
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", j.To.URL(), err)
+	}
+	source, err := storage.Absolute(j.Table.URL())
+	if err != nil {
+		return "", err
+	}
+	if strings.HasPrefix(location+"/", source+"/") {
+		return "", fault.BadInput("%s is within the table, whose readers could take the files for data", j.To.URL())
 	}
 	entries, err := j.To.List(ctx, "")
 	if err == nil && len(entries) > 0 {
-		return fault.BadInput("%s holds %q; an export needs an empty folder", j.To.URL(), entries[0].Name)
+		return "", fault.BadInput("%s holds %q; an export needs an empty folder", j.To.URL(), entries[0].Name)
 	}
-	return err
+	return location, err
 }
 
 func tableName(location string) string {
-	return strings.ToLower(names.Legal(path.Base(filepath.ToSlash(location))))
+	return strings.ToLower(names.Legal(path.Base(location)))
 }
 
 func (j Job) sort(ctx context.Context, plan *reader.Plan, scratch *spill.Dir) (*spill.Sorter, error) {

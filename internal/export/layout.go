@@ -90,6 +90,9 @@ func (l Layout) newKeyed(s *schema.Schema, variants map[string]bucketing.Variant
 	}
 	var hashed []bucketing.Column
 	for _, name := range l.BucketBy {
+		if variant, t := variants[name], s.Column(name).Type; variant != 0 && t.Kind != variant.StoredAs() {
+			return nil, fault.BadInput("column %s is %s in the files, so it cannot have the type that is stated for it", name, t)
+		}
 		k.columns, hashed = append(k.columns, s.Column(name)), append(hashed, bucketing.Column{Field: s.Column(name).Field, Variant: variants[name]})
 	}
 	k.hasher, err = bucketing.New(l.Hash, hashed)

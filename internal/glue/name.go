@@ -1,12 +1,10 @@
 package glue
 
 import (
-	"path/filepath"
 	"regexp"
 	"strings"
 
 	"github.com/bucketlake/bucketlake/internal/fault"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 // maxName is Glue's limit on the name of a database, a table or a column.
@@ -45,25 +43,12 @@ func ParseName(text string) (Name, error) {
 	return Name{strings.ToLower(database), strings.ToLower(name)}, nil
 }
 
-// locationOf returns a table's URI, which is the same however a user reached it.
-// As in Hadoop, nothing in it is escaped.
-func locationOf(tbl *table.Table) (string, error) {
-	if strings.Contains(tbl.URL(), "://") {
-		return tbl.URL(), nil
-	}
-	path, err := filepath.Abs(tbl.URL())
-	if err == nil {
-		path, err = filepath.EvalSymlinks(path)
-	}
-	return "file:///" + strings.TrimPrefix(filepath.ToSlash(path), "/"), err
-}
-
 var (
 	s3Scheme   = regexp.MustCompile(`^s3[an]://`)
 	fileScheme = regexp.MustCompile(`^(file:)?/+`)
 )
 
-// canonical spells a location from another tool as locationOf does.
+// canonical spells a location from another tool as storage.Absolute does.
 func canonical(location string) string {
 	location = s3Scheme.ReplaceAllLiteralString(strings.TrimRight(location, "/"), "s3://")
 	return fileScheme.ReplaceAllLiteralString(location, "file:///")

@@ -17,6 +17,8 @@ var Formats = []string{"table", "jsonl", "csv", "parquet"}
 type Options struct {
 	// Spreadsheet puts an apostrophe before CSV cells that would run as formulas.
 	Spreadsheet bool
+	// Memory, if set, is the budget of the whole command. Parquet's row groups follow it.
+	Memory int64
 }
 
 // Writer prints batches. It is not safe for concurrent use.
@@ -38,7 +40,7 @@ func New(w io.Writer, s *schema.Schema, format string, opts Options) (Writer, er
 	case "csv":
 		printer = newCSVWriter(w, s, opts)
 	case "parquet":
-		printer = newParquetWriter(w, s)
+		printer = newParquetWriter(w, s, opts)
 	default:
 		return nil, fault.BadInput("there is no output format %q; the formats are %q", format, Formats)
 	}

@@ -1,85 +1,93 @@
 package output
 
 import (
+	"cmp"
+	"context"
 	"io"
+	"runtime"
 
 	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/parallel"
 	"github.com/bucketlake/bucketlake/internal/parquet"
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
-const rowGroupBytes = 32 << 20
+const leastRowGroupBytes, rowGroupBytes = 1 << 20, 32 << 20
 
-// parquetWriter joins small batches, each of which would be a row group.
+// parquetWriter gathers one row group while the one before is encoded on other cores.
+// Only its caller's goroutine writes, so one that is dropped without Close writes no more.
 type parquetWriter struct {
-	file    *parquet.Writer
-	schema  *schema.Schema
-	limit   int
-	pending []*column.Batch // copies, as callers reuse theirs
-	held    int             // bytes in pending
+	file              *parquet.Writer
+	limit             int
+	filling, encoding *rowGroup
 }
 
-func newParquetWriter(w io.Writer, s *schema.Schema) *parquetWriter {
-	return &parquetWriter{file: parquet.NewWriter(w, s, parquet.Snappy), schema: s, limit: rowGroupBytes}
+type rowGroup struct {
+	rows   *column.Batch // a copy, as callers reuse theirs
+	chunks []parquet.Chunk
+	// encoded is nil unless the group waits to be written.
+	encoded chan error
+}
+
+func newParquetWriter(w io.Writer, s *schema.Schema, opts Options) *parquetWriter {
+	newGroup := func() *rowGroup {
+		return &rowGroup{rows: column.NewBatch(s), chunks: make([]parquet.Chunk, len(s.Leaves()))}
+	}
+	// Two groups are held, each as rows and as chunks. That is an eighth of the budget.
+	limit := min(max(cmp.Or(opts.Memory/32, rowGroupBytes), leastRowGroupBytes), rowGroupBytes)
+	return &parquetWriter{file: parquet.NewWriter(w, s, parquet.Snappy), limit: int(limit), filling: newGroup(), encoding: newGroup()}
 }
 
 func (p *parquetWriter) Write(b *column.Batch) error {
 	if b.Rows() == 0 {
 		return nil
 	}
-	if p.held+b.Size() > p.limit {
-		if err := p.flush(); err != nil {
+	if held := p.filling.rows; held.Rows() > 0 && held.Size()+b.Size() > p.limit {
+		if err := p.turn(); err != nil {
 			return err
 		}
 	}
-	if len(p.pending) == 0 && b.Size() > p.limit/2 {
-		return p.file.WriteBatch(b)
-	}
-	kept, err := p.join(b)
-	if err != nil {
-		return err
-	}
-	p.pending = append(p.pending, kept)
-	for i := range kept.Vectors() {
-		p.held += kept.Vectors()[i].Footprint()
+	for leaf := range b.Vectors() {
+		p.filling.rows.Vectors()[leaf].AppendRows(&b.Vectors()[leaf], 0, b.Rows())
 	}
 	return nil
 }
 
-// join copies the rows of batches into a new one.
-func (p *parquetWriter) join(batches ...*column.Batch) (*column.Batch, error) {
-	var refs []column.Ref
-	for source, b := range batches {
-		for row := range b.Rows() {
-			refs = append(refs, column.Ref{Source: uint32(source), Row: uint32(row)})
-		}
+// turn starts to encode the group that was being filled, and writes the one before.
+func (p *parquetWriter) turn() error {
+	p.filling, p.encoding = p.encoding, p.filling
+	if g := p.encoding; g.rows.Rows() > 0 {
+		g.encoded = make(chan error, 1)
+		go func() { g.encoded <- g.encode(p.file.Codec()) }()
 	}
-	joined, sources := column.NewBatch(p.schema), make([]*column.Vector, len(batches))
-	for _, leaf := range p.schema.Leaves() {
-		for i, b := range batches {
-			sources[i] = b.Leaf(leaf)
-		}
-		if err := joined.Leaf(leaf).Gather(sources, refs); err != nil {
-			return nil, err
-		}
-	}
-	return joined, nil
+	return p.filling.writeTo(p.file)
 }
 
-func (p *parquetWriter) flush() error {
-	if len(p.pending) == 0 {
+func (g *rowGroup) encode(codec parquet.Codec) error {
+	return parallel.Each(context.Background(), runtime.GOMAXPROCS(0), g.rows.Schema().Leaves(), func(_ context.Context, i int, leaf *schema.Node) error {
+		return g.chunks[i].Encode(codec, leaf.Type.Kind, g.rows.Leaf(leaf))
+	})
+}
+
+func (g *rowGroup) writeTo(file *parquet.Writer) error {
+	if g.encoded == nil {
 		return nil
 	}
-	group, err := p.join(p.pending...)
-	if err != nil {
-		return err
+	err := <-g.encoded
+	for i := 0; err == nil && i < len(g.chunks); i++ {
+		err = file.WriteChunk(&g.chunks[i])
 	}
-	p.pending, p.held = nil, 0
-	return p.file.WriteBatch(group)
+	file.EndRowGroup(g.rows.Rows())
+	g.rows.Reset()
+	g.encoded = nil
+	return err
 }
 
 func (p *parquetWriter) Close() error {
-	if err := p.flush(); err != nil {
+	if err := p.turn(); err != nil {
+		return err
+	}
+	if err := p.encoding.writeTo(p.file); err != nil {
 		return err
 	}
 	return p.file.Close()

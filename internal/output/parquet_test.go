@@ -28,7 +28,7 @@ func TestParquetJoinsSmallBatchesInOrder(t *testing.T) {
 	sizes := []int{5, 0, 1, 20, 1000, 3, 4}
 	for limit, wantGroups := range map[int]int{rowGroupBytes: 1, 100 << 10: 3, 1: 6} {
 		var out bytes.Buffer
-		w := newParquetWriter(&out, columntest.AllTypes())
+		w := newParquetWriter(&out, columntest.AllTypes(), Options{})
 		w.limit = limit
 		var want []string
 		for seed, rows := range sizes {

@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"math/bits"
 	"sort"
+	"sync"
 
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -27,6 +28,16 @@ type Chunk struct {
 	data []byte
 	meta format.ColumnMetaData // with offsets into data
 	sums headerSums
+}
+
+var encoderPool = sync.Pool{New: func() any { return new(encoder) }}
+
+// Encode replaces c with v's entries, whose values are of the given kind. It needs no
+// Writer, so that several chunks can be encoded at once.
+func (c *Chunk) Encode(codec Codec, kind schema.Kind, v *column.Vector) error {
+	e := encoderPool.Get().(*encoder)
+	defer encoderPool.Put(e)
+	return e.encode(c, codec, kind, 0, v)
 }
 
 // encoder turns vectors into chunks. It keeps its buffers between them. The

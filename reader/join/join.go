@@ -18,6 +18,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/record"
 )
@@ -91,13 +92,13 @@ func NewPlan(ctx context.Context, q Query) (*Plan, error) {
 	}
 	p := &Plan{workers: min(q.Parallel, int(q.Memory/leastWorkerMemory)), spillDir: q.SpillDir}
 	p.memory = q.Memory / int64(p.workers)
-	q.bucketColumnsFirst()
 	var err error
 	for i, given := range [...]Side{q.Left, q.Right} {
-		if p.sides[i], err = newSide(ctx, given); err != nil {
+		if p.sides[i], err = newSide(ctx, given, q.SpillDir); err != nil {
 			return nil, err
 		}
 	}
+	bucketColumnsFirst(p.sides)
 	p.sides[left].outer, p.sides[right].outer = q.How != Inner, q.How == Full
 	if err := checkComparable(p.sides); err != nil {
 		return nil, err
@@ -116,18 +117,17 @@ func NewPlan(ctx context.Context, q Query) (*Plan, error) {
 }
 
 // bucketColumnsFirst puts the pairs of join columns in the order that the left table's files have.
-func (q *Query) bucketColumnsFirst() {
-	bucketBy, order := q.Left.Reader.Table().Layout().BucketBy, make([]int, len(q.Left.On))
-	for i := range order {
-		order[i] = i
+func bucketColumnsFirst(sides [2]*side) {
+	l, r := sides[left], sides[right]
+	partners := make(map[*schema.Node]*schema.Node)
+	for i, c := range l.on {
+		partners[c] = r.on[i]
 	}
-	place := func(i int) uint { return uint(slices.Index(bucketBy, q.Left.On[i])) } // last if it has none
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(place(a), place(b)) })
-	var on [2][]string
-	for _, i := range order {
-		on[left], on[right] = append(on[left], q.Left.On[i]), append(on[right], q.Right.On[i])
+	place := func(c *schema.Node) uint { return uint(slices.Index(l.layout.BucketBy, c.Name)) } // last if it has none
+	slices.SortStableFunc(l.on, func(a, b *schema.Node) int { return cmp.Compare(place(a), place(b)) })
+	for i, c := range l.on {
+		r.on[i] = partners[c]
 	}
-	q.Left.On, q.Right.On = on[left], on[right]
 }
 
 // Schema returns the columns of the plan's batches.

@@ -54,7 +54,11 @@ func checkBuckets(sides [2]*side) *mismatch {
 		return differ("bucket columns are in the order", commas(l.layout.BucketBy), commas(r.layout.BucketBy))
 	case l.layout.Hash == table.HudiHash && l.layout.Spelling().NamedKey != r.layout.Spelling().NamedKey,
 		l.layout.Hash == table.HudiHash && l.layout.Spelling().NamedKey && l.on[0].Name != r.on[0].Name:
-		return differ("hashed text is", l.hashedText(), r.hashedText())
+		m := differ("hashed text is", l.hashedText(), r.hashedText())
+		if !r.layout.Spelling().NamedKey { // a copy hashes bare values, as the right table does already
+			m.fix = reload(l, r)
+		}
+		return m
 	}
 	for i := range paired {
 		if !l.on[i].Type.Equal(r.on[i].Type) {
@@ -141,6 +145,9 @@ func reload(s, other *side) string {
 	}
 	if s.layout.Ordering != "" {
 		command += " --ordering " + s.layout.Ordering
+	}
+	if s.layout.Type == table.MergeOnRead {
+		command += " --type mor"
 	}
 	if retyped := s.retyped(other); retyped != "" {
 		command += " --schema " + shellWord(retyped)

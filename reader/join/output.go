@@ -63,6 +63,9 @@ type emitter struct {
 	rows  [2][]column.Ref
 	bytes int
 
+	// In a flush, lacks is whether any of a side's rows is missing, and spans may have them all.
+	lacks   [2]bool
+	spans   [2][]column.Span
 	batch   *column.Batch
 	either  []column.Ref
 	vectors []*column.Vector
@@ -89,26 +92,58 @@ func (e *emitter) flush() error {
 	if len(e.rows[left]) == 0 {
 		return nil
 	}
+	for side, rows := range e.rows {
+		e.lacks[side], e.spans[side] = slices.Contains(rows, column.Ref{}), appendLongSpans(e.spans[side][:0], rows)
+	}
 	for i, leaves := range e.leaves {
-		var refs []column.Ref
-		e.vectors = e.vectors[:0]
-		for side, leaf := range leaves {
-			if leaf < 0 {
-				continue
-			}
-			if refs == nil {
-				refs = e.rows[side]
-			} else if slices.Contains(refs, column.Ref{}) {
-				refs = e.leftOrRight(uint32(len(e.vectors)))
-			}
-			e.vectors = e.from[side](append(e.vectors, &e.nulls[side].Vectors()[leaf]), leaf)
-		}
-		if err := e.batch.Vectors()[i].Gather(e.vectors, refs); err != nil {
+		if err := e.fill(&e.batch.Vectors()[i], leaves); err != nil {
 			return err
 		}
 	}
 	e.rows[left], e.rows[right], e.bytes = e.rows[left][:0], e.rows[right][:0], 0
 	return e.emit(e.batch)
+}
+
+// fill gives v the rows of the left side's leaf, or of the right side's where there is none.
+func (e *emitter) fill(v *column.Vector, leaves [2]int) error {
+	side := left
+	if leaves[left] < 0 {
+		side = right
+	}
+	e.vectors = e.appendSources(e.vectors[:0], side, leaves[side])
+	switch {
+	case side == left && e.lacks[left] && leaves[right] >= 0:
+		rows := e.leftOrRight(uint32(len(e.vectors)))
+		e.vectors = e.appendSources(e.vectors, right, leaves[right])
+		return v.Gather(e.vectors, rows)
+	case len(e.spans[side]) > 0:
+		return v.Splice(e.vectors, e.spans[side])
+	default:
+		return v.Gather(e.vectors, e.rows[side])
+	}
+}
+
+// appendSources leaves out the nulls unless they are needed, as they cost every row a level.
+func (e *emitter) appendSources(dst []*column.Vector, side, leaf int) []*column.Vector {
+	if dst = append(dst, nil); e.lacks[side] {
+		dst[len(dst)-1] = &e.nulls[side].Vectors()[leaf]
+	}
+	return e.from[side](dst, leaf)
+}
+
+// appendLongSpans appends the rows as spans, or nothing if those are too short to be worth it.
+func appendLongSpans(dst []column.Span, rows []column.Ref) []column.Span {
+	const leastMeanRows = 8
+	for _, row := range rows {
+		if last := len(dst) - 1; last >= 0 && dst[last].Source == row.Source && dst[last].End == row.Row {
+			dst[last].End++
+		} else if len(dst) > len(rows)/leastMeanRows {
+			return dst[:0]
+		} else {
+			dst = append(dst, column.Span{Source: row.Source, First: row.Row, End: row.Row + 1})
+		}
+	}
+	return dst
 }
 
 // leftOrRight returns the left rows, and the right ones where there is none. Their sources follow the left's.

@@ -34,13 +34,11 @@ type side struct {
 	format merge.Format
 	// outer is whether its rows are kept without a match.
 	outer bool
-	// sorted is whether its files are in the order of the join key.
-	sorted bool
 }
 
-func newSide(ctx context.Context, given Side) (*side, error) {
+func newSide(ctx context.Context, given Side, spillDir string) (*side, error) {
 	s := &side{url: given.Reader.Table().URL()}
-	q := reader.Query{Columns: given.Columns, Where: given.Where, AsOf: given.AsOf}
+	q := reader.Query{Columns: given.Columns, Where: given.Where, AsOf: given.AsOf, SpillDir: spillDir}
 	for i, name := range given.On {
 		if slices.Contains(given.On[:i], name) {
 			return nil, fault.BadInput("%s is joined on %s twice", s.url, name)
@@ -63,7 +61,6 @@ func newSide(ctx context.Context, given Side) (*side, error) {
 		}
 		s.on = append(s.on, c)
 	}
-	s.sorted = slices.Equal(given.On, s.layout.BucketBy)
 	shapes := column.Shapes(s.columns)
 	s.format = merge.Format{Shapes: append(shapes, column.Text, merge.ArrivalShape), SortKey: len(shapes), Arrival: len(shapes) + 1}
 	s.slices, err = s.plan.Slices(ctx)
@@ -128,12 +125,13 @@ func (s *side) sortInto(ctx context.Context, sorter *spill.Sorter, list []filegr
 }
 
 // leastSliceMemory is what each slice needs, if several are to be read side by side.
-const leastSliceMemory = 1 << 20
+// Every leaf holds a page, both compressed and not, however small its batches are.
+func (s *side) leastSliceMemory() int64 { return 1<<20 + int64(len(s.columns.Leaves()))*(160<<10) }
 
 // cursor returns the rows of some slices in key order. They are merged as they are
 // read, unless they are too many or in another order.
 func (s *side) cursor(ctx context.Context, list []filegroup.Slice, memory int64, scratch *spill.Dir) (_ *merge.Cursor, stop func(), _ error) {
-	if !s.sorted || int64(len(list))*leastSliceMemory > memory {
+	if !slices.Equal(namesOf(s.on), s.layout.BucketBy) || int64(len(list))*s.leastSliceMemory() > memory {
 		sorter := spill.NewSorter(&s.format, scratch, memory/2, 1)
 		if _, err := s.sortInto(ctx, sorter, list, memory/2, func([]byte) int32 { return 0 }); err != nil {
 			return nil, func() {}, err
