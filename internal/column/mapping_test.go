@@ -33,10 +33,10 @@ func convert(b *column.Batch, to *schema.Schema) (*column.Batch, error) {
 
 // Package record matches by name one row at a time, which makes it the model.
 func TestMappingAgreesWithRewritingEachRow(t *testing.T) {
-	from := parse(t, `id INT, name STRING,
+	from := columntest.Schema(t, `id INT, name STRING,
 		s STRUCT<l: ARRAY<ARRAY<INT>>, t: STRUCT<x: FLOAT>>,
 		m MAP<STRING, ARRAY<STRUCT<l: ARRAY<DATE>, d: DECIMAL(5,2)>>>`)
-	to := parse(t, `added ARRAY<STRUCT<a: INT, b: STRING>>, name STRING,
+	to := columntest.Schema(t, `added ARRAY<STRUCT<a: INT, b: STRING>>, name STRING,
 		m MAP<STRING, ARRAY<STRUCT<added: MAP<STRING, INT>, d: DECIMAL(20,4), l: ARRAY<DATE>>>>,
 		s STRUCT<added: STRUCT<a: INT>, t: STRUCT<added: ARRAY<INT>, x: DOUBLE>, l: ARRAY<ARRAY<BIGINT>>>, id BIGINT`)
 	for seed := range uint64(40) {
@@ -64,7 +64,7 @@ func TestMappingAgreesWithRewritingEachRow(t *testing.T) {
 }
 
 func TestMappingListsWhatIsUnusedAndUnchanged(t *testing.T) {
-	m, err := column.NewMapping(parse(t, "a INT, b INT, gone INT, s STRUCT<gone: INT, x: INT>"), parse(t, "a INT, b BIGINT, s STRUCT<x: INT, y: INT>, c INT"))
+	m, err := column.NewMapping(columntest.Schema(t, "a INT, b INT, gone INT, s STRUCT<gone: INT, x: INT>"), columntest.Schema(t, "a INT, b BIGINT, s STRUCT<x: INT, y: INT>, c INT"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -81,18 +81,18 @@ func TestMappingListsWhatIsUnusedAndUnchanged(t *testing.T) {
 
 func TestMappingRefusesOtherNesting(t *testing.T) {
 	for _, to := range []string{"a INT", "a MAP<STRING, INT>", "a ARRAY<ARRAY<INT>>"} {
-		if _, err := column.NewMapping(parse(t, "a ARRAY<INT>"), parse(t, to)); !errors.Is(err, fault.ErrBadInput) {
+		if _, err := column.NewMapping(columntest.Schema(t, "a ARRAY<INT>"), columntest.Schema(t, to)); !errors.Is(err, fault.ErrBadInput) {
 			t.Errorf("%s: got %v", to, err)
 		}
 	}
 }
 
 func TestConvertNamesTheRowOfAMisfit(t *testing.T) {
-	b := column.NewBatch(parse(t, "a ARRAY<BIGINT>"))
+	b := column.NewBatch(columntest.Schema(t, "a ARRAY<BIGINT>"))
 	for i, n := range []int64{1, 2, 3, 1 << 40} {
 		b.Vectors()[0].Append(scalar.AppendInt64(nil, n), uint8(i%2))
 	}
-	_, err := convert(b, parse(t, "a ARRAY<INT>"))
+	_, err := convert(b, columntest.Schema(t, "a ARRAY<INT>"))
 	if misfit, ok := errors.AsType[*fault.RowError](err); !ok || misfit.Row != 1 || misfit.Column != "a.element" {
 		t.Errorf("got %v", err)
 	}

@@ -8,17 +8,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/column/columntest"
 	"github.com/bucketlake/bucketlake/internal/scalar"
-	"github.com/bucketlake/bucketlake/internal/schema"
 )
-
-func parse(t *testing.T, sql string) *schema.Schema {
-	t.Helper()
-	s, err := schema.ParseSQL(sql)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return s
-}
 
 func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
 
@@ -36,7 +26,7 @@ func wantLines(t *testing.T, b *column.Batch, want ...string) {
 }
 
 func TestNestedListsHaveParquetLevels(t *testing.T) {
-	b := column.NewBatch(parse(t, "g ARRAY<ARRAY<INT>>"))
+	b := column.NewBatch(columntest.Schema(t, "g ARRAY<ARRAY<INT>>"))
 	outer := b.Schema().Column("g")
 	inner := outer.Children[0]
 	v := b.Leaf(outer)

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bucketlake/bucketlake/internal/column/columntest"
 	"github.com/bucketlake/bucketlake/internal/input/csvscan"
 )
 
@@ -33,7 +34,7 @@ func TestEscapes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			in := open(t, Options{Spelling: Spelling{Escape: c.escape}}, writeFiles(t, "a.tsv", c.text)...)
 			for _, in.budget = range budgets {
-				wantLines(t, in, parseSchema(t, flat), c.want...)
+				wantLines(t, in, columntest.Schema(t, flat), c.want...)
 			}
 		})
 	}
@@ -55,10 +56,10 @@ func TestQuoteInADumpsFirstRow(t *testing.T) {
 	wantBadInput(t, err, "a.txt is ambiguous, as it has a quoted cell that spans lines which look like whole rows: "+
 		"give --escape dump if Postgres or MySQL wrote it, or --escape none if quotes enclose cells and backslashes are text")
 	opts.Escape = csvscan.EscapeDump
-	wantLines(t, open(t, opts, files...), parseSchema(t, flat), `id=1 name="\"a,b,c"`, `id=2 name="d,e,f"`)
+	wantLines(t, open(t, opts, files...), columntest.Schema(t, flat), `id=1 name="\"a,b,c"`, `id=2 name="d,e,f"`)
 }
 
 func TestDumpErrorsNameTheFilesLine(t *testing.T) {
 	in := open(t, Options{Spelling: Spelling{Escape: csvscan.EscapeDump}}, writeFiles(t, "a.tsv", "id\tname\n1\ta\\n\\nb\\\nc\n2\tC:\\data\n")...)
-	wantBadInput(t, in.Read(t.Context(), parseSchema(t, flat), discard), `a.tsv, line 4: \d is no escape that a dump has: see --escape`)
+	wantBadInput(t, in.Read(t.Context(), columntest.Schema(t, flat), discard), `a.tsv, line 4: \d is no escape that a dump has: see --escape`)
 }

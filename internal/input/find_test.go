@@ -19,6 +19,7 @@ import (
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
 
+	"github.com/bucketlake/bucketlake/internal/column/columntest"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/storage"
 )
@@ -99,7 +100,7 @@ func TestReadFromS3(t *testing.T) {
 	config := fakeBucket(t, "in/a.csv", "id,name\n"+repeat(rows, "%d,"+padding+"\n"), "in/b.parquet", parquetOf(t, "id INT", `{"id":-1}`))
 	want := strings.Split(repeat(rows, `id=%d name="`+padding+"\"\n")+"id=-1", "\n")
 	for _, memory := range []int64{4 * mib, 0} {
-		wantLines(t, open(t, Options{Storage: config, Memory: memory}, "s3://lake/in"), parseSchema(t, flat), want...)
+		wantLines(t, open(t, Options{Storage: config, Memory: memory}, "s3://lake/in"), columntest.Schema(t, flat), want...)
 	}
 }
 
@@ -146,6 +147,6 @@ func TestFilesCanBeToldApartAndDropped(t *testing.T) {
 		if !strings.HasSuffix(filepath.ToSlash(f.URL), "/in/b.csv") || f.Size != 5 || f.Stamp == "" || digest != fmt.Sprintf("%x", sha256.Sum256([]byte(pairs[3]))) {
 			t.Errorf("got %+v with the digest %s", f, digest)
 		}
-		wantLines(t, in, parseSchema(t, flat), "id=2")
+		wantLines(t, in, columntest.Schema(t, flat), "id=2")
 	}
 }

@@ -35,13 +35,6 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func parseSchema(t *testing.T, sql string) *schema.Schema {
-	t.Helper()
-	s, err := schema.ParseSQL(sql)
-	must(t, err)
-	return s
-}
-
 // writeFiles moves to a new folder and fills it from pairs of name and content.
 func writeFiles(t *testing.T, pairs ...string) (names []string) {
 	t.Helper()
@@ -66,7 +59,7 @@ func open(t *testing.T, opts Options, names ...string) *Input {
 func parquetOf(t *testing.T, sql string, groups ...string) string {
 	t.Helper()
 	var out bytes.Buffer
-	s := parseSchema(t, sql)
+	s := columntest.Schema(t, sql)
 	w := parquet.NewWriter(&out, s, parquet.Snappy)
 	for _, lines := range groups {
 		d := decode.NewJSON(s, decode.JSONOptions{})

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/japanese"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/bucketlake/bucketlake/internal/column/columntest"
 	"github.com/bucketlake/bucketlake/internal/input/csvscan"
 	"github.com/bucketlake/bucketlake/internal/input/literal"
 )
@@ -127,7 +128,7 @@ func TestFormsGiveTheCleanTable(t *testing.T) {
 			if c.file == "" {
 				c.file = "a.csv"
 			}
-			table := parseSchema(t, orders)
+			table := columntest.Schema(t, orders)
 			in := open(t, Options{Spelling: c.spelling, Columns: table.Names()}, writeFiles(t, c.file, c.text)...)
 			for _, in.budget = range budgets {
 				wantLines(t, in, table, orderLines...)
@@ -181,7 +182,7 @@ func TestFormsThatNeedTheUser(t *testing.T) {
 				c.file = "a.csv"
 			}
 			in := open(t, Options{Spelling: c.spelling, Columns: []string{"id"}}, writeFiles(t, c.file, c.text)...)
-			wantBadInput(t, in.Read(t.Context(), parseSchema(t, orders), discard), c.want)
+			wantBadInput(t, in.Read(t.Context(), columntest.Schema(t, orders), discard), c.want)
 		})
 	}
 }
@@ -203,8 +204,8 @@ func TestFoldersSupplyColumns(t *testing.T) {
 	must(t, err)
 	wantLines(t, in, inferred.Schema,
 		`id=1 city="São/P" day=2024-01-15`, `id=2 city=null day=2024-01-16`, `id=3 city="x" day=2024-01-17`, `id=4 city="x" day=2024-01-17`)
-	wantLines(t, open(t, Options{}, "run=7/out/city=S%C3%A3o%2FP/day=2024-01-15/a.csv"), parseSchema(t, "id INT, run INT"), "id=1 run=7")
-	if err := in.Read(t.Context(), parseSchema(t, "id INT"), discard); !errors.Is(err, ErrUnknownColumn) {
+	wantLines(t, open(t, Options{}, "run=7/out/city=S%C3%A3o%2FP/day=2024-01-15/a.csv"), columntest.Schema(t, "id INT, run INT"), "id=1 run=7")
+	if err := in.Read(t.Context(), columntest.Schema(t, "id INT"), discard); !errors.Is(err, ErrUnknownColumn) {
 		t.Errorf("got %v for a table without the folders' columns", err)
 	}
 }
@@ -212,18 +213,18 @@ func TestFoldersSupplyColumns(t *testing.T) {
 func TestChangeFilesWithNoHeader(t *testing.T) {
 	opts := Options{Spelling: Spelling{NoHeader: true}, Columns: []string{"id", "name"}, Mark: "Op"}
 	in := open(t, opts, writeFiles(t, "LOAD00000001.csv", "1,a\n", "20240115-103000.csv", "D,1,\n")...)
-	wantLines(t, in, parseSchema(t, flat+", Op STRING"), `id=1 name="a"`, `id=1 name=null Op="D"`)
+	wantLines(t, in, columntest.Schema(t, flat+", Op STRING"), `id=1 name="a"`, `id=1 name=null Op="D"`)
 }
 
 func TestRowThatDecodesHugeIsRefused(t *testing.T) {
-	target := parseSchema(t, "v ARRAY<STRUCT<"+repeat(200, "f%d: DECIMAL(38,0), ")+"g: INT>>")
+	target := columntest.Schema(t, "v ARRAY<STRUCT<"+repeat(200, "f%d: DECIMAL(38,0), ")+"g: INT>>")
 	in := open(t, Options{}, writeFiles(t, "a.jsonl", `{"v":[`+strings.Repeat("{},", 500_000)+"{}]}")...)
 	wantBadInput(t, in.Read(t.Context(), target, discard), "a.jsonl, line 1, column v: the row is larger than 128 MiB when decoded")
 }
 
 func TestDecimalCommasCountAcrossFiles(t *testing.T) {
 	writeFiles(t, "commas.csv", "id,v\n1,\"12,5\"\n", "unsure.csv", "id,v\n2,1.234\n", "points.csv", "id,v\n3,1.25\n", "other.csv", "id;v\n4;12,5\n")
-	table := parseSchema(t, "id INT, v DOUBLE")
+	table := columntest.Schema(t, "id INT, v DOUBLE")
 	wantBadInput(t, open(t, Options{}, "commas.csv", "unsure.csv").Read(t.Context(), table, discard),
 		`unsure.csv, line 2, column v: "1.234" is ambiguous: give --decimal-mark . to read it as 1.234, or --decimal-mark , to read it as 1234`)
 	wantBadInput(t, open(t, Options{}, "unsure.csv", "commas.csv").Read(t.Context(), table, discard),
@@ -241,23 +242,23 @@ func TestNumberedColumnsMustLineUp(t *testing.T) {
 	opts.Mark = "Op"
 	_, err = open(t, opts, files[1]).Infer(t.Context())
 	wantBadInput(t, err, "20240115-103000.csv, line 1: with --no-header no cell is known to be Op: name the other columns with --schema")
-	wantLines(t, open(t, opts, files[0]), parseSchema(t, "column_1 INT, column_2 STRING"), `column_1=1 column_2="a"`)
+	wantLines(t, open(t, opts, files[0]), columntest.Schema(t, "column_1 INT, column_2 STRING"), `column_1=1 column_2="a"`)
 }
 
 func TestFullLoadGoesFirstInAShellsOrder(t *testing.T) {
 	files := writeFiles(t, "old/1.csv", "id\n1\n", "dms/2024/01/a.csv", "id\n4\n", "dms/20240115.csv", "id\n5\n",
 		"dms/LOAD00000001.csv", "id\n2\n", "dms/LOAD00000002.csv", "id\n3\n")
-	wantLines(t, open(t, Options{Mark: "Op"}, files...), parseSchema(t, "id INT"), "id=1", "id=2", "id=3", "id=4", "id=5")
+	wantLines(t, open(t, Options{Mark: "Op"}, files...), columntest.Schema(t, "id INT"), "id=1", "id=2", "id=3", "id=4", "id=5")
 }
 
 func TestFolderMarkersAreSkipped(t *testing.T) {
 	writeFiles(t, "out/day=1_$folder$", "", "out/day=1/a.csv", "id\n1\n")
-	wantLines(t, open(t, Options{}, "out"), parseSchema(t, "id INT, day INT"), "id=1 day=1")
+	wantLines(t, open(t, Options{}, "out"), columntest.Schema(t, "id INT, day INT"), "id=1 day=1")
 }
 
 func TestNullMarkerKeptAsTextIsTold(t *testing.T) {
 	in := open(t, Options{Spelling: Spelling{Escape: csvscan.EscapeNone}}, writeFiles(t, "a.tsv", "id\tname\n\\N\t\\N\n2\t\"NULL\"\n")...)
-	wantLines(t, in, parseSchema(t, flat), `id=null name="\\N"`, `id=2 name="NULL"`)
+	wantLines(t, in, columntest.Schema(t, flat), `id=null name="\\N"`, `id=2 name="NULL"`)
 	if got, want := strings.Join(in.Notes(), "\n"), `column name keeps \N as text; if it means null, give --null '\N'`; got != want {
 		t.Errorf("got the notes %q, want %q", got, want)
 	}
@@ -268,10 +269,10 @@ func TestBareNonFiniteNumbersInJSON(t *testing.T) {
 		in := open(t, Options{}, writeFiles(t, name, `{"a": NaN, "b": NaN, "c": [Infinity, -Infinity]}`+"\n"+`{"a": 1}`)...)
 		inferred, err := in.Infer(t.Context())
 		must(t, err)
-		if want := parseSchema(t, "a DOUBLE, b DOUBLE, c ARRAY<DOUBLE>"); !inferred.Schema.Equal(want) {
+		if want := columntest.Schema(t, "a DOUBLE, b DOUBLE, c ARRAY<DOUBLE>"); !inferred.Schema.Equal(want) {
 			t.Fatalf("got %v, want %v", inferred.Schema, want)
 		}
 		wantLines(t, in, inferred.Schema, "a=NaN b=NaN c=[Infinity -Infinity]", "a=1 b=null c=null")
-		wantBadInput(t, in.Read(t.Context(), parseSchema(t, "a BIGINT"), discard), name+`, line 1, column a: "NaN" is not a valid BIGINT`)
+		wantBadInput(t, in.Read(t.Context(), columntest.Schema(t, "a BIGINT"), discard), name+`, line 1, column a: "NaN" is not a valid BIGINT`)
 	}
 }

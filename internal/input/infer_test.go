@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/bucketlake/bucketlake/internal/column/columntest"
 )
 
 // wantSchema also checks that the input then reads as the schema.
@@ -121,10 +123,10 @@ func TestAdditions(t *testing.T) {
 		"1.jsonl", `{"ID":1,"_id":"k","at":{"X":1,"y":true}}`,
 		"2.csv", "id,Unit Price (€)\n2,1.50\n",
 		"3.parquet", parquetOf(t, "Id DOUBLE, m MAP<STRING, STRUCT<A: BIGINT, `b c`: DATE>>", `{"Id":3,"m":{"k":{"A":1,"b c":"2024-01-15"}}}`))...)
-	if err := in.Read(t.Context(), parseSchema(t, table), discard); !errors.Is(err, ErrUnknownColumn) {
+	if err := in.Read(t.Context(), columntest.Schema(t, table), discard); !errors.Is(err, ErrUnknownColumn) {
 		t.Errorf("got %v before the additions", err)
 	}
-	got, err := in.Additions(t.Context(), parseSchema(t, table))
+	got, err := in.Additions(t.Context(), columntest.Schema(t, table))
 	must(t, err)
 	if want := "id INT, at STRUCT<x: INT, y: BOOLEAN>, m MAP<STRING, STRUCT<a: INT, b_c: DATE>>, _id STRING, Unit_Price DECIMAL(18,2)"; got.String() != want {
 		t.Fatalf("got %s, want %s", got, want)

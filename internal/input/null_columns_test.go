@@ -3,6 +3,8 @@ package input
 import (
 	"os"
 	"testing"
+
+	"github.com/bucketlake/bucketlake/internal/column/columntest"
 )
 
 func TestParquetNullTypeYields(t *testing.T) {
@@ -14,7 +16,7 @@ func TestParquetNullTypeYields(t *testing.T) {
 	in := open(t, Options{}, files...)
 	inferred, err := in.Infer(t.Context())
 	must(t, err)
-	want := parseSchema(t, typed+", alone STRING")
+	want := columntest.Schema(t, typed+", alone STRING")
 	if !inferred.Schema.Equal(want) {
 		t.Fatalf("got %v, want %v", inferred.Schema, want)
 	}

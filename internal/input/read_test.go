@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/bucketlake/bucketlake/internal/column/columntest"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/scalar"
 	"github.com/bucketlake/bucketlake/internal/schema"
@@ -52,7 +53,7 @@ func TestRead(t *testing.T) {
 			var consumed atomic.Int64
 			in := open(t, Options{Progress: func(n int64) { consumed.Add(n) }}, writeFiles(t, c.file, c.text)...)
 			for _, in.budget = range budgets {
-				wantLines(t, in, parseSchema(t, c.target), c.want...)
+				wantLines(t, in, columntest.Schema(t, c.target), c.want...)
 				if got := consumed.Swap(0); got != in.Size() || got != int64(len(c.text)) {
 					t.Errorf("progress %d and size %d, want %d", got, in.Size(), len(c.text))
 				}
@@ -99,7 +100,7 @@ func TestReadErrors(t *testing.T) {
 		t.Run(c.want, func(t *testing.T) {
 			in := open(t, Options{}, writeFiles(t, c.file, c.text)...)
 			for _, in.budget = range budgets {
-				_, err := readLines(t, in, parseSchema(t, c.target))
+				_, err := readLines(t, in, columntest.Schema(t, c.target))
 				wantBadInput(t, err, c.want)
 			}
 		})
@@ -109,7 +110,7 @@ func TestReadErrors(t *testing.T) {
 func TestDamagedPageIsBadInput(t *testing.T) {
 	data := []byte(parquetOf(t, flat, `{"id":1,"name":"a"}`))
 	copy(data[4:], "\xff\xff\xff\xff")
-	err := open(t, Options{}, writeFiles(t, "a.parquet", string(data))...).Read(t.Context(), parseSchema(t, flat), discard)
+	err := open(t, Options{}, writeFiles(t, "a.parquet", string(data))...).Read(t.Context(), columntest.Schema(t, flat), discard)
 	if !errors.Is(err, fault.ErrBadInput) || errors.Is(err, fault.ErrCorrupt) || !strings.HasPrefix(err.Error(), "a.parquet is damaged: column id") {
 		t.Errorf("got %v", err)
 	}
@@ -143,7 +144,7 @@ func TestFirstRefusedRowIsReported(t *testing.T) {
 	} {
 		in := open(t, Options{}, writeFiles(t, file, c.text, "b.csv", "unknown\n", "c.parquet", "")...)
 		for _, in.budget = range budgets {
-			wantBadInput(t, in.Read(t.Context(), parseSchema(t, flat), refuseFrom300), file+", "+c.place+", column id: too large")
+			wantBadInput(t, in.Read(t.Context(), columntest.Schema(t, flat), refuseFrom300), file+", "+c.place+", column id: too large")
 		}
 	}
 }
@@ -152,7 +153,7 @@ func TestFilesKeepTheirOrderAndColumns(t *testing.T) {
 	in := open(t, Options{}, writeFiles(t,
 		"z.csv", "id\n1\n", "y.jsonl", `{"id":2}`, "x.parquet", parquetOf(t, "id INT", `{"id":3}`),
 		"w.csv", "name,id\n4,5\n", "v.csv", "id,name\n6,7\n", "u.tsv", "id\tname\n8\t9\n")...)
-	target := parseSchema(t, flat)
+	target := columntest.Schema(t, flat)
 	for _, in.budget = range budgets {
 		wantLines(t, in, target, "id=1", "id=2 name=null", "id=3", `id=5 name="4"`, `id=6 name="7"`, `id=8 name="9"`)
 	}
@@ -174,7 +175,7 @@ func TestReadStops(t *testing.T) {
 	defer cancel()
 	for _, want := range []error{errFull, context.Canceled} {
 		var calls atomic.Int64
-		err := in.Read(ctx, parseSchema(t, flat), func() Sink {
+		err := in.Read(ctx, columntest.Schema(t, flat), func() Sink {
 			return func(Rows) error {
 				if calls.Add(1); errors.Is(want, errFull) {
 					return errFull
@@ -192,20 +193,20 @@ func TestReadStops(t *testing.T) {
 func TestLongRows(t *testing.T) {
 	long := strings.Repeat("x", 3*mib)
 	in := open(t, Options{Memory: 4 * mib}, writeFiles(t, "a.csv", "name\na\n"+long+"\nb\n")...)
-	wantLines(t, in, parseSchema(t, flat), `name="a"`, `name="`+long+`"`, `name="b"`)
+	wantLines(t, in, columntest.Schema(t, flat), `name="a"`, `name="`+long+`"`, `name="b"`)
 
 	names := writeFiles(t, "a.csv", "name\na\n\n\"never closed\n")
 	must(t, os.Truncate("a.csv", 2*MaxRowBytes))
-	_, err := readLines(t, open(t, Options{}, names...), parseSchema(t, flat))
+	_, err := readLines(t, open(t, Options{}, names...), columntest.Schema(t, flat))
 	wantBadInput(t, err, "a.csv, line 4: the row is longer than 64 MiB; is a quote or a line end missing?")
-	_, err = readLines(t, open(t, Options{Memory: 16 * mib}, names...), parseSchema(t, flat))
+	_, err = readLines(t, open(t, Options{Memory: 16 * mib}, names...), columntest.Schema(t, flat))
 	wantBadInput(t, err, "a.csv, line 4: the row is longer than the 8 MiB that --memory allows; is a quote or a line end missing?")
 }
 
 func TestFileThatChangesIsRefused(t *testing.T) {
 	in := open(t, Options{}, writeFiles(t, "a.csv", "id\n12")...)
 	must(t, os.WriteFile("a.csv", []byte("id\n1234\n"), 0o666))
-	wantBadInput(t, in.Read(t.Context(), parseSchema(t, flat), discard), "a.csv changed while it was being loaded")
+	wantBadInput(t, in.Read(t.Context(), columntest.Schema(t, flat), discard), "a.csv changed while it was being loaded")
 }
 
 func TestAllocationDoesNotFollowRows(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/bucketlake/bucketlake/internal/column/columntest"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/scalar"
 )
@@ -48,7 +49,7 @@ func TestBadRowsAreRejected(t *testing.T) {
 			if _, err := in.Infer(t.Context()); err != nil {
 				t.Error(err)
 			}
-			wantLines(t, in, parseSchema(t, flat), `id=1 name="a"`, `id=2 name="b"`)
+			wantLines(t, in, columntest.Schema(t, flat), `id=1 name="a"`, `id=2 name="b"`)
 			if got := log.take(); got != c.want {
 				t.Errorf("%s: rejected %q, want %q", file, got, c.want)
 			}
@@ -70,7 +71,7 @@ func TestFaultsOfAWholeFileAreNotRejected(t *testing.T) {
 			}
 			return nil
 		}
-		err := open(t, Options{Reject: reject}, writeFiles(t, "a.csv", text)...).Read(t.Context(), parseSchema(t, flat), discard)
+		err := open(t, Options{Reject: reject}, writeFiles(t, "a.csv", text)...).Read(t.Context(), columntest.Schema(t, flat), discard)
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)
 		}
@@ -83,7 +84,7 @@ func TestRowsThatTheSinkRefusesCostLinearWork(t *testing.T) {
 	in := open(t, Options{Reject: log.add, Parallel: 1, Partial: true}, writeFiles(t, "a.jsonl", repeat(rows, "{\"id\":%d}\n"))...)
 	var taken []int64
 	offered := 0
-	must(t, in.Read(t.Context(), parseSchema(t, flat), func() Sink {
+	must(t, in.Read(t.Context(), columntest.Schema(t, flat), func() Sink {
 		return func(r Rows) error {
 			var ids []int64
 			offered += r.Batch.Rows()

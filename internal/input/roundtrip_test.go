@@ -57,7 +57,7 @@ func TestTextThatLooksLikeLayoutLoadsBack(t *testing.T) {
 	for seed := range uint64(200) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(seed, 0))
-			s := parseSchema(t, []string{"a STRING", "a STRING, b STRING", "a STRING, n DECIMAL(4,3)"}[seed%3])
+			s := columntest.Schema(t, []string{"a STRING", "a STRING, b STRING", "a STRING, n DECIMAL(4,3)"}[seed%3])
 			b := column.NewBatch(s)
 			for range 1 + rng.IntN(4) {
 				for _, c := range s.Columns() {

@@ -14,7 +14,6 @@ import (
 	"github.com/bucketlake/bucketlake/internal/column/columntest"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/scalar"
-	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
 // null stands for a null among the texts of a row.
@@ -27,16 +26,9 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func parseSchema(t *testing.T, sql string) *schema.Schema {
-	t.Helper()
-	s, err := schema.ParseSQL(sql)
-	must(t, err)
-	return s
-}
-
 func batchOf(t *testing.T, sql string, rows ...[]string) *column.Batch {
 	t.Helper()
-	b := column.NewBatch(parseSchema(t, sql))
+	b := column.NewBatch(columntest.Schema(t, sql))
 	for _, row := range rows {
 		for i, c := range b.Schema().Columns() {
 			if row[i] == null {
@@ -164,7 +156,7 @@ func TestSortKeysOrderAsTypedValuesDo(t *testing.T) {
 	for seed := range uint64(100) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		pick := func() string { return types[rng.IntN(len(types))] }
-		b := columntest.Random(rng, parseSchema(t, "a "+pick()+", b "+pick()+", c "+pick()), 40)
+		b := columntest.Random(rng, columntest.Schema(t, "a "+pick()+", b "+pick()+", c "+pick()), 40)
 		codec, parts := keyOf(t, b, "b")
 		keys, err := codec.SortKeys(new(column.Vector), parts)
 		must(t, err)

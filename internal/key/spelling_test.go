@@ -14,7 +14,7 @@ import (
 
 func pathsOf(t *testing.T, sql string, spelling Spelling) *Paths {
 	t.Helper()
-	s := parseSchema(t, sql)
+	s := columntest.Schema(t, sql)
 	p, err := NewPaths(s, s.Names(), spelling)
 	must(t, err)
 	return p
@@ -66,7 +66,7 @@ func TestFoldersOfOtherSpellings(t *testing.T) {
 }
 
 func TestOtherTimeFormatsAreRefusedByName(t *testing.T) {
-	s := parseSchema(t, "p STRING")
+	s := columntest.Schema(t, "p STRING")
 	for want, f := range map[string]TimeFormat{
 		"field MMM":      {Type: "DATE_STRING", Input: "yyyy", Output: "yyyy-MMM"},
 		"field a":        {Type: "DATE_STRING", Input: "yyyy hh a", Output: "yyyy"},

@@ -11,8 +11,8 @@ import (
 func TestAvroRoundTripDropsMetaColumns(t *testing.T) {
 	for _, s := range []*schema.Schema{
 		columntest.AllTypes(),
-		parse(t, "a STRUCT<a: STRUCT<a: DECIMAL(5,2)>>, fixed STRUCT<fixed: DECIMAL(9,0)>, t_record STRUCT<x: INT>"),
-		parse(t, "string STRUCT<int: STRUCT<x: INT>>, record STRUCT<x: INT>"),
+		columntest.Schema(t, "a STRUCT<a: STRUCT<a: DECIMAL(5,2)>>, fixed STRUCT<fixed: DECIMAL(9,0)>, t_record STRUCT<x: INT>"),
+		columntest.Schema(t, "string STRUCT<int: STRUCT<x: INT>>, record STRUCT<x: INT>"),
 	} {
 		withMeta, err := s.WithMeta()
 		if err != nil {
@@ -27,7 +27,7 @@ func TestAvroRoundTripDropsMetaColumns(t *testing.T) {
 func TestAvroHasSparksNames(t *testing.T) {
 	const want = `{"type":"record","name":"t_record","namespace":"hoodie.t","fields":[{"name":"d","type":["null",` +
 		`{"type":"fixed","name":"fixed","namespace":"hoodie.t.t_record.d","size":6,"logicalType":"decimal","precision":12,"scale":2}],"default":null}]}`
-	if got := parse(t, "d DECIMAL(12,2)").Avro("t"); got != want {
+	if got := columntest.Schema(t, "d DECIMAL(12,2)").Avro("t"); got != want {
 		t.Errorf("got %s", got)
 	}
 }
@@ -81,6 +81,6 @@ func TestCheckNames(t *testing.T) {
 		"s STRUCT<é: INT>":                `column "s.é"`,
 		"l ARRAY<STRUCT<id INT, ID INT>>": "l.element.id and l.element.ID differ only in case",
 	} {
-		wantError(t, parse(t, sql).CheckNames(), fault.ErrBadInput, want)
+		wantError(t, columntest.Schema(t, sql).CheckNames(), fault.ErrBadInput, want)
 	}
 }

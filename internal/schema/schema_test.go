@@ -6,12 +6,13 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/bucketlake/bucketlake/internal/column/columntest"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
 func TestLeavesHaveParquetLevels(t *testing.T) {
-	s := parse(t, "a INT, b ARRAY<ARRAY<INT>>, c MAP<STRING, STRUCT<x: INT, y: ARRAY<INT>>>")
+	s := columntest.Schema(t, "a INT, b ARRAY<ARRAY<INT>>, c MAP<STRING, STRUCT<x: INT, y: ARRAY<INT>>>")
 	var got []string
 	for _, leaf := range s.Leaves() {
 		got = append(got, fmt.Sprint(leaf.Leaf, " ", leaf.Path, " ", leaf.Def, leaf.Rep))
@@ -36,7 +37,7 @@ func TestDecimalWidthIsTheLeastThatFits(t *testing.T) {
 }
 
 func TestSelect(t *testing.T) {
-	s := parse(t, "a INT, b STRING, c DATE")
+	s := columntest.Schema(t, "a INT, b STRING, c DATE")
 	if picked, err := s.Select("c", "a"); err != nil || picked.String() != "c DATE, a INT" {
 		t.Errorf("got %v, %v", picked, err)
 	}
@@ -48,18 +49,18 @@ func TestSelect(t *testing.T) {
 
 func TestEqualMindsNamesOrderAndParameters(t *testing.T) {
 	const sql = "a DECIMAL(5,2), s STRUCT<x: INT>"
-	if !parse(t, sql).Equal(parse(t, sql)) {
+	if !columntest.Schema(t, sql).Equal(columntest.Schema(t, sql)) {
 		t.Error("a schema differs from its twin")
 	}
 	for _, other := range []string{"a DECIMAL(5,1), s STRUCT<x: INT>", "a DECIMAL(5,2), s STRUCT<y: INT>", "s STRUCT<x: INT>, a DECIMAL(5,2)", "a DECIMAL(5,2)"} {
-		if parse(t, sql).Equal(parse(t, other)) {
+		if columntest.Schema(t, sql).Equal(columntest.Schema(t, other)) {
 			t.Errorf("equal to %s", other)
 		}
 	}
 }
 
 func TestMetaColumnsComeFirstAndOnce(t *testing.T) {
-	s, err := parse(t, "a INT").WithMeta()
+	s, err := columntest.Schema(t, "a INT").WithMeta()
 	if err != nil {
 		t.Fatal(err)
 	}

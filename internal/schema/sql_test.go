@@ -10,15 +10,6 @@ import (
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
-func parse(t *testing.T, sql string) *schema.Schema {
-	t.Helper()
-	s, err := schema.ParseSQL(sql)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return s
-}
-
 func wantError(t *testing.T, err, kind error, text string) {
 	t.Helper()
 	if !errors.Is(err, kind) || !strings.Contains(err.Error(), text) {
@@ -34,7 +25,7 @@ func TestSQLSynonymsHaveOneSpelling(t *testing.T) {
 		"`a` timestamptz,\n\t\"date\": date":           "a TIMESTAMP, date DATE",
 		"m map<text,list<struct<x int,y:array<int>>>>": "m MAP<STRING, ARRAY<STRUCT<x: INT, y: ARRAY<INT>>>>",
 	} {
-		if got := parse(t, sql).String(); got != want {
+		if got := columntest.Schema(t, sql).String(); got != want {
 			t.Errorf("%s: got %s, want %s", sql, got, want)
 		}
 	}
@@ -42,7 +33,7 @@ func TestSQLSynonymsHaveOneSpelling(t *testing.T) {
 
 func TestSQLRoundTrip(t *testing.T) {
 	s := columntest.AllTypes()
-	if back := parse(t, s.String()); !back.Equal(s) {
+	if back := columntest.Schema(t, s.String()); !back.Equal(s) {
 		t.Errorf("got %s, want %s", back, s)
 	}
 }

@@ -1,7 +1,21 @@
 // Package columntest makes and compares batches in tests.
 package columntest
 
-import "github.com/bucketlake/bucketlake/internal/schema"
+import (
+	"testing"
+
+	"github.com/bucketlake/bucketlake/internal/schema"
+)
+
+// Schema parses SQL columns.
+func Schema(t testing.TB, sql string) *schema.Schema {
+	t.Helper()
+	s, err := schema.ParseSQL(sql)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
 
 // AllTypes returns a schema with every scalar type, decimals of 1 to 16 bytes,
 // and lists, maps and structs inside one another.
