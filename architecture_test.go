@@ -55,7 +55,7 @@ var layers = [][]string{
 	{"internal/cluster"},
 	{"internal/cli"},
 	{"cmd/...", "bench/...", "examples/..."},
-	{"integration", "integration/...", "internal/soak"},
+	{"integration", "integration/...", "internal/soak", "internal/doctest"},
 }
 
 func layerOf(name string) int {

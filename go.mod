@@ -99,4 +99,5 @@ require (
 	go.temporal.io/sdk/contrib/envconfig v1.1.0
 	golang.org/x/tools v0.53.0 // indirect
 	google.golang.org/protobuf v1.36.12
+	mvdan.cc/sh/v3 v3.15.0
 )
