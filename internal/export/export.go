@@ -90,11 +90,11 @@ func (j Job) Run(ctx context.Context) (res Result, err error) {
 
 // checkFolder returns the folder's location for an engine, which would look for a relative one in its warehouse.
 func (j Job) checkFolder(ctx context.Context) (string, error) {
-	location, err := storage.Absolute(j.To.URL())
+	location, err := storage.Resolve(j.To.URL())
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", j.To.URL(), err)
 	}
-	source, err := storage.Absolute(j.Table.URL())
+	source, err := storage.Resolve(j.Table.URL())
 	if err != nil {
 		return "", err
 	}

@@ -49,7 +49,7 @@ func Registered(ctx context.Context, tbl *table.Table) (*Registration, error) {
 	if err := json.Unmarshal(data, r); err != nil || r.Name == (Name{}) || r.Region == "" {
 		return nil, fault.Errorf(ErrRegistration, "%s/%s is damaged", tbl.URL(), registrationFile)
 	}
-	location, err := storage.Absolute(tbl.URL())
+	location, err := storage.Resolve(tbl.URL())
 	if err != nil {
 		return nil, err
 	}

@@ -48,7 +48,7 @@ var (
 	fileScheme = regexp.MustCompile(`^(file:)?/+`)
 )
 
-// canonical spells a location from another tool as storage.Absolute does.
+// canonical spells a location from another tool as storage.Resolve does.
 func canonical(location string) string {
 	location = s3Scheme.ReplaceAllLiteralString(strings.TrimRight(location, "/"), "s3://")
 	return fileScheme.ReplaceAllLiteralString(location, "file:///")

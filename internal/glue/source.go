@@ -31,7 +31,7 @@ type source struct {
 
 func readSource(ctx context.Context, tbl *table.Table) (s *source, err error) {
 	s = new(source)
-	if s.location, err = storage.Absolute(tbl.URL()); err != nil {
+	if s.location, err = storage.Resolve(tbl.URL()); err != nil {
 		return nil, err
 	}
 	if s.timeline, err = timeline.Load(ctx, tbl); err != nil {

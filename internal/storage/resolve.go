@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// Absolute returns a location as other programs must be told it, whatever folder they
+// Resolve returns a location as other programs must be told it, whatever folder they
 // run in. On disk that is a file: URL with no link in it. The folder need not exist yet.
 // As in Hadoop, nothing in it is escaped.
-func Absolute(location string) (string, error) {
+func Resolve(location string) (string, error) {
 	if strings.Contains(location, "://") {
 		return location, nil
 	}
