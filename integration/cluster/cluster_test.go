@@ -27,6 +27,7 @@ var steps = map[string][]string{
 	"spill":   {`PUT .*/spill-1`},
 	"staged":  {`PUT .*/(re)?stage-.*/result-1`},
 	"begin":   {`PUT .*inflight`},
+	"place":   {`PUT .*/place-.*/result-0`},
 	"mark":    {`PUT .*/MARKERS0`},
 	"merge":   {`PUT .*/t/region=r1/\.?0`},
 	"merged":  {`PUT .*/merge-.*/result-0`},
@@ -120,7 +121,7 @@ var mishaps = map[string]func(s *scene, at strike, client *process) string{
 }
 
 // quick is the sample of mishaps that runs without -long.
-var quick = []string{"load/mor/kill/publish", "load/cow/pause/merge", "load/cow/client/spill", "load/mor/server/merge"}
+var quick = []string{"load/mor/kill/publish", "load/cow/pause/merge", "load/cow/client/spill", "load/mor/server/merge", "first/global/kill/mark"}
 
 func TestAClusterDoesWhatOneMachineDoes(t *testing.T) {
 	shared := newServer(t)
@@ -133,11 +134,13 @@ func TestAClusterDoesWhatOneMachineDoes(t *testing.T) {
 		tests["uploads"] = func(t *testing.T) { killedUploadsAreDiscarded(newScene(t, shared)) }
 		tests["terminate"] = func(t *testing.T) { terminatedJobIsCleared(newScene(t, shared)) }
 	}
-	for _, kind := range []string{"cow", "mor"} {
-		tests[kind] = func(t *testing.T) { undisturbed(newScene(t, shared), kind) }
+	for kind := range kinds {
+		if *long || kind != "global" {
+			tests[kind] = func(t *testing.T) { undisturbed(newScene(t, shared), kind) }
+		}
 		for mishap := range mishaps {
 			for step := range steps {
-				for _, command := range []string{"load", "rescale"} {
+				for _, command := range []string{"first", "load", "rescale"} {
 					name := strings.Join([]string{command, kind, mishap, step}, "/")
 					if !slices.Contains(quick, name) && (!*long || !inLongForm(command, kind, mishap, step)) {
 						continue
@@ -159,10 +162,18 @@ func TestAClusterDoesWhatOneMachineDoes(t *testing.T) {
 // inLongForm has kills and pauses at every step of a load, and the rest at the main ones.
 func inLongForm(command, kind, mishap, step string) bool {
 	ofWorker, main := mishap == "kill" || mishap == "pause", step == "spill" || step == "merge" || step == "publish"
-	if command == "rescale" {
+	switch {
+	case kind == "global":
+		return ofWorker && command == "load" && (step == "place" || step == "publish")
+	case step == "place":
+		return false
+	case command == "first": // its first commit is an empty one
+		return ofWorker && kind == "cow" && (main || step == "begin" || step == "mark" || step == "decide")
+	case command == "rescale":
 		return ofWorker && main && kind == "mor"
+	default:
+		return ofWorker || main
 	}
-	return ofWorker || main
 }
 
 func undisturbed(s *scene, kind string) {
@@ -175,10 +186,16 @@ func undisturbed(s *scene, kind string) {
 
 func disturbed(s *scene, command, kind, mishap, step string) {
 	s.addWorkers(2)
-	s.create(kind)
-	args := []string{"--buckets", "5"}
-	if command == "load" {
+	var args []string
+	switch command {
+	case "first":
+		command, args = "load", s.firstBatch(kind)
+	case "load":
+		s.create(kind)
 		args = s.batch()
+	case "rescale":
+		s.create(kind)
+		args = []string{"--buckets", "5"}
 	}
 	want, reached := s.onTwin(command, args...), s.at(steps[step]...)
 	client := s.submit(command, args...)

@@ -247,8 +247,11 @@ func (s *scene) batch(flags ...string) []string {
 	return append([]string{s.minio.Location(folder), "--delete-when", "op=D"}, flags...)
 }
 
+// kinds has the flags that make each kind of table.
+var kinds = map[string][]string{"cow": {"--type", "cow"}, "mor": {"--type", "mor"}, "global": {"--global"}}
+
 func (s *scene) firstBatch(kind string) []string {
-	return s.batch("--key", "id", "--partition", "region", "--ordering", "seen", "--buckets", "3", "--type", kind)
+	return append(s.batch("--key", "id", "--partition", "region", "--ordering", "seen", "--buckets", "3"), kinds[kind]...)
 }
 
 // create gives both tables their first rows, by one machine.

@@ -30,7 +30,6 @@ type Cluster interface {
 func ClusterCommand(c Cluster) *cobra.Command {
 	root := NewRoot("bucketlake-cluster", "Run bucketlake's loads and rescales on Temporal workers")
 	root.Example = "  bucketlake-cluster worker\n  bucketlake-cluster load s3://lake/orders s3://exports/orders/"
-	root.PersistentFlags().SortFlags = false
 	c.Register(root.PersistentFlags())
 	root.AddCommand(workerCommand(c), clusterLoadCommand(c), clusterRescaleCommand(c))
 	return root

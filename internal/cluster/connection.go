@@ -34,10 +34,10 @@ func (t *Temporal) Register(flags *pflag.FlagSet) {
 	flags.BoolVar(&t.useTLS, "tls", false, "connect with TLS, as any other --tls flag does")
 	flags.StringVar(&t.withTLS.ServerCACertPath, "tls-ca-path", "", "the `file` of the certificates to trust (default the system's)")
 	flags.StringVar(&t.withTLS.ClientCertPath, "tls-cert-path", "", "the `file` of the client's certificate")
-	flags.StringVar(&t.withTLS.ClientKeyPath, "tls-key-path", "", "the `file` of that certificate's key")
+	flags.StringVar(&t.withTLS.ClientKeyPath, "tls-key-path", "", "the `file` of the client's key")
 	flags.StringVar(&t.withTLS.ServerName, "tls-server-name", "", "the `name` that the server's certificate must have (default the address's)")
 	flags.StringVar(&t.source.ConfigFileProfile, "profile", "", "the `name` of a profile in Temporal's configuration file")
-	flags.StringVar(&t.source.ConfigFilePath, "config-file", "", "that `file` (default $TEMPORAL_CONFIG_FILE, or Temporal's usual one)")
+	flags.StringVar(&t.source.ConfigFilePath, "config-file", "", "the `file` of Temporal's profiles (default $TEMPORAL_CONFIG_FILE, or its usual one)")
 }
 
 func (t *Temporal) options() (client.Options, error) {

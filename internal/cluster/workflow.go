@@ -163,9 +163,11 @@ func (j *jobState) enlist(_ workflow.Context, r request) ([]string, error) {
 	return before, nil
 }
 
+// runRound does not turn away a driver that was replaced since the validator ran: its
+// successor may ask for the same round, and would be given that refusal.
 func (j *jobState) runRound(ctx workflow.Context, r request) error {
-	if err := j.admit(r); err != nil {
-		return err
+	if j.ending {
+		return j.admit(r)
 	}
 	ctx, stop := workflow.WithCancel(ctx)
 	j.stops = append(j.stops, stop)

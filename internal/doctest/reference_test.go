@@ -44,6 +44,10 @@ var topics = map[string]string{
 	"restore":   "[restore](upkeep.md#restore)",
 	"adopt":     "[adopting](adopting.md)",
 	"catalog":   "[catalogs](catalog.md)",
+
+	"bucketlake-cluster worker":  "[running workers](scaling.md#running-workers)",
+	"bucketlake-cluster load":    "[past one machine](scaling.md)",
+	"bucketlake-cluster rescale": "[past one machine](scaling.md)",
 }
 
 func TestTheReferenceIsCurrent(t *testing.T) {

@@ -20,12 +20,16 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/bucketlake/bucketlake/internal/cli"
+	"github.com/bucketlake/bucketlake/internal/cluster"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
 	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/timeline"
 )
 
-var programs = map[string]func() *cobra.Command{"bucketlake": cli.Command}
+var programs = map[string]func() *cobra.Command{
+	"bucketlake":         cli.Command,
+	"bucketlake-cluster": func() *cobra.Command { return cli.ClusterCommand(new(cluster.Temporal)) },
+}
 
 // passedOver are the other programs that the docs use, and that are not run.
 var passedOver = []string{"git", "run.sh", "sha256sum", "tar"}

@@ -125,14 +125,15 @@ func (s Stored) In(snapshot *filegroup.Snapshot) filegroup.Slice {
 // tally is what a worker's stage has learnt of its rows.
 type tally struct {
 	// Rows were routed, and Exported are in the task's spill.
-	Rows, Exported      int64
-	Separators, Deletes bool
-	IdentityNamed       []bool
+	Rows, Exported                int64
+	Separators, Deletes           bool
+	IdentityNeeded, IdentityNamed []bool
 }
 
 func (s *Stage) tally() tally {
 	t := tally{Rows: s.rows.Load(), Exported: s.held(), Separators: s.separators.Load(), Deletes: s.deletes.Load()}
 	for i := range s.identity {
+		t.IdentityNeeded = append(t.IdentityNeeded, s.identityNeeded[i].Load())
 		t.IdentityNamed = append(t.IdentityNamed, s.identityNamed[i].Load())
 	}
 	return t
@@ -143,6 +144,7 @@ func (s *Stage) add(t tally) {
 	s.separators.CompareAndSwap(false, t.Separators)
 	s.deletes.CompareAndSwap(false, t.Deletes)
 	for i := range s.identity {
+		s.identityNeeded[i].CompareAndSwap(false, t.IdentityNeeded[i])
 		s.identityNamed[i].CompareAndSwap(false, t.IdentityNamed[i])
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/crew"
+	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/timeline"
 )
@@ -125,10 +126,16 @@ func (p mergePlan) merge(ctx context.Context, helper *commit.Helper, part mergeP
 	}
 	defer release()
 	tasks, files := make([]*task, len(part.Groups)), make([]filegroup.File, len(part.Groups))
+	unclaimed := part.Rows.Rows
 	for i, g := range part.Groups {
 		slice := g.Slice.In(m.snapshot)
+		number := s.number(group{slice.Partition, slice.Bucket()})
 		files[i], _ = filegroup.ParseFile(g.Target, 0)
-		tasks[i] = &task{slice: slice, rows: s.sorter.Rows(s.number(group{slice.Partition, slice.Bucket()})), logged: files[i].IsLog(), merged: g.Merged, written: g.Written}
+		tasks[i] = &task{slice: slice, rows: s.sorter.Rows(number), logged: files[i].IsLog(), merged: g.Merged, written: g.Written}
+		unclaimed -= int64(s.sorter.Count(number))
+	}
+	if unclaimed != 0 {
+		return nil, fault.Corrupt("%d of a task's rows are in none of its file groups", unclaimed)
 	}
 	if err := s.mergeTasks(ctx, m, tasks, files, memory); err != nil {
 		return nil, err

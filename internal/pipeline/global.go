@@ -56,7 +56,11 @@ func (s *Stage) attemptGlobal(ctx context.Context, w *commit.Write, op Operation
 			return nil, err
 		}
 	}
-	res.net, err = s.placeAll(ctx, w, stored, placed)
+	place := s.placeAll
+	if s.opts.Crew != nil {
+		place = s.placeByCrew
+	}
+	res.net, err = place(ctx, w.Table, w.Snapshot, time.Now(), stored, placed)
 	if res.Lookup += time.Since(start); err != nil {
 		return nil, err
 	}
@@ -83,7 +87,7 @@ func (s *Stage) slicesByBucket(ctx context.Context, snapshot *filegroup.Snapshot
 }
 
 // placeAll fills placed, and counts the keys by their net change.
-func (s *Stage) placeAll(ctx context.Context, w *commit.Write, stored map[int][]filegroup.Slice, placed *Stage) (*timeline.WriteStat, error) {
+func (s *Stage) placeAll(ctx context.Context, tbl *table.Table, snapshot *filegroup.Snapshot, now time.Time, stored map[int][]filegroup.Slice, placed *Stage) (*timeline.WriteStat, error) {
 	keysOnly, err := change.NewFormat(placed.format.Schema, s.layout)
 	if err != nil {
 		return nil, err
@@ -92,11 +96,11 @@ func (s *Stage) placeAll(ctx context.Context, w *commit.Write, stored map[int][]
 	workers := max(min(s.opts.Parallel, len(staged), int(memory/leastWorkerMemory)), 1)
 	memory /= int64(workers)
 	filesAtOnce := (s.opts.Parallel + workers - 1) / workers
-	if storage.Of(w.Table).Remote() {
+	if storage.Of(tbl).Remote() {
 		filesAtOnce = max(filesAtOnce, parallel.Requests)
 	}
 	filesAtOnce = max(min(filesAtOnce, int(memory/2/leastProbeMemory)), 1)
-	work := change.Work{Format: keysOnly, Now: time.Now(), Memory: memory / 2 / int64(filesAtOnce), Scratch: placed.scratch}
+	work := change.Work{Format: keysOnly, Now: now, Memory: memory / 2 / int64(filesAtOnce), Scratch: placed.scratch}
 	var mu sync.Mutex
 	net := new(timeline.WriteStat)
 	return net, parallel.Each(ctx, workers, staged, func(ctx context.Context, _ int, number int32) error {
@@ -108,7 +112,7 @@ func (s *Stage) placeAll(ctx context.Context, w *commit.Write, stored map[int][]
 		if err != nil {
 			return err
 		}
-		found := &finder{snapshot: w.Snapshot, slices: stored[bucket], work: work, atOnce: filesAtOnce}
+		found := &finder{snapshot: snapshot, slices: stored[bucket], work: work, atOnce: filesAtOnce}
 		p := newPlacer(placed, bucket, rows, found, int(min(memory/32, placedBlockBytes)))
 		for err == nil && ahead.Valid() {
 			if err = found.next(ctx, ahead, int(memory/4)); err == nil {

@@ -48,6 +48,14 @@ func means(memory int64) pipeline.Options {
 
 func serve(ctx context.Context, t crew.Task) error { return job.Serve(ctx, t, means(256<<20)) }
 
+func serveTwice(ctx context.Context, t crew.Task) error {
+	if err := job.Serve(ctx, t, means(16<<20)); err != nil {
+		return err
+	}
+	t.Repeated = true
+	return serve(ctx, t)
+}
+
 func (e *engine) Enlist(_ context.Context, instant string) error {
 	e.instants = append(e.instants, instant)
 	return nil

@@ -105,6 +105,8 @@ func Serve(ctx context.Context, t crew.Task, means pipeline.Options) error {
 		return rebucket.Serve(ctx, t, means)
 	case crew.Reroute:
 		return pipeline.ServeReroute(ctx, t, means)
+	case crew.Place:
+		return pipeline.ServePlace(ctx, t, means)
 	case crew.Merge:
 		return pipeline.ServeMerge(ctx, t, means)
 	default:

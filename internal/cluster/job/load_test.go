@@ -10,7 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bucketlake/bucketlake/internal/cluster/job"
+	"github.com/parquet-go/parquet-go"
+
 	"github.com/bucketlake/bucketlake/internal/crew"
 	"github.com/bucketlake/bucketlake/internal/storage/storagetest"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
@@ -69,6 +70,27 @@ func TestACrewTreatsBadRowsAsOneMachineDoes(t *testing.T) {
 	w.wantSameRows()
 }
 
+func TestACrewRefusesRowsThatNeverNameTheirPartition(t *testing.T) {
+	w := newTwins(t)
+	w.create("cow")
+	without := w.file("jsonl", `{"id":1,"seen":9}`)
+	if p := w.both(new(engine), "load", without); !strings.Contains(p.err, "no row has the column region") {
+		t.Error(p)
+	}
+	w.load(new(engine), without, w.file("jsonl", `{"id":2,"region":"r0","seen":9}`)) // another task sees it
+}
+
+// Plans are JSON, which would respell such a byte.
+func TestACrewRefusesAPartitionThatIsNotUTF8(t *testing.T) {
+	w := newTwins(t)
+	w.create("cow")
+	var data strings.Builder
+	tabletest.Check(t, parquet.Write(&data, []row{{ID: 1, Region: "K\xf6ln"}}))
+	if p := w.both(new(engine), "load", w.file("parquet", data.String()), "--delete-when", "op=D"); !strings.Contains(p.err, "not valid UTF-8") {
+		t.Error(p)
+	}
+}
+
 func TestWhatACrewCannotDoIsRefusedWithTheReason(t *testing.T) {
 	w := newTwins(t)
 	in := w.file("csv", "id\n1\n")
@@ -100,13 +122,7 @@ func TestATaskThatRunsTwiceLeavesTheFirstRunsFile(t *testing.T) {
 		for i := range 12_000 {
 			fmt.Fprintf(&large, "%d,r0,1,%0600d\n", 1000+i, i)
 		}
-		w.load(&engine{do: func(ctx context.Context, task crew.Task) error {
-			if err := job.Serve(ctx, task, means(16<<20)); err != nil {
-				return err
-			}
-			task.Repeated = true
-			return serve(ctx, task)
-		}}, append(w.batch(), w.file("csv", large.String()))...)
+		w.load(&engine{do: serveTwice}, append(w.batch(), w.file("csv", large.String()))...)
 	})
 }
 

@@ -1,0 +1,85 @@
+package pipeline
+
+import (
+	"context"
+	"time"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/crew"
+	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/timeline"
+)
+
+// placePlan has the stage that the rows are in. Now decides which deletes are still
+// remembered, so all runs of a task must have the same.
+type placePlan struct {
+	Unplaced blueprint
+	Now      time.Time
+}
+
+// placePart is some buckets' rows, and their slices in every partition.
+type placePart struct {
+	Rows   parcel
+	Stored map[int][]Stored
+}
+
+// placeByCrew is placeAll for a stage whose rows are in a crew's spills.
+func (s *Stage) placeByCrew(ctx context.Context, _ *table.Table, _ *filegroup.Snapshot, now time.Time, stored map[int][]filegroup.Slice, placed *Stage) (*timeline.WriteStat, error) {
+	named := make(map[int32][]Stored)
+	for _, number := range s.sorter.Groups() {
+		for _, slice := range stored[s.groups[number].bucket] {
+			named[number] = append(named[number], Name(slice))
+		}
+	}
+	stretches := crew.Divide(s.opts.Crew, s.stagedGroups(), func(number int32) int64 {
+		bytes := s.exports.bytes[number]
+		for _, slice := range named[number] {
+			bytes += fileCost + slice.Bytes()
+		}
+		return bytes
+	})
+	parcels, err := s.parcels(ctx, stretches)
+	if err != nil {
+		return nil, err
+	}
+	parts := make([]placePart, len(stretches))
+	for i, numbers := range stretches {
+		parts[i] = placePart{parcels[i], make(map[int][]Stored)}
+		for _, number := range numbers {
+			parts[i].Stored[s.groups[number].bucket] = named[number]
+		}
+	}
+	net := new(timeline.WriteStat)
+	return net, Gather(ctx, placed, crew.Place, placePlan{s.blueprint(), now}, parts, func(_ int, some *timeline.WriteStat) error {
+		net.Inserted, net.Updated, net.Deleted = net.Inserted+some.Inserted, net.Updated+some.Updated, net.Deleted+some.Deleted
+		return nil
+	})
+}
+
+// ServePlace does a task of the step [crew.Place]. opts must be complete.
+func ServePlace(ctx context.Context, t crew.Task, opts Options) error {
+	opts.Memory /= 2 // for each of the two stages
+	return Fill(ctx, t, opts, func(ctx context.Context, tbl *table.Table, placed *Stage, plan placePlan, part placePart) (*timeline.WriteStat, error) {
+		s, err := plan.Unplaced.newStage(tbl, opts)
+		if err != nil {
+			return nil, err
+		}
+		defer s.Close()
+		snapshot, err := filegroup.Latest(ctx, tbl)
+		if err != nil {
+			return nil, err
+		}
+		_, release, err := s.fetch(ctx, t.Store, part.Rows)
+		if err != nil {
+			return nil, err
+		}
+		defer release()
+		stored := make(map[int][]filegroup.Slice)
+		for bucket, named := range part.Stored {
+			for _, slice := range named {
+				stored[bucket] = append(stored[bucket], slice.In(snapshot))
+			}
+		}
+		return s.placeAll(ctx, tbl, snapshot, plan.Now, stored, placed)
+	})
+}
