@@ -3,6 +3,8 @@ package crew
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -75,6 +77,19 @@ func (f Folder) Promise(ctx context.Context, instant string, report any) error {
 func (f Folder) Promised(ctx context.Context, instant string) (report json.RawMessage, _ error) {
 	err := f.get(ctx, f.planName(reportAt(instant)), &report)
 	return report, err
+}
+
+var creation = Round{Step: "create"}
+
+// WillCreate records that the driver is about to create the table.
+func (f Folder) WillCreate(ctx context.Context) error { return f.put(ctx, f.planName(creation), true) }
+
+// Creates reports whether any driver was.
+func (f Folder) Creates(ctx context.Context) (recorded bool, _ error) {
+	if err := f.get(ctx, f.planName(creation), &recorded); !errors.Is(err, fs.ErrNotExist) {
+		return recorded, err
+	}
+	return false, nil
 }
 
 // Spills returns the size of each spill of a round, by its name.

@@ -76,11 +76,18 @@ func (j Job) Run(ctx context.Context) (res Result, err error) {
 	if err := j.check(); err != nil {
 		return res, err
 	}
+	var ours bool
+	if c := j.Means.Crew; c != nil {
+		if ours, err = c.Creates(ctx); err != nil {
+			return res, err
+		}
+	}
 	// If another load records files meanwhile, some of ours may be among them.
 	for range 5 {
-		if res, err = (&attempt{Job: j}).run(ctx); !errors.Is(err, table.ErrCheckpointMoved) || !j.SkipLoaded {
+		if res, err = (&attempt{Job: j, ours: ours}).run(ctx); !errors.Is(err, table.ErrCheckpointMoved) || !j.SkipLoaded {
 			break
 		}
+		ours = false
 	}
 	return res, err
 }
@@ -109,6 +116,9 @@ type attempt struct {
 	ledger  ledger
 	// stored is the schema that the table has, or nil if it is to be created.
 	stored *schema.Schema
+	// ours is whether an earlier driver of the job created the table. It is then taken
+	// for absent, so that this one comes to the same plans, and need not stage again.
+	ours bool
 }
 
 func (a *attempt) run(ctx context.Context) (Result, error) {
@@ -169,6 +179,9 @@ func (a *attempt) moveCheckpoint(stage *pipeline.Stage) error {
 
 // openTable leaves a.Table nil if there is none, and it can be created.
 func (a *attempt) openTable(ctx context.Context) error {
+	if a.ours {
+		return nil
+	}
 	tbl, err := table.Open(ctx, a.Location, a.Storage)
 	switch absent := errors.Is(err, table.ErrNotFound); {
 	case absent && a.Operation != pipeline.Delete && len(a.Design.Layout.Key) > 0:
@@ -227,10 +240,7 @@ func (a *attempt) commit(ctx context.Context, stage *pipeline.Stage) (err error)
 		}
 	}
 	if a.Created {
-		// If another load got there first, the commit checks that it agrees.
-		if err := a.Table.Create(ctx); errors.Is(err, table.ErrExists) {
-			a.Created = false
-		} else if err != nil {
+		if err := a.create(ctx); err != nil {
 			return err
 		}
 	}
@@ -245,5 +255,18 @@ func (a *attempt) commit(ctx context.Context, stage *pipeline.Stage) (err error)
 		a.Schema, a.Changes = cmp.Or(a.stored, a.Schema), nil
 	}
 	a.LeftEmpty = a.Created && err != nil && !errors.Is(err, table.ErrUnknownOutcome)
+	return err
+}
+
+func (a *attempt) create(ctx context.Context) error {
+	if c := a.Means.Crew; c != nil {
+		if err := c.WillCreate(ctx); err != nil {
+			return err
+		}
+	}
+	err := a.Table.Create(ctx)
+	if errors.Is(err, table.ErrExists) { // if another load got there first, the commit checks that it agrees
+		a.Created, err = a.ours, nil
+	}
 	return err
 }

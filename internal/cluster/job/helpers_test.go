@@ -35,6 +35,8 @@ type engine struct {
 	do func(context.Context, crew.Task) error
 	// keepsUploads makes the store one on which a rollback cannot end an upload, as on S3 a small one.
 	keepsUploads bool
+	// takesOver has a second driver go on from where the first fails.
+	takesOver bool
 
 	folder   crew.Folder
 	instants []string
@@ -103,7 +105,13 @@ func (c cluster) Run(ctx context.Context, order job.Order, _ job.Watcher) (job.O
 			return do()
 		})
 	}
-	out, err := job.Drive(ctx, sent, &crew.Crew{Folder: c.folder, Engine: c.engine, Began: time.Now()}, means(256<<20))
+	drive := func() (job.Outcome, error) {
+		return job.Drive(ctx, sent, &crew.Crew{Folder: c.folder, Engine: c.engine, Began: time.Now()}, means(256<<20))
+	}
+	out, err := drive()
+	if err != nil && c.takesOver {
+		out, err = drive()
+	}
 	if err := c.folder.Clear(ctx); err != nil {
 		return out, err
 	}

@@ -126,6 +126,20 @@ func TestATaskThatRunsTwiceLeavesTheFirstRunsFile(t *testing.T) {
 	})
 }
 
+func TestADriverThatTakesOverAFirstLoadKeepsItsStaging(t *testing.T) {
+	w := newTwins(t)
+	e := &engine{takesOver: true}
+	e.do = func(ctx context.Context, task crew.Task) error {
+		if task.Round.Step == crew.Merge && e.count(crew.Merge) == 1 {
+			return errors.New("the driver is lost")
+		}
+		return serve(ctx, task)
+	}
+	if w.load(e, w.batch("--key", "id", "--partition", "region", "--skip-loaded")...); len(e.rounds) != 4 || e.rounds[2] != e.rounds[0] {
+		t.Errorf("the rounds were %v", e.rounds)
+	}
+}
+
 func TestALocalWriterAndACrewShareATable(t *testing.T) {
 	eachType(t, func(w *twins, kind string) {
 		w.create(kind)
