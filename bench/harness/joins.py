@@ -65,7 +65,8 @@ class Shop:
     def join_by_duckdb(self) -> Finished:
         """It has no limit on its memory, and like bucketlake it need keep no order."""
         left, right = (f"read_parquet({quote_all(files)})" for files in self._files)
-        copy = f"SET preserve_insertion_order = false; COPY (SELECT {COLUMNS} FROM {left} JOIN {right} USING (customer_id))"
+        query = f"SELECT {COLUMNS} FROM {left} orders JOIN {right} customers USING (customer_id)"
+        copy = f"SET preserve_insertion_order = false; COPY ({query})"
         return self._trial(lambda output: ask("duckdb", f"{copy} TO {quote(output)} ({COPY_OPTIONS['parquet']})")[0])
 
     def _trial(self, join: Callable[[Path], Finished]) -> Finished:

@@ -230,7 +230,7 @@ func TestEachMismatchIsRefusedWithBothValuesAndAFix(t *testing.T) {
 		says    []string
 	}{
 		"hash":   {columns, with(func(l *table.Layout) { l.Hash = table.Hive2Hash }), []string{"the hash is spark in", "and hive2 in"}},
-		"count":  {columns, with(func(l *table.Layout) { l.Buckets = 12 }), []string{"count is 8 in", "and 12 in"}},
+		"count":  {columns, with(func(l *table.Layout) { l.Buckets = 12 }), []string{"count is 8 in", "and 12 in", "rescale memory:// --buckets 8"}},
 		"order":  {columns, with(func(l *table.Layout) { l.BucketBy = []string{"tag", "k"} }), []string{"order k,tag in", "and tag,k in"}},
 		"subset": {columns, with(func(l *table.Layout) { l.BucketBy = []string{"k"} }), []string{"columns are k,tag in", "and k in"}},
 		"others": {columns, with(func(l *table.Layout) { l.BucketBy = nil }), []string{"bucketed by k,tag,id, and the join is on k,tag"}},
@@ -240,7 +240,10 @@ func TestEachMismatchIsRefusedWithBothValuesAndAFix(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			q := join.Query{Left: join.Side{Reader: left, On: on}, Right: join.Side{Reader: load(t, c.columns, c.layout, rows), On: on}, How: join.Left}
 			_, err := join.NewPlan(t.Context(), q)
-			for _, text := range append(c.says, fix, "--allow-shuffle") {
+			if name != "count" {
+				c.says = append(c.says, fix)
+			}
+			for _, text := range append(c.says, "--allow-shuffle") {
 				if !errors.Is(err, table.ErrLayoutMismatch) || !strings.Contains(err.Error(), text) {
 					t.Fatalf("got %v, which should say %q", err, text)
 				}

@@ -55,6 +55,9 @@ docs/streaming.md)
 	printf 'id,status,amount\n1,paid,12.50\n' >paid.csv
 	bucketlake load lake/orders paid.csv --key id --schema 'id BIGINT, status STRING, amount DECIMAL(12,2)'
 	;;
+docs/tables.md)
+	printf 'id\n1\n' >cancelled_ids.csv
+	;;
 "bucketlake buckets" | "bucketlake rescale")
 	bucketlake load orders orders.csv --key id --partition region
 	;;
