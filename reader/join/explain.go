@@ -79,10 +79,14 @@ func (p *Plan) pairBuckets() {
 		p.small = left
 	}
 	e.Strategy, e.Reason = SortMergeBucket, "no side's buckets are sure to fit in memory"
-	if 2*largest[p.small] <= p.mapMemory() { // files are compressed
+	if mapBytesPerStored*largest[p.small] <= p.mapMemory() {
 		e.Strategy, e.Reason = BucketMap, "the buckets of "+p.sides[p.small].url+" fit in memory"
 	}
 	p.explanation = e
 }
 
-func (p *Plan) mapMemory() int64 { return p.memory / 2 }
+// mapBytesPerStored allows for compression, and for the map's own cost when rows are short.
+const mapBytesPerStored = 4
+
+// mapMemory leaves the collector room within the budget.
+func (p *Plan) mapMemory() int64 { return p.memory / 3 }

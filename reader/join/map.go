@@ -34,7 +34,7 @@ func (s *side) newMap(ctx context.Context, list []filegroup.Slice, memory int64)
 	m, rows, size := new(bucketMap), 0, int64(0)
 	if err := s.each(ctx, list, memory/2, func(b *column.Batch) error {
 		block := new(merge.Block)
-		s.fill(block, b)
+		s.fill(block, b, 0, b.Rows())
 		m.blocks, rows = append(m.blocks, block), rows+b.Rows()
 		if size += int64(block.Footprint() + block.Vectors[s.format.SortKey].Size() + b.Rows()*entryBytes); size > memory {
 			return errTooLarge
@@ -75,9 +75,9 @@ func (p *Plan) mapJoin(ctx context.Context, pair [2][]filegroup.Slice, out *emit
 	}
 	out.from[small] = m.sources
 	var keys column.Vector
-	if err := p.sides[large].each(ctx, pair[large], p.memory/3, func(b *column.Batch) error {
+	if err := p.sides[large].each(ctx, pair[large], p.memory/6, func(b *column.Batch) error {
 		out.from[large] = func(dst []*column.Vector, leaf int) []*column.Vector { return append(dst, &b.Vectors()[leaf]) }
-		p.sides[large].keys(&keys, b)
+		p.sides[large].keys(&keys, b.Vectors())
 		return m.probe(&keys, b.Size()/b.Rows(), large, p.sides[large].outer, out)
 	}); err != nil || !p.sides[small].outer {
 		return err

@@ -37,7 +37,7 @@ func (p *Plan) mergeJoin(ctx context.Context, rows [2]*merge.Cursor, memory int6
 		default:
 			err = m.pass(side)
 		}
-		if err == nil && rows[left].Held()+rows[right].Held() > m.limit {
+		if err == nil && rows[left].Held()+rows[right].Held() > min(m.limit, 8*blockBytes) {
 			err = errors.Join(m.release(), ctx.Err())
 			rows[right].Release()
 		}

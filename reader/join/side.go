@@ -15,6 +15,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/spill"
 	"github.com/bucketlake/bucketlake/reader"
+	"github.com/bucketlake/bucketlake/record"
 	"github.com/bucketlake/bucketlake/table"
 )
 
@@ -68,10 +69,10 @@ func newSide(ctx context.Context, given Side, spillDir string) (*side, error) {
 }
 
 // keys fills dst with bytes that are equal for equal join columns, and order them as files do.
-func (s *side) keys(dst *column.Vector, b *column.Batch) {
+func (s *side) keys(dst *column.Vector, rows []column.Vector) {
 	parts := make([]*column.Vector, len(s.on))
 	for i, c := range s.on {
-		parts[i] = b.Leaf(c)
+		parts[i] = &rows[c.Leaf]
 	}
 	key.Sortable(dst, s.on, parts)
 }
@@ -81,15 +82,15 @@ func (s *side) hasNull(vector func(leaf int) *column.Vector, row int) bool {
 	return slices.ContainsFunc(s.on, func(c *schema.Node) bool { return vector(c.Leaf).IsNull(row) })
 }
 
-// fill copies a batch, as a join holds on to rows for longer than a reader does.
-func (s *side) fill(dst *merge.Block, b *column.Batch) {
+// fill copies some of a batch's rows, as a join holds on to them for longer than a reader does.
+func (s *side) fill(dst *merge.Block, b *column.Batch, first, end int) {
 	dst.Reset(&s.format)
 	for leaf := range b.Vectors() {
-		dst.Vectors[leaf].AppendRows(&b.Vectors()[leaf], 0, b.Rows())
+		dst.Vectors[leaf].AppendRows(&b.Vectors()[leaf], first, end)
 	}
-	s.keys(&dst.Vectors[s.format.SortKey], b)
+	s.keys(&dst.Vectors[s.format.SortKey], dst.Vectors)
 	arrivals := &dst.Vectors[s.format.Arrival]
-	arrivals.Len, arrivals.Data = b.Rows(), append(arrivals.Data, make([]byte, b.Rows()*arrivals.Width)...)
+	arrivals.Len, arrivals.Data = end-first, append(arrivals.Data, make([]byte, (end-first)*arrivals.Width)...)
 }
 
 // each passes the rows of some slices, in no order.
@@ -114,7 +115,7 @@ func (s *side) sortInto(ctx context.Context, sorter *spill.Sorter, list []filegr
 	var scatter spill.Scatter
 	var groups []int32
 	err = s.each(ctx, list, memory, func(b *column.Batch) error {
-		s.fill(&block, b)
+		s.fill(&block, b, 0, b.Rows())
 		groups, size = groups[:0], size+int64(b.Size())
 		for row := range b.Rows() {
 			groups = append(groups, assign(block.Vectors[s.format.SortKey].Value(row)))
@@ -144,14 +145,7 @@ func (s *side) cursor(ctx context.Context, list []filegroup.Slice, memory int64,
 	var stops []func()
 	for _, slice := range list {
 		next, stop := iter.Pull2(s.plan.Read(ctx, slice, true, memory/2/int64(len(list))))
-		stops = append(stops, stop)
-		runs = append(runs, func(dst *merge.Block) (bool, error) {
-			b, err, ok := next()
-			if ok && err == nil {
-				s.fill(dst, (*column.Batch)(b))
-			}
-			return ok, err
-		})
+		runs, stops = append(runs, s.run(next)), append(stops, stop)
 	}
 	rows, err := merge.Runs(&s.format, runs)
 	return rows, func() {
@@ -159,4 +153,26 @@ func (s *side) cursor(ctx context.Context, list []filegroup.Slice, memory int64,
 			stop()
 		}
 	}, err
+}
+
+// blockBytes keeps small what a merge holds of each slice, however large the reader's batches are.
+const blockBytes = 128 << 10
+
+func (s *side) run(next func() (*record.Batch, error, bool)) merge.Run {
+	var b *column.Batch
+	var first, step int
+	return func(dst *merge.Block) (bool, error) {
+		if b == nil || first == b.Rows() {
+			read, err, ok := next()
+			if !ok || err != nil {
+				return ok, err
+			}
+			b, first = (*column.Batch)(read), 0
+			step = max(b.Rows()*blockBytes/max(b.Size(), 1), 1)
+		}
+		end := min(first+step, b.Rows())
+		s.fill(dst, b, first, end)
+		first = end
+		return true, nil
+	}
 }
