@@ -116,6 +116,7 @@ func (j *Journal) restage(ctx context.Context, s *schema.Schema) error {
 	next.groups, next.numbers, next.partitions = old.groups, old.numbers, old.partitions
 	next.rows.Store(old.rows.Load())
 	next.separators.Store(old.separators.Load())
+	next.deletes.Store(old.deletes.Load())
 	format := old.format
 	if !s.Equal(format.Schema) {
 		format = next.format

@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
 	"github.com/bucketlake/bucketlake/reader"
+	"github.com/bucketlake/bucketlake/table"
 )
 
 func wantRows(t *testing.T, store storage.Store, want ...string) {
@@ -180,4 +182,28 @@ func TestAFlushLeavesWhatIsNotMarked(t *testing.T) {
 		return nil
 	}).Run(t.Context()))
 	wantRows(t, store, "[id:1]")
+}
+
+// Both make the stream stage its rows anew.
+func TestADeleteOutlivesALaterNewColumnOrPartialRowOfItsCommit(t *testing.T) {
+	for sql, row := range map[string][]string{"id INT, v STRING": {"2", leftOut}, "id INT, v STRING, w INT": {"2", "b", ""}} {
+		store := storage.NewMemory()
+		job := jobOn(t, store, func(ctx context.Context, feed cdc.Feed, tbl cdc.Table) error {
+			check(t, puts(t, "id INT, v STRING", "first", []string{"1", "a"}, []string{"2", "b"})(ctx, feed, tbl))
+			check(t, feed.Flush(ctx))
+			c := cdc.NewChanges(columns(t, "id INT, v STRING"))
+			add(t, c, cdc.Delete, "1", "")
+			check(t, tbl.Write(ctx, c))
+			check(t, tbl.Mark(ctx, "second", time.Now()))
+			return puts(t, sql, "third", row)(ctx, feed, tbl)
+		})
+		job.Targets[0].Design.Layout = table.Layout{Type: table.MergeOnRead, Buckets: 1}
+		check(t, job.Run(t.Context()))
+		if got := tabletest.Rows[struct{ ID int32 }](t, store, reader.Query{}); len(got) != 1 || got[0].ID != 2 {
+			t.Errorf("after %q the ids are %v, want only 2", row, got)
+		}
+		if slice := tabletest.Current(t, store)[0]; !bytes.Contains(tabletest.Get(t, store, slice.Logs[0].Path)[1:], []byte("#HUDI#")) {
+			t.Errorf("after %q the log has no second block, from which Hudi would learn of the delete", row)
+		}
+	}
 }
