@@ -84,8 +84,8 @@ func (p properties) checkAdoptable() error {
 			return fault.Unsupported("it has %s=true, which is not supported", name)
 		}
 	}
-	for _, name := range []string{"hoodie.index.class", "hoodie.bucket.index.partition.expressions"} {
-		if p[name] != "" {
+	for _, name := range []string{propIndexClass, "hoodie.bucket.index.partition.expressions"} {
+		if ours := p[propFormat] != "" && strings.HasPrefix(p[name], noSuchIndex); p[name] != "" && !ours {
 			return fault.Unsupported("it has %s=%s, which is not supported", name, p[name])
 		}
 	}

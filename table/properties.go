@@ -111,6 +111,12 @@ func newProperties(name string, s *schema.Schema, l Layout) properties {
 	return p
 }
 
+// An index class that does not exist keeps Hudi's writers out, and its name tells them why.
+const (
+	propIndexClass = "hoodie.index.class"
+	noSuchIndex    = "bucketlake.OnlyBucketlakeCanWrite"
+)
+
 // setLayout stores what Hudi's own properties do not say of a layout.
 func (p properties) setLayout(l Layout) {
 	p[propFormat], p[l.countProperty()] = formatVersion, strconv.Itoa(l.Buckets)
@@ -122,14 +128,14 @@ func (p properties) setLayout(l Layout) {
 	}
 	if l.Global && len(l.Partition) > 0 {
 		// Hudi's bucket index looks in one partition only, and would store a moved row twice.
-		p["hoodie.index.class"] = "bucketlake.OnlyBucketlakeCanWriteToAGlobalTable"
+		p[propIndexClass] = noSuchIndex + "ToAGlobalTable"
 	}
 	switch {
 	case l.Hash.typed():
 		// Told of a bucket index, Hudi would prune by its own hash. With none, it would
 		// put keys anywhere, so its writer is given a class that it cannot load.
 		p[propHash], p[propOwnBucketBy] = string(l.Hash), strings.Join(l.BucketBy, ",")
-		p["hoodie.index.class"] = "bucketlake.OnlyBucketlakeCanWriteWithTheHash_" + string(l.Hash)
+		p[propIndexClass] = noSuchIndex + "WithTheHash_" + string(l.Hash)
 	case l.Index == BucketIndex:
 		p[propBucketBy], p[propBucketEngine] = strings.Join(l.BucketBy, ","), "SIMPLE"
 		fallthrough

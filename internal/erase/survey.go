@@ -224,11 +224,16 @@ func (t *target) isRecordKey(name string) bool {
 
 // matchesKeys reports whether, in a partition, the key alone tells if a row matches.
 func (t *target) matchesKeys(partition string) bool {
+	beyondKey := func(c filter.Condition) bool {
+		return position(t.format.Key.Columns, c.Column().Name) < 0 && !t.isRecordKey(c.Column().Name)
+	}
+	if t.format.Global && !slices.ContainsFunc(t.where, beyondKey) {
+		return true // a tombstone need not be in the partition that its key names
+	}
 	_, admits := t.folderMatches(partition)
 	return admits && !slices.ContainsFunc(t.where, func(c filter.Condition) bool {
-		name := c.Column().Name
-		inFolder := position(t.format.PartitionColumns, name) >= 0 && !t.format.Paths.Timed()
-		return !inFolder && position(t.format.Key.Columns, name) < 0 && !t.isRecordKey(name)
+		inFolder := position(t.format.PartitionColumns, c.Column().Name) >= 0 && !t.format.Paths.Timed()
+		return !inFolder && beyondKey(c)
 	})
 }
 
