@@ -146,21 +146,24 @@ func TestARescaleAndAWriteToANewPartitionMeet(t *testing.T) {
 }
 
 func TestAnOvertakenRescaleReadsOnlyTheChangedPartitionAgain(t *testing.T) {
-	rows := spread(90, 1, "old")
-	rival, store := newItems(t, rows...)
-	remove(t, rival, rows[87:]...)
-	before, recorder := tabletest.Current(t, store), tabletest.Record(store)
-	rows[1].Value = "meanwhile"
-	rescale(t, beforeCommit(t, recorder, func() { upsert(t, rival, rows[1]); recorder.Reset() }), 5, "")
-	opened := recorder.Data("open")
-	for _, slice := range before {
-		if slice.Partition != "region=r1" && slices.Contains(opened, slice.Path) {
-			t.Errorf("%s was read again", slice.Path)
+	tabletest.EachKind(t, tabletest.Kinds[:3], func(t *testing.T, kind tabletest.Kind) {
+		rows, store := spread(90, 1, "old"), storage.NewMemory()
+		rival := create[item](t, store, kind.Of(itemLayout), table.Settings{})
+		upsert(t, rival, rows...)
+		remove(t, rival, rows[89]) // the only tombstone is in a partition that gets copied
+		before, recorder := tabletest.Current(t, store), tabletest.Record(store)
+		rows[1].Value = "meanwhile"
+		rescale(t, beforeCommit(t, recorder, func() { upsert(t, rival, rows[1]); recorder.Reset() }), 5, "")
+		opened := recorder.Data("open")
+		for _, slice := range before {
+			if slice.Partition != "region=r1" && slices.Contains(opened, slice.Path) {
+				t.Errorf("%s was read again", slice.Path)
+			}
 		}
-	}
-	upsert(t, rival, spread(90, 0, "late")...)
-	wantBuckets(t, store, 5, 5, 5)
-	wantItems(t, store, rows[:87]...)
+		upsert(t, rival, spread(90, 0, "late")...)
+		wantBuckets(t, store, 5, 5, 5)
+		wantItems(t, store, rows[:89]...)
+	})
 }
 
 func TestRescalesThatRaceWithAnyChangeEndAsASerialRun(t *testing.T) {

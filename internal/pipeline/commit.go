@@ -139,7 +139,7 @@ func (s *Stage) attempt(ctx context.Context, w *commit.Write, op Operation, res 
 	if res.Merging += time.Since(start); err != nil {
 		return nil, err
 	}
-	s.earlier = &attempt{w.Instant.Time, stored, make(map[string][]*task)}
+	s.earlier = &attempt{w.Instant.Time, stored, make(map[string][]*task), s.deletes.Load()}
 	res.crowded = nil
 	for _, t := range tasks {
 		partition := t.slice.Partition

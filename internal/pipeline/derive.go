@@ -47,7 +47,7 @@ func Derive(ctx context.Context, session *commit.Session, opts Options, op Opera
 		}
 		m, err := s.attempt(ctx, w, op, &res)
 		if lost = nil; err == nil && len(s.sources) > 0 {
-			lost = &attempt{w.Instant.Time, s.sources, s.earlier.tasks}
+			lost, s.earlier.stored = s.earlier, s.sources
 			for _, t := range slices.Concat(slices.Collect(maps.Values(lost.tasks))...) {
 				t.rows = nil // which would hold this stage's memory
 			}
@@ -72,6 +72,7 @@ func (s *Stage) Reuse(partition string, sources []filegroup.Slice) bool {
 	if !slices.EqualFunc(s.lost.stored[partition], sources, filegroup.Slice.Same) {
 		return false
 	}
+	s.deletes.CompareAndSwap(false, s.lost.deletes)
 	for _, t := range s.lost.tasks[partition] {
 		s.reused = append(s.reused, t.again())
 	}

@@ -35,6 +35,8 @@ type attempt struct {
 	instant string
 	stored  map[string][]filegroup.Slice
 	tasks   map[string][]*task
+	// deletes is whether its files may have tombstones, which the names of their copies must say too.
+	deletes bool
 }
 
 // takeEarlier returns the attempt before w, or an empty one if its files are gone.
