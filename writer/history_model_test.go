@@ -43,6 +43,16 @@ type history struct {
 	values  int
 }
 
+// step changes the table and the model, and returns its commit if it made one.
+type step func(*writer.Writer) (instant string)
+
+func (h *history) take(s step, w *writer.Writer) {
+	if instant := s(w); instant != "" {
+		h.Log("commit", instant)
+		h.past = append(h.past, moment{instant: instant, keys: maps.Clone(h.now)})
+	}
+}
+
 func (h *history) keyOf(row item) itemKey {
 	if h.global {
 		return itemKey{ID: row.ID}
@@ -82,6 +92,15 @@ func (h *history) rescale(w *writer.Writer) string {
 	}
 	h.Log("rescale", buckets, partitions)
 	return rescale(h, w, buckets, partitions)
+}
+
+// overtakenRescale returns no instant, as that may be before or after the other step's.
+func (h *history) overtakenRescale(rival *writer.Writer) string {
+	other := []step{h.write, h.write, h.deleteWhere, h.restore, h.upkeep}[h.rng.IntN(5)]
+	w := beforeCommit(h.T, h.store, func() { h.take(other, rival) })
+	h.rescale(w)
+	check(h.T, w.Close(h.Context()))
+	return ""
 }
 
 func (h *history) condition() (reader.Condition, func(item) bool) {
@@ -200,12 +219,9 @@ func TestRescalesMovesRestoresAndPurgesInAnyOrderKeepTheHistory(t *testing.T) {
 			layout := tabletest.Kinds[seed%3].Of(itemLayout)
 			layout.Global, layout.Hash = h.global, []table.Hash{table.HudiHash, table.SparkHash, table.Hive2Hash}[h.rng.IntN(3)]
 			h.writers = []*writer.Writer{create[item](t, h.store, layout, table.Settings{}), open(t, h.store)}
-			steps := []func(*writer.Writer) string{h.write, h.write, h.write, h.write, h.write, h.rescale, h.deleteWhere, h.purge, h.restore, h.upkeep}
-			for step := range 30 {
-				if instant := steps[min(step, h.rng.IntN(len(steps)))](h.writers[h.rng.IntN(2)]); instant != "" {
-					h.Log("commit", instant)
-					h.past = append(h.past, moment{instant: instant, keys: maps.Clone(h.now)})
-				}
+			steps := []step{h.write, h.write, h.write, h.write, h.write, h.rescale, h.overtakenRescale, h.deleteWhere, h.purge, h.restore, h.upkeep}
+			for n := range 30 {
+				h.take(steps[min(n, h.rng.IntN(len(steps)))], h.writers[h.rng.IntN(2)])
 				h.compare(h.past[h.rng.IntN(len(h.past))])
 			}
 			for _, w := range h.writers {
