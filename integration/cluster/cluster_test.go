@@ -59,7 +59,8 @@ func (s *scene) at(requests ...string) func() strike {
 		if mu.Unlock(); last { // the request lands, whatever has become of its sender
 			released, landed := make(chan struct{}), make(chan struct{})
 			defer close(landed)
-			struck <- strike{from, strings.SplitN(r.URL.Path, "/", 3)[2], func() { close(released); <-landed }}
+			_, key, _ := strings.Cut(r.URL.Path[1:], "/") // a listing has none
+			struck <- strike{from, key, func() { close(released); <-landed }}
 			select {
 			case <-released:
 			case <-s.Context().Done():

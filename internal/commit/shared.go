@@ -121,8 +121,9 @@ func (s *Session) Settle(ctx context.Context, job string, enlisted []string) (co
 			times = append(times, time)
 		}
 	}
-	if len(times) == 0 {
-		return "", nil
+	beats, _, err := s.heartbeats(ctx)
+	if err != nil || len(times)+len(beats) == 0 {
+		return "", err
 	}
 	v, err := s.Current(ctx)
 	if err != nil {
@@ -159,7 +160,13 @@ func (s *Session) Settle(ctx context.Context, job string, enlisted []string) (co
 		}
 		s.releaseLockOf(ctx, time)
 	}
-	return committed, nil
+	var ended []string // such as a new table's empty commit, which nobody enlists
+	for _, in := range v.Commits() {
+		if _, beating := beats[in.Time]; beating {
+			ended = append(ended, heartbeatName(in.Time))
+		}
+	}
+	return committed, s.store().Delete(ctx, ended...)
 }
 
 // hasCommit asks the archive too, where [timeline.Timeline.Committed] would assume.
