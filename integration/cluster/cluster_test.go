@@ -169,7 +169,7 @@ func inLongForm(command, kind, mishap, step string) bool {
 	case step == "place":
 		return false
 	case command == "first": // its first commit is an empty one
-		return ofWorker && kind == "cow" && (main || step == "begin" || step == "mark" || step == "decide")
+		return ofWorker && kind == "cow" && main
 	case command == "rescale":
 		return ofWorker && main && kind == "mor"
 	default:
