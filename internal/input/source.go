@@ -48,7 +48,9 @@ func openSource(ctx context.Context, f *file, index int, progress func(bytes int
 	s := &source{file: f, index: index, data: data, progress: progress}
 	s.users.Store(1)
 	if f.format == formatParquet {
-		s.parquet, err = parquet.Open(data, f.size, f.name)
+		if s.parquet, err = parquet.Open(data, f.size, f.name); err == nil {
+			s.parquet.Remote = f.remote
+		}
 	} else {
 		s.head = make([]byte, min(f.size, headSize))
 		_, err = io.ReadFull(&rangeReader{file: f, src: data}, s.head)

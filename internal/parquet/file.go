@@ -32,6 +32,9 @@ const (
 
 // File is an open Parquet file. Apart from Prefetch, it is safe for concurrent use.
 type File struct {
+	// Remote, set before any reader is made, has those spend memory to save requests.
+	Remote bool
+
 	src    io.ReaderAt
 	name   string
 	size   int64

@@ -225,8 +225,12 @@ func (p *pageReader) streamBody() error {
 	}
 	s := &pageStream{pages: p, whole: fileRange{p.chunk.file, start, end}, sum: crc32.NewIEEE()}
 	s.rest = s.whole
+	stored := io.TeeReader(&s.rest, s.sum)
+	if p.chunk.file.Remote { // a decoder asks for 64 KiB at a time, or less
+		stored = bufio.NewReaderSize(stored, int(min(int64(p.memory/2), end-start)))
+	}
 	var err error
-	if s.decoder, err = decompressStream(p.codec, io.TeeReader(&s.rest, s.sum)); err != nil {
+	if s.decoder, err = decompressStream(p.codec, stored); err != nil {
 		return err
 	}
 	p.stream, p.chunk.offset = s, end

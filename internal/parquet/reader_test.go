@@ -144,6 +144,31 @@ func TestLargePagesAreStreamedWithinSmallMemory(t *testing.T) {
 	}
 }
 
+type countedReads struct {
+	io.ReaderAt
+	reads int
+}
+
+func (c *countedReads) ReadAt(p []byte, offset int64) (int, error) {
+	c.reads++
+	return c.ReaderAt.ReadAt(p, offset)
+}
+
+func TestARemoteFileStreamsAPageInFewRequests(t *testing.T) {
+	const pageSize, memory = 2 << 20, 2 << 20
+	b := longText(t, pageSize)
+	for _, c := range oracleCodecs {
+		data := onePageFile(t, b, c.CompressionCodec())
+		src := &countedReads{ReaderAt: bytes.NewReader(data)}
+		f, err := Open(src, int64(len(data)), "test.parquet")
+		must(t, err)
+		f.Remote = true
+		if wantBatches(t, f, memory, b); src.reads > 8 {
+			t.Errorf("%s: %d requests", c, src.reads)
+		}
+	}
+}
+
 func TestSnappyPageWithFarCopiesIsReadWholeAfterAll(t *testing.T) {
 	rng, b := seeded(1), columnOf(t, "BIGINT")
 	var values []int64
@@ -167,8 +192,11 @@ func TestDamageToAStreamedPageIsFound(t *testing.T) {
 		data := onePageFile(t, b, c.CompressionCodec())
 		for _, at := range []int{100, footerStart(data) / 2, footerStart(data) - 1} {
 			data[at] ^= 1
-			if _, err := readLines(open(t, data), b.Schema(), 64<<10); !errors.Is(err, fault.ErrCorrupt) {
-				t.Errorf("%s, byte %d: got %v", c, at, err)
+			f := open(t, data)
+			for _, f.Remote = range []bool{false, true} {
+				if _, err := readLines(f, b.Schema(), 64<<10); !errors.Is(err, fault.ErrCorrupt) {
+					t.Errorf("%s, byte %d: got %v", c, at, err)
+				}
 			}
 			data[at] ^= 1
 		}
