@@ -104,8 +104,14 @@ func Do[Plan, Part, Result any](ctx context.Context, c *Crew, step Step, plan Pl
 		return nil
 	}
 	digest := sha256.New()
-	if err := json.NewEncoder(digest).Encode([]any{plan, parts}); err != nil {
+	encoder := json.NewEncoder(digest)
+	if err := encoder.Encode(plan); err != nil {
 		return err
+	}
+	for _, part := range parts { // together they can take gigabytes
+		if err := encoder.Encode(part); err != nil {
+			return err
+		}
 	}
 	round := Round{step, len(parts), fmt.Sprintf("%.12x", digest.Sum(nil))}
 	tasks := c.tasks(round)
