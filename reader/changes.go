@@ -6,11 +6,13 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/filter"
+	"github.com/bucketlake/bucketlake/internal/query"
 	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/record"
 )
 
@@ -36,7 +38,7 @@ type Change[T any] struct {
 
 // ChangeQuery chooses a span of a table's history, and rows and columns of its changes.
 type ChangeQuery struct {
-	// Since and Until are times that [ParseTime] takes. The span starts after
+	// Since and Until are times, as in [Query.AsOf]. The span starts after
 	// Since, or before the table existed if that is empty, and includes Until.
 	// It never passes a write that is still pending, and by default ends there.
 	Since, Until string
@@ -45,8 +47,9 @@ type ChangeQuery struct {
 	Columns []string
 	Meta    bool
 	Where   []Condition
-	// Memory is as in [Query].
-	Memory int64
+	// Memory and SpillDir are as in [Query].
+	Memory   int64
+	SpillDir string
 }
 
 // ChangePlan is a [ChangeQuery] bound to two snapshots of the table.
@@ -54,7 +57,7 @@ type ChangePlan struct {
 	// before is nil if the table is taken to be empty then, and after if the span is.
 	before, after *filegroup.Snapshot
 	resume        string
-	query         *boundQuery
+	query         *query.Bound
 	place         filter.Place
 	// compared is what the snapshots are read as.
 	compared *schema.Schema
@@ -103,10 +106,10 @@ const beforeAll = "00010101000000000"
 // span ends before the oldest pending write, which may yet commit behind later
 // ones. So until can be less than since.
 func (h history) span(q ChangeQuery) (since, until string, err error) {
-	if since, err = ParseTime(cmp.Or(q.Since, beforeAll)); err != nil || q.Until == "" {
+	if since, err = timeline.ParseMoment(cmp.Or(q.Since, beforeAll)); err != nil || q.Until == "" {
 		return since, h.timeline.RowsSettled(), err
 	}
-	if until, err = ParseTime(q.Until); err != nil {
+	if until, err = timeline.ParseMoment(q.Until); err != nil {
 		return "", "", err
 	}
 	if until < since {
@@ -133,15 +136,15 @@ func (p *ChangePlan) bind(end view, q ChangeQuery) error {
 			return fault.BadInput("%s is insert, update or delete, never %q", ChangeColumn, c.Value)
 		}
 	}
-	if p.query, err = bind(marked, Query{Columns: q.Columns, Meta: q.Meta, Where: q.Where, Memory: q.Memory}); err != nil {
+	if p.query, err = bind(marked, Query{Columns: q.Columns, Meta: q.Meta, Where: q.Where, Memory: q.Memory, SpillDir: q.SpillDir}); err != nil {
 		return err
 	}
-	meta := slices.DeleteFunc(p.query.input.Fields(), func(f schema.Field) bool { return !schema.IsMeta(f.Name) })
+	meta := slices.DeleteFunc(p.query.Input.Fields(), func(f schema.Field) bool { return !schema.IsMeta(f.Name) })
 	if p.compared, err = schema.New(append(marked.Fields(), meta...)...); err != nil {
 		return err
 	}
 	// A key need not be in the same bucket at both ends.
-	place, err := p.query.where.Locate(end.layout, own)
+	place, err := p.query.Where.Locate(end.layout, own)
 	if p.place = place.AnyBucket(); end.layout.Global {
 		p.place = p.place.AnyPartition()
 	}
@@ -149,7 +152,7 @@ func (p *ChangePlan) bind(end view, q ChangeQuery) error {
 }
 
 // Schema returns the columns of the plan's batches, [ChangeColumn] among them.
-func (p *ChangePlan) Schema() *record.Schema { return (*record.Schema)(p.query.output) }
+func (p *ChangePlan) Schema() *record.Schema { return (*record.Schema)(p.query.Output) }
 
 // Resume returns the Since that goes on from the end of this plan. Following it
 // gives every change exactly once.
@@ -171,12 +174,12 @@ func (p *ChangePlan) Batches(ctx context.Context) iter.Seq2[*record.Batch, error
 			yield(nil, err)
 			return
 		}
-		for b, err := range p.after.Diff(ctx, before, after, p.compared, p.query.memory) {
+		for b, err := range p.after.Diff(ctx, before, after, p.compared, p.query.Memory, p.query.SpillDir) {
 			if err == nil {
-				b, err = p.query.apply(b, p.query.limit)
+				b, err = p.query.Apply(b, p.query.Limit)
 			}
 			if err != nil { // the earlier snapshot is the first to expire
-				yield(nil, explain(ctx, cmp.Or(p.before, p.after), slices.Concat(before, after), err))
+				yield(nil, query.Explain(ctx, cmp.Or(p.before, p.after), slices.Concat(before, after), err))
 				return
 			}
 			if b.Rows() > 0 && !yield((*record.Batch)(b), nil) {

@@ -18,9 +18,9 @@ import (
 	"github.com/bucketlake/bucketlake/internal/restore"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 	"github.com/bucketlake/bucketlake/writer"
 )
 
@@ -88,7 +88,7 @@ func randomCommit(t *testing.T, rng *rand.Rand, w *writer.Writer, states []itemS
 		})
 	case 3:
 		to := states[rng.IntN(len(states))]
-		res, err := restore.Run(t.Context(), commit.NewSession(w.Table(), nil), to.instant)
+		res, err := restore.Run(t.Context(), commit.NewSession(tabletest.Of(w), nil), to.instant)
 		tabletest.Check(t, err)
 		return itemState{res.Instant, to.rows}
 	}
@@ -126,7 +126,7 @@ func TestChangesAgreeWithAModel(t *testing.T) {
 			w, err := writer.Create(t.Context(), "", tabletest.Schema(t, "part STRING, id INT, tags ARRAY<STRING>, inner STRUCT<n: INT>"),
 				kind.Of(table.Layout{Key: []string{"id"}, Partition: []string{"part"}, Index: index, Buckets: 3}), &writer.Options{Storage: *tabletest.In(store)})
 			tabletest.Check(t, err)
-			r := reader.New(w.Table())
+			r := w.Reader()
 			_, created := changes[item](t, r, reader.ChangeQuery{})
 			states := []itemState{{created, map[itemID]item{}}}
 			for range 9 {
@@ -160,7 +160,7 @@ func TestChangesSpanManyBatchesAndRowGroups(t *testing.T) {
 	since := put(t, w, before...)
 	_, err := writer.Overwrite(t.Context(), w, after)
 	tabletest.Check(t, err)
-	found, _ := changes[pair](t, reader.New(w.Table()), reader.ChangeQuery{Since: since})
+	found, _ := changes[pair](t, w.Reader(), reader.ChangeQuery{Since: since})
 	counts := make(map[reader.ChangeKind]int)
 	for _, c := range found {
 		if counts[c.Kind]++; c.Kind == reader.Delete && c.Row != before[c.Row.ID] || c.Kind != reader.Delete && c.Row != after[c.Row.ID-rows/4] {
@@ -175,9 +175,9 @@ func TestChangesSpanManyBatchesAndRowGroups(t *testing.T) {
 func TestChangesStopBeforeAPendingWrite(t *testing.T) {
 	tabletest.EachKind(t, tabletest.Kinds[:3], func(t *testing.T, kind tabletest.Kind) {
 		w := newPairs(t, storage.NewMemory(), kind.Of(table.Layout{Buckets: 2}), table.Settings{})
-		r, first := reader.New(w.Table()), put(t, w, pair{1, "a"})
+		r, first := w.Reader(), put(t, w, pair{1, "a"})
 		var later string
-		_, err := commit.NewSession(w.Table(), nil).Run(t.Context(), commit.Intent{Action: timeline.Commit}, func(context.Context, *commit.Write) (*timeline.Metadata, error) {
+		_, err := commit.NewSession(tabletest.Of(w), nil).Run(t.Context(), commit.Intent{Action: timeline.Commit}, func(context.Context, *commit.Write) (*timeline.Metadata, error) {
 			later = put(t, w, pair{2, "b"})
 			wantChanges(t, r, reader.ChangeQuery{}, first, "insert {1 a}")
 			wantChanges(t, r, reader.ChangeQuery{Since: first, Until: later}, first)
@@ -193,7 +193,7 @@ func TestChangesPassAPendingCompactionAndFindNothingInIt(t *testing.T) {
 	tabletest.EachKind(t, tabletest.Kinds[1:3], func(t *testing.T, kind tabletest.Kind) {
 		store := storage.NewMemory()
 		w := newPairs(t, store, kind.Of(table.Layout{Buckets: 1}), table.Settings{})
-		r, first, second := reader.New(w.Table()), put(t, w, pair{1, "a"}), put(t, w, pair{2, "a"})
+		r, first, second := w.Reader(), put(t, w, pair{1, "a"}), put(t, w, pair{2, "a"})
 		var third string
 		tabletest.PlanCompaction(t, store, func() {
 			third = put(t, w, pair{1, "b"})
@@ -216,7 +216,7 @@ func TestChangesOpenOnlyTheFilesThatDiffer(t *testing.T) {
 	since := put(t, w, pair{1, "a"}, pair{2, "a"}, pair{3, "a"}, pair{4, "a"})
 	until := put(t, w, pair{2, "b"})
 	store.Reset()
-	wantChanges(t, reader.New(w.Table()), reader.ChangeQuery{Since: since}, until, "update {2 b}")
+	wantChanges(t, w.Reader(), reader.ChangeQuery{Since: since}, until, "update {2 b}")
 	if opened := store.Data("open"); len(opened) != 2 {
 		t.Errorf("it opened %v", opened)
 	}
@@ -242,7 +242,7 @@ func TestChangesFollowKeysBetweenGroupsAndIntoUnsortedFiles(t *testing.T) {
 	w := newPairs(t, store, table.Layout{Buckets: 2}, table.Settings{})
 	since := put(t, w, pair{1, "a"}, pair{2, "a"}, pair{3, "a"}, pair{4, "a"})
 	until := put(t, w, pair{1, "a"}, pair{2, "b"}, pair{3, "b"}, pair{4, "a"})
-	files, r := tabletest.Current(t, store), reader.New(w.Table())
+	files, r := tabletest.Current(t, store), w.Reader()
 	first, second := tabletest.Get(t, store, files[0].Path), tabletest.Get(t, store, files[1].Path)
 	tabletest.Put(t, store, files[0].Path, second)
 	tabletest.Put(t, store, files[1].Path, first)
@@ -263,7 +263,7 @@ func TestChangesFollowKeysBetweenGroupsAndIntoUnsortedFiles(t *testing.T) {
 
 func TestChangesMayBeLeftEarly(t *testing.T) {
 	w, _ := newSales(t)
-	all, _, err := reader.Changes[map[string]any](t.Context(), reader.New(w.Table()), reader.ChangeQuery{})
+	all, _, err := reader.Changes[map[string]any](t.Context(), w.Reader(), reader.ChangeQuery{})
 	tabletest.Check(t, err)
 	for c, err := range all {
 		if _, marked := c.Row[reader.ChangeColumn]; err != nil || marked || c.Kind != reader.Insert {

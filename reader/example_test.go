@@ -42,9 +42,9 @@ func ordersTable(ctx context.Context) (w *writer.Writer, first string) {
 func Example() {
 	ctx := context.Background()
 	w, _ := ordersTable(ctx)
-	defer os.RemoveAll(w.Table().URL())
+	defer os.RemoveAll(w.Reader().Location())
 
-	r := reader.New(w.Table())
+	r := w.Reader()
 
 	order, err := reader.Get[Order](ctx, r, map[string]any{"id": 7, "region": "eu"})
 	fmt.Println(order, err)
@@ -61,8 +61,8 @@ func Example() {
 func ExampleChanges() {
 	ctx := context.Background()
 	w, last := ordersTable(ctx)
-	defer os.RemoveAll(w.Table().URL())
-	r := reader.New(w.Table())
+	defer os.RemoveAll(w.Reader().Location())
+	r := w.Reader()
 
 	then := reader.Scan[Order](ctx, r, reader.Query{AsOf: last})
 	for order, err := range then {

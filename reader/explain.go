@@ -4,8 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/parallel"
+	"github.com/bucketlake/bucketlake/internal/query"
 )
 
 // Pruning is what a plan reads of a table.
@@ -30,12 +31,13 @@ type Share struct {
 
 // Explain lists the whole table and reads the footers of the plan's base files, to say what the plan skips.
 func (p *Plan) Explain(ctx context.Context) (Pruning, error) {
-	e := Pruning{Unpinned: slices.DeleteFunc(append([]string{}, p.Layout().BucketBy...), p.query.where.Pins)}
-	place := p.place.At(p.snapshot)
+	plan := (*query.Plan)(p)
+	e := Pruning{Unpinned: slices.DeleteFunc(append([]string{}, plan.Layout().BucketBy...), plan.Query().Where.Pins)}
+	place := plan.Place().At(plan.Snapshot())
 	if bucket, ok := place.Bucket(); ok {
 		e.Bucket = &bucket
 	}
-	all, err := p.snapshot.Slices(ctx, "")
+	all, err := plan.Snapshot().Slices(ctx, "")
 	if err != nil {
 		return e, err
 	}
@@ -48,13 +50,13 @@ func (p *Plan) Explain(ctx context.Context) (Pruning, error) {
 			e.FileGroups.count(place.Admits(slice.File))
 		}
 	}
-	read, err := p.Slices(ctx)
+	read, err := plan.Slices(ctx)
 	if err != nil {
 		return e, err
 	}
 	groups := make([]Share, len(read))
-	err = parallel.Each(ctx, 1+filesAhead, read, func(ctx context.Context, i int, slice filegroup.Slice) (err error) {
-		groups[i].Read, groups[i].Of, err = p.snapshot.Admitted(ctx, slice, p.query.selection(0).Sieve)
+	err = parallel.Each(ctx, 1+query.FilesAhead, read, func(ctx context.Context, i int, slice filegroup.Slice) (err error) {
+		groups[i].Read, groups[i].Of, err = plan.Snapshot().Admitted(ctx, slice, plan.Query().Selection(0).Sieve)
 		return err
 	})
 	for _, g := range groups {

@@ -7,16 +7,17 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/filter"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/key"
 	"github.com/bucketlake/bucketlake/internal/parallel"
+	"github.com/bucketlake/bucketlake/internal/query"
 	"github.com/bucketlake/bucketlake/internal/scalar"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/record"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 // ErrNoRow is returned by [Get] for a key that has no row.
@@ -45,7 +46,7 @@ func GetMany[T, K any](ctx context.Context, r *Reader, ids []K) ([]*T, error) {
 		return nil, err
 	}
 	if len(now.layout.Key) == 0 {
-		return nil, fault.Unsupported("%s names no key columns", r.table.URL())
+		return nil, fault.Unsupported("%s names no key columns", r.Location())
 	}
 	batch, err := record.NewBatch(now.snapshot.Schema(), ids)
 	if err != nil {
@@ -67,7 +68,7 @@ func GetMany[T, K any](ctx context.Context, r *Reader, ids []K) ([]*T, error) {
 		defer mu.Unlock()
 		for i := range found {
 			if rows[numbers[i]] != nil && now.layout.Global {
-				return fault.Corrupt("%s has a key in several partitions; run `bucketlake verify --repair`", r.table.URL())
+				return fault.Corrupt("%s has a key in several partitions; run `bucketlake verify --repair`", r.Location())
 			} else if rows[numbers[i]] != nil {
 				return fault.BadInput("several partitions have that key; give the partition columns too")
 			}
@@ -83,7 +84,7 @@ func GetMany[T, K any](ctx context.Context, r *Reader, ids []K) ([]*T, error) {
 // lookup finds the rows of keys, which it knows by their numbers.
 type lookup struct {
 	view
-	query   *boundQuery
+	query   *query.Bound
 	filters []filter.Filter
 	listed  map[string][]filegroup.Slice // by folder
 	byFile  map[string]*visit
@@ -108,21 +109,21 @@ func newLookup(ctx context.Context, now view, ids *column.Batch, columns []strin
 		if err != nil {
 			return nil, err
 		}
-		place := plan.place.At(now.snapshot)
+		place := plan.Place().At(now.snapshot)
 		if _, known := admitted[place.String()]; !known {
 			if admitted[place.String()], err = l.visitsTo(ctx, place); err != nil {
 				return nil, err
 			}
 		}
 		for _, v := range admitted[place.String()] {
-			v.keys.Add(number, plan.query.where, now.schema())
+			v.keys.Add(number, plan.Query().Where, now.schema())
 		}
 		for _, c := range where {
 			if !hasColumn(named, c.Column) {
 				named = append(named, c)
 			}
 		}
-		l.filters = append(l.filters, plan.query.where)
+		l.filters = append(l.filters, plan.Query().Where)
 	}
 	var err error
 	l.query, err = bind(now.schema(), Query{Columns: columns, Where: named})
@@ -151,11 +152,11 @@ func (l *lookup) visitsTo(ctx context.Context, place filter.Place) (visits []*vi
 
 // run calls found, from several goroutines, with rows and the number of each one's key.
 func (l *lookup) run(ctx context.Context, found func(rows *column.Batch, numbers []int) error) error {
-	const workers = 1 + filesAhead
+	const workers = 1 + query.FilesAhead
 	return parallel.Each(ctx, workers, slices.Collect(maps.Values(l.byFile)), func(ctx context.Context, _ int, v *visit) error {
-		for b, err := range l.snapshot.Select(ctx, v.slice, filegroup.Selection{Columns: l.query.input, Sieve: v.keys, Memory: l.query.memory / workers}) {
+		for b, err := range l.snapshot.Select(ctx, v.slice, filegroup.Selection{Columns: l.query.Input, Sieve: v.keys, Memory: l.query.Memory / workers}) {
 			if err != nil {
-				return explain(ctx, l.snapshot, []filegroup.Slice{v.slice}, err)
+				return query.Explain(ctx, l.snapshot, []filegroup.Slice{v.slice}, err)
 			}
 			var rows []column.Ref
 			var numbers []int
@@ -166,7 +167,7 @@ func (l *lookup) run(ctx context.Context, found func(rows *column.Batch, numbers
 					}
 				}
 			})
-			if b, err = b.Pick(l.query.output, rows); err == nil {
+			if b, err = b.Pick(l.query.Output, rows); err == nil {
 				err = found(b, numbers)
 			}
 			if err != nil {
@@ -182,7 +183,7 @@ func hasColumn(where []Condition, name string) bool {
 }
 
 // identify returns conditions on the key and partition of one of b's rows.
-func identify(layout table.Layout, b *column.Batch, row int) ([]Condition, error) {
+func identify(layout hoodie.Layout, b *column.Batch, row int) ([]Condition, error) {
 	var where []Condition
 	pin := func(name string, t schema.Type, value []byte) {
 		if value == nil {

@@ -2,54 +2,23 @@ package reader
 
 import (
 	"context"
-	"errors"
-	"regexp"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/fault"
-	"github.com/bucketlake/bucketlake/internal/scalar"
-	"github.com/bucketlake/bucketlake/internal/schema"
-	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 )
-
-var (
-	instantText = regexp.MustCompile(`^\d{14}(\d{3})?$`)
-	noSeconds   = regexp.MustCompile(`^(\d{4}-\d\d-\d\d[T ]\d\d:\d\d)($|[Z+-])`)
-)
-
-// ParseTime returns the instant time that text stands for. text is an instant,
-// or a date with or without a time of day, such as 2024-01-15, 2024-01-15 08:30
-// or 2024-01-15T08:30:00+01:00. It is in UTC unless it has a zone.
-func ParseTime(text string) (string, error) {
-	var t time.Time
-	var err error
-	if instantText.MatchString(text) {
-		t, err = timeline.ParseTime(text)
-	} else {
-		var value []byte
-		if value, err = scalar.Parse(nil, schema.Type{Kind: schema.Timestamp}, []byte(noSeconds.ReplaceAllString(text, "$1:00$2"))); err == nil {
-			t = scalar.Time(value)
-		}
-	}
-	if err != nil || t.Year() < 0 || t.Year() > 9999 {
-		return "", fault.BadInput("%s is neither an instant such as 20240115083000123 nor a time such as 2024-01-15 or 2024-01-15T08:30:00Z", scalar.Quote([]byte(text)))
-	}
-	return timeline.FormatTime(t), nil
-}
 
 // history is a table with one listing of its timeline.
 type history struct {
-	table    *table.Table
+	table    *hoodie.Table
 	timeline *timeline.Timeline
 }
 
 // history reads the properties again too, as pruning by a stale layout would miss rows.
 func (r *Reader) history(ctx context.Context) (history, error) {
-	tbl, err := r.table.Reload(ctx)
+	tbl, err := r.table().Reload(ctx)
 	if err != nil {
 		return history{}, err
 	}
@@ -57,7 +26,7 @@ func (r *Reader) history(ctx context.Context) (history, error) {
 	return history{tbl, tl}, err
 }
 
-// view returns the table as of a time that ParseTime takes, or as it is now.
+// view returns the table as of a time, or as it is now.
 func (r *Reader) view(ctx context.Context, asOf string) (view, error) {
 	h, err := r.history(ctx)
 	if err != nil {
@@ -66,7 +35,7 @@ func (r *Reader) view(ctx context.Context, asOf string) (view, error) {
 	if asOf == "" {
 		return viewOf(filegroup.NewSnapshot(ctx, h.table, h.timeline))
 	}
-	if asOf, err = ParseTime(asOf); err != nil {
+	if asOf, err = timeline.ParseMoment(asOf); err != nil {
 		return view{}, err
 	}
 	if err := h.checkExisted(asOf); err != nil {
@@ -95,24 +64,6 @@ func viewOf(snapshot *filegroup.Snapshot, err error) (view, error) {
 		return view{}, err
 	}
 	return view{snapshot.Layout(), snapshot}, nil
-}
-
-// explain restates the error of reading some of a snapshot's slices. A file that
-// a purge replaced after it was listed looks damaged, but has another size by now.
-func explain(ctx context.Context, s *filegroup.Snapshot, listed []filegroup.Slice, cause error) error {
-	if !errors.Is(cause, fault.ErrCorrupt) {
-		return s.Explain(ctx, cause)
-	}
-	for _, slice := range filegroup.FilesOf(listed) {
-		if !strings.Contains(cause.Error(), slice.Path) {
-			continue
-		}
-		now, _ := s.Files(ctx, slice.Partition)
-		if slices.ContainsFunc(now, func(f filegroup.File) bool { return f.Path == slice.Path && f.Size != slice.Size }) {
-			return fault.Errorf(fault.ErrExpired, "%s was replaced during this read, as by a purge; read again", slice.Path)
-		}
-	}
-	return cause
 }
 
 func spellInstant(instant string) string {

@@ -13,6 +13,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/storage/storagetest"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/table"
 	"github.com/bucketlake/bucketlake/writer"
@@ -60,7 +61,7 @@ func TestParseTime(t *testing.T) {
 		"yesterday":                   "",
 		"":                            "",
 	} {
-		if got, err := reader.ParseTime(text); got != want || errors.Is(err, table.ErrBadInput) != (want == "") {
+		if got, err := timeline.ParseMoment(text); got != want || errors.Is(err, table.ErrBadInput) != (want == "") {
 			t.Errorf("%q gave %q, %v; want %q", text, got, err, want)
 		}
 	}
@@ -81,7 +82,7 @@ func TestAsOfReadsEachCommit(t *testing.T) {
 				t.Errorf("as of %s: got %v, want %v", at, got, want)
 			}
 		}
-		_, err = reader.New(w.Table()).Plan(t.Context(), reader.Query{AsOf: "2001-01-01"})
+		_, err = w.Reader().Plan(t.Context(), reader.Query{AsOf: "2001-01-01"})
 		wantError(t, err, table.ErrBadInput, "did not exist at 20010101000000000")
 	})
 }
@@ -89,7 +90,7 @@ func TestAsOfReadsEachCommit(t *testing.T) {
 func TestAReadPastWhatIsKeptSaysHowFarBackTheTableGoes(t *testing.T) {
 	tabletest.EachKind(t, tabletest.Kinds[:3], func(t *testing.T, kind tabletest.Kind) {
 		w := newPairs(t, storage.NewMemory(), kind.Of(table.Layout{Buckets: 1}), table.Settings{KeepHistory: table.KeepNothing})
-		r, first := reader.New(w.Table()), put(t, w, pair{1, "a"})
+		r, first := w.Reader(), put(t, w, pair{1, "a"})
 		overtaken, err := r.Plan(t.Context(), reader.Query{AsOf: first})
 		tabletest.Check(t, err)
 		last := put(t, w, pair{1, "b"})
@@ -156,19 +157,18 @@ func TestAnOldFileIsKeptFromWhenItWasReplaced(t *testing.T) {
 	store.pass(month)
 	cleanAfter := func(d time.Duration) {
 		store.pass(d)
-		_, err := clean.Run(t.Context(), commit.NewSession(w.Table(), nil))
+		_, err := clean.Run(t.Context(), commit.NewSession(tabletest.Of(w), nil))
 		tabletest.Check(t, err)
 	}
 
 	// The last minute passes between the scan's listing and its opening the file.
 	onOpen := func() {}
-	r, err := reader.Open(t.Context(), "", tabletest.In(storagetest.Intercept(store, func(c storagetest.Call, do func() error) error {
+	r := tabletest.Reader(t, storagetest.Intercept(store, func(c storagetest.Call, do func() error) error {
 		if c.Op == "open" {
 			onOpen()
 		}
 		return do()
-	})))
-	tabletest.Check(t, err)
+	}))
 	scan, err := r.Plan(t.Context(), reader.Query{})
 	tabletest.Check(t, err)
 	replaced := put(t, w, pair{1, "b"})

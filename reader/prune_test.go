@@ -107,7 +107,7 @@ func TestPruningLeavesOutNoMatchingRow(t *testing.T) {
 		for range 12 {
 			ids = append(ids, struct{ ID int64 }{luck.Int64N(rows)})
 		}
-		got, err := reader.GetMany[reading](t.Context(), reader.New(w.Table()), ids)
+		got, err := reader.GetMany[reading](t.Context(), w.Reader(), ids)
 		tabletest.Check(t, err)
 		for i, id := range ids {
 			if id.ID == rows && got[i] != nil || id.ID < rows && !reflect.DeepEqual(got[i], &model[id.ID]) {
@@ -115,7 +115,7 @@ func TestPruningLeavesOutNoMatchingRow(t *testing.T) {
 			}
 		}
 
-		plan, err := reader.New(w.Table()).Plan(t.Context(), reader.Query{Where: []reader.Condition{{Column: "id", Is: reader.Less, Value: "9"}}})
+		plan, err := w.Reader().Plan(t.Context(), reader.Query{Where: []reader.Condition{{Column: "id", Is: reader.Less, Value: "9"}}})
 		tabletest.Check(t, err)
 		e, err := plan.Explain(t.Context())
 		if tabletest.Check(t, err); e.RowGroups.Read != 1 || e.RowGroups.Of < 2 || !slices.Equal(e.Unpinned, []string{"id"}) {
@@ -167,7 +167,7 @@ func TestAGetReadsAFooterAndAFewPages(t *testing.T) {
 		t.Fatalf("there are %d files, and the full one has %d bytes", len(files), files[7].Size)
 	}
 	counted := &countingStore{Store: store}
-	r, err := reader.Open(t.Context(), "", tabletest.In(counted))
+	r, err := reader.Open(t.Context(), "", &reader.Options{Storage: *tabletest.In(counted)})
 	tabletest.Check(t, err)
 	want := full[len(full)/2]
 	got, err := reader.Get[reading](t.Context(), r, want)

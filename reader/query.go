@@ -5,10 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/bucketlake/bucketlake/filegroup"
-	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/filter"
+	"github.com/bucketlake/bucketlake/internal/query"
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
@@ -23,8 +22,9 @@ type Query struct {
 	Where []Condition
 	// Limit is the most rows to return; 0 means no limit.
 	Limit int
-	// AsOf, a time that [ParseTime] takes, reads the table as its commits up to
-	// then left it, with the columns that it had. By default it is read as it is now.
+	// AsOf reads the table as its commits up to a time left it, with the columns that it
+	// had. It is an instant, or a date with or without a time of day, such as 2024-01-15,
+	// 2024-01-15 08:30 or 2024-01-15T08:30:00+01:00, and in UTC unless it has a zone.
 	AsOf string
 	// BaseOnly leaves out the logs of a merge-on-read table, as some engines do. Each
 	// file group is then as its last compaction left it.
@@ -59,18 +59,7 @@ type Condition struct {
 
 const defaultMemory, leastMemory = 640 << 20, 16 << 20
 
-// boundQuery is a query that was checked against a schema.
-type boundQuery struct {
-	// input has the columns of output, and those that the conditions need.
-	input, output *schema.Schema
-	where         filter.Filter
-	limit         int
-	baseOnly      bool
-	memory        int64
-	spillDir      string
-}
-
-func bind(own *schema.Schema, q Query) (*boundQuery, error) {
+func bind(own *schema.Schema, q Query) (*query.Bound, error) {
 	all, err := own.WithMeta()
 	if err != nil {
 		return nil, err
@@ -82,16 +71,16 @@ func bind(own *schema.Schema, q Query) (*boundQuery, error) {
 	if q.Meta {
 		names = slices.Concat(all.Names()[:schema.MetaLeaves], slices.DeleteFunc(slices.Clone(names), schema.IsMeta))
 	}
-	b := &boundQuery{limit: q.Limit, baseOnly: q.BaseOnly, memory: cmp.Or(q.Memory, defaultMemory), spillDir: q.SpillDir}
-	if b.memory < leastMemory {
+	b := &query.Bound{Limit: q.Limit, BaseOnly: q.BaseOnly, Memory: cmp.Or(q.Memory, defaultMemory), SpillDir: q.SpillDir}
+	if b.Memory < leastMemory {
 		return nil, fault.BadInput("the memory budget is %d bytes, and must be at least %d MiB", q.Memory, leastMemory>>20)
 	}
 	if q.Limit < 0 {
 		return nil, fault.BadInput("the limit is %d", q.Limit)
 	} else if q.Limit == 0 {
-		b.limit = math.MaxInt
+		b.Limit = math.MaxInt
 	}
-	if b.output, err = selectColumns(own, all, names); err != nil {
+	if b.Output, err = selectColumns(own, all, names); err != nil {
 		return nil, err
 	}
 	for _, c := range q.Where {
@@ -99,9 +88,9 @@ func bind(own *schema.Schema, q Query) (*boundQuery, error) {
 		if err != nil {
 			return nil, err
 		}
-		b.where = append(b.where, bound)
+		b.Where = append(b.Where, bound)
 	}
-	b.input, err = all.Select(b.where.Extend(b.output.Names())...)
+	b.Input, err = all.Select(b.Where.Extend(b.Output.Names())...)
 	return b, err
 }
 
@@ -113,22 +102,4 @@ func selectColumns(own, all *schema.Schema, names []string) (*schema.Schema, err
 		}
 	}
 	return all.Select(names...)
-}
-
-func (q *boundQuery) selection(memory int64) filegroup.Selection {
-	want := filegroup.Selection{Columns: q.input, Memory: memory, SpillDir: q.spillDir}
-	if len(q.where) > 0 {
-		want.Sieve = q.where
-	}
-	return want
-}
-
-// apply returns up to limit matching rows of a batch that has the input's
-// columns, as the output.
-func (q *boundQuery) apply(b *column.Batch, limit int) (*column.Batch, error) {
-	if len(q.where) == 0 && b.Rows() <= limit && b.Schema().Equal(q.output) {
-		return b, nil
-	}
-	rows := q.where.Rows(b)
-	return b.Pick(q.output, rows[:min(len(rows), limit)])
 }

@@ -93,7 +93,7 @@ func TestBadQueriesNameTheirCause(t *testing.T) {
 		`"x" is not a valid INT`: where("id|=|x"),
 		`"~" is not`:             where("id|~|1"),
 	} {
-		if _, err := reader.New(w.Table()).Plan(t.Context(), q); !errors.Is(err, table.ErrBadInput) || !strings.Contains(err.Error(), says) {
+		if _, err := w.Reader().Plan(t.Context(), q); !errors.Is(err, table.ErrBadInput) || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want bad input that says %s", err, says)
 		}
 	}
@@ -101,7 +101,7 @@ func TestBadQueriesNameTheirCause(t *testing.T) {
 
 func TestGet(t *testing.T) {
 	w, _ := newSales(t)
-	r := reader.New(w.Table())
+	r := w.Reader()
 	for _, want := range sales {
 		got, err := reader.Get[sale](t.Context(), r, want)
 		if tabletest.Check(t, err); got.Region != want.Region || (got.Shop == nil) != (want.Shop == nil) || got.ID != want.ID {
@@ -126,7 +126,7 @@ func TestGet(t *testing.T) {
 
 func TestAPlanSeesNoLaterCommit(t *testing.T) {
 	w, _ := newSales(t)
-	plan, err := reader.New(w.Table()).Plan(t.Context(), reader.Query{})
+	plan, err := w.Reader().Plan(t.Context(), reader.Query{})
 	tabletest.Check(t, err)
 	_, err = writer.Delete(t.Context(), w, sales)
 	tabletest.Check(t, err)
@@ -145,7 +145,7 @@ func TestAScanThatIsCancelledSaysSo(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	var last error
-	for _, last = range reader.Scan[sale](ctx, reader.New(w.Table()), reader.Query{}) {
+	for _, last = range reader.Scan[sale](ctx, w.Reader(), reader.Query{}) {
 		cancel()
 	}
 	if !errors.Is(last, context.Canceled) {
@@ -158,7 +158,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func TestAReaderNoticesThatItsTableIsGone(t *testing.T) {
 	w, store := newSales(t)
 	tabletest.Check(t, store.Delete(t.Context(), tabletest.Objects(t, store, "")...))
-	if _, err := reader.Get[sale](t.Context(), reader.New(w.Table()), sales[0]); !errors.Is(err, table.ErrNotFound) {
+	if _, err := reader.Get[sale](t.Context(), w.Reader(), sales[0]); !errors.Is(err, table.ErrNotFound) {
 		t.Errorf("got %v", err)
 	}
 }

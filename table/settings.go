@@ -1,12 +1,6 @@
 package table
 
-import (
-	"cmp"
-	"fmt"
-	"time"
-
-	"github.com/bucketlake/bucketlake/internal/fault"
-)
+import "time"
 
 // Compression is the codec of the data files that are written.
 type Compression string
@@ -21,7 +15,7 @@ const (
 // KeepNothing is a time to keep things for that means none, as zero means the default.
 const KeepNothing time.Duration = -1
 
-// Settings are stored in the table, and can be changed with [Table.Alter].
+// Settings are stored in the table, and can be changed with a writer's Alter.
 // A zero field means its default.
 type Settings struct {
 	// Compression is Snappy by default.
@@ -38,28 +32,4 @@ type Settings struct {
 	// SingleWriter is for a store that has no conditional writes. It is then up
 	// to the user to run one writer at a time.
 	SingleWriter bool
-}
-
-func (s Settings) complete() (Settings, error) {
-	s.Compression = cmp.Or(s.Compression, Snappy)
-	s.KeepHistory = cmp.Or(s.KeepHistory, 24*time.Hour)
-	s.KeepDeletes = cmp.Or(s.KeepDeletes, 7*24*time.Hour)
-	s.CompactAfter = cmp.Or(s.CompactAfter, time.Hour)
-	switch {
-	case s.Compression != Snappy && s.Compression != Zstd && s.Compression != Gzip:
-		return s, fault.BadInput("the compression is %q, and must be snappy, zstd or gzip", s.Compression)
-	case s.KeepHistory < KeepNothing:
-		return s, fault.BadInput("history cannot be kept for %s", s.KeepHistory)
-	case s.KeepDeletes < KeepNothing:
-		return s, fault.BadInput("deletes cannot be kept for %s", s.KeepDeletes)
-	case s.CompactAfter < KeepNothing:
-		return s, fault.BadInput("logs cannot be compacted after %s", s.CompactAfter)
-	}
-	return s, nil
-}
-
-// String spells the settings as the command line takes them.
-func (s Settings) String() string {
-	return fmt.Sprintf("--compression %s --keep-history %s --keep-deletes %s --compact-after %s --single-writer=%t",
-		s.Compression, max(s.KeepHistory, 0), max(s.KeepDeletes, 0), max(s.CompactAfter, 0), s.SingleWriter)
 }

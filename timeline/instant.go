@@ -1,26 +1,30 @@
 package timeline
 
 import (
-	"cmp"
+	"context"
+	"errors"
+	"io/fs"
 	"strings"
-	"time"
+
+	"github.com/bucketlake/bucketlake/internal/avrometa"
+	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/restore"
+	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
-// Action is what an instant does. Other tools leave more kinds than are named here.
+// Action is what an instant does, in Hudi's word. Other tools leave more kinds than are named here.
 type Action string
 
-// The actions that bucketlake knows. Those before Clean write data.
+// The actions that bucketlake takes.
 const (
 	Commit Action = "commit"
 	// DeltaCommit is a commit to a merge-on-read table.
 	DeltaCommit Action = "deltacommit"
 	// ReplaceCommit is a commit that also retires file groups, as an overwrite does.
 	ReplaceCommit Action = "replacecommit"
-	// Compaction merges logs into base files. It completes as a Commit.
+	// Compaction folds logs into base files. It completes as a Commit.
 	Compaction Action = "compaction"
-	// Clustering and LogCompaction are Hudi's. They complete as a ReplaceCommit and a DeltaCommit.
-	Clustering    Action = "clustering"
-	LogCompaction Action = "logcompaction"
 	// Clean removed replaced files, and Rollback those of a failed write.
 	Clean    Action = "clean"
 	Rollback Action = "rollback"
@@ -28,63 +32,91 @@ const (
 	Savepoint Action = "savepoint"
 )
 
-// plannedActions has what each action that starts as a plan completes as.
-var plannedActions = map[Action]Action{Compaction: Commit, Clustering: ReplaceCommit, LogCompaction: DeltaCommit}
-
-// Planned reports whether the action starts as a plan, which waits for any writer to
-// carry it out, and so is never rolled back for being dead.
-func (a Action) Planned() bool { return plannedActions[a] != "" }
-
-func (a Action) completed() Action { return cmp.Or(plannedActions[a], a) }
-
 // State is how far an instant has come.
-type State uint8
+type State string
 
 // The states, in the order that an instant passes through them.
 const (
-	Requested State = iota
-	Inflight
-	Completed
+	Requested State = "requested"
+	Inflight  State = "inflight"
+	Completed State = "completed"
 )
 
-func (s State) String() string { return [...]string{"requested", "inflight", "completed"}[s] }
-
-// Instant is one action on the timeline.
+// Instant is one action, and once it has completed, what it did.
 type Instant struct {
-	// Time is yyyyMMddHHmmssSSS. It names the instant, and orders it as a string.
-	Time   string
-	Action Action
-	State  State
+	// Time names the instant, and orders it as a string.
+	Time   string `json:"instant"`
+	Action Action `json:"action"`
+	State  State  `json:"state"`
+	// Completed is the time of that, which only table versions from 8 on record.
+	Completed string `json:"completed,omitzero"`
+	// Operation is a commit's: upsert, insert, delete, compact, restore, rescale and so on.
+	Operation string `json:"operation"`
+	// Inserted, Updated and Deleted count rows as Hudi does, in each file that was written.
+	Inserted     int64 `json:"inserted"`
+	Updated      int64 `json:"updated"`
+	Deleted      int64 `json:"deleted"`
+	FileGroups   int   `json:"file_groups"`
+	BytesWritten int64 `json:"bytes_written"`
+	Archived     bool  `json:"archived,omitzero"`
+	// RestoredTo is the commit that a restore went back to, RolledBack the write that a
+	// rollback undid, and KeptFrom the oldest commit that a clean left whole.
+	RestoredTo   string `json:"restored_to,omitzero"`
+	RolledBack   string `json:"rolled_back,omitzero"`
+	KeptFrom     string `json:"kept_from,omitzero"`
+	FilesDeleted int    `json:"files_deleted,omitzero"`
+	// Damaged is set if the record of a clean or a rollback cannot be read. No row depends on one.
+	Damaged bool `json:"damaged,omitzero"`
 }
 
-// Writes reports whether the instant is of an action that writes data.
-func (in Instant) Writes() bool {
-	action := in.Action.completed()
-	return action == Commit || action == DeltaCommit || action == ReplaceCommit
-}
-
-func compareTimes(a, b Instant) int { return strings.Compare(a.Time, b.Time) }
-
-// In returns the instant in another state. A compaction that completes becomes a commit.
-func (in Instant) In(state State) Instant {
-	if in.State = state; state == Completed {
-		in.Action = in.Action.completed()
+func read(ctx context.Context, tl *timeline.Timeline, in timeline.Instant) (_ Instant, err error) {
+	r := Instant{Time: in.Time, Action: Action(in.Action), State: State(in.State.String()), Completed: tl.CompletedAt(in)}
+	switch {
+	case r.State != Completed:
+	case in.Writes():
+		err = r.readCommit(ctx, tl, in)
+	case r.Action == Clean, r.Action == Rollback:
+		err = r.readUpkeep(ctx, tl, in)
 	}
-	return in
+	return r, err
 }
 
-const timeLayout = "20060102150405.000"
-
-// FormatTime spells t as an instant's time, in UTC.
-func FormatTime(t time.Time) string {
-	text := t.UTC().Format(timeLayout)
-	return text[:14] + text[15:]
-}
-
-// ParseTime reads an instant's time as UTC. Old ones lack the milliseconds.
-func ParseTime(text string) (time.Time, error) {
-	if len(text) == 17 {
-		return time.Parse(timeLayout, text[:14]+"."+text[14:])
+func (r *Instant) readCommit(ctx context.Context, tl *timeline.Timeline, in timeline.Instant) error {
+	m, err := tl.Metadata(ctx, in)
+	if err != nil {
+		return err
 	}
-	return time.Parse(timeLayout[:14], text)
+	total, files := m.Total()
+	r.Operation, r.FileGroups, r.BytesWritten = strings.ToLower(m.Operation), files, total.BytesWritten
+	r.Inserted, r.Updated, r.Deleted = total.Inserted, total.Updated, total.Deleted
+	if r.RestoredTo = m.Extra[restore.Entry]; r.RestoredTo != "" {
+		r.Operation = "restore"
+	} else if m.Extra[commit.CountsEntry] != "" {
+		r.Operation, r.Inserted = "rescale", 0
+	}
+	return nil
+}
+
+func (r *Instant) readUpkeep(ctx context.Context, tl *timeline.Timeline, in timeline.Instant) error {
+	data, _, err := storage.Of(tl.Table()).Get(ctx, tl.Path(in))
+	if r.Archived = errors.Is(err, fs.ErrNotExist); r.Archived {
+		return nil
+	} else if err != nil || len(data) == 0 {
+		return err
+	}
+	var files map[string][]string
+	if r.Action == Clean {
+		var clean avrometa.Clean
+		clean, err = avrometa.DecodeClean(data)
+		r.KeptFrom, files = clean.Retained, clean.Files
+	} else {
+		var rollback avrometa.Rollback
+		rollback, err = avrometa.DecodeRollback(data)
+		r.RolledBack, files = rollback.OfTime, rollback.Files
+	}
+	r.Damaged = err != nil
+	for _, names := range files {
+		r.FilesDeleted += len(names)
+	}
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/bucketlake/bucketlake/internal/adopt"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/table"
 )
 
@@ -29,7 +30,7 @@ func Adopt(ctx context.Context, location string, how Adoption, opts *Options) (*
 	if err != nil {
 		return nil, err
 	}
-	tbl, err := table.Open(ctx, location, &opts.Storage)
+	tbl, err := hoodie.Open(ctx, location, &opts.Storage)
 	if err != nil {
 		return nil, err
 	}

@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/index"
 	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/storage/storagetest"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
@@ -196,7 +196,7 @@ func TestConcurrentWritersLoseNoReportedRow(t *testing.T) {
 
 func TestTwoGroupsForOneBucketStopAWrite(t *testing.T) {
 	w, store := newItems(t, item{1, "eu", 1, "a"})
-	snapshot, err := filegroup.Latest(t.Context(), w.Table())
+	snapshot, err := filegroup.Latest(t.Context(), tabletest.Of(w))
 	check(t, err)
 	stored, err := snapshot.Slices(t.Context(), "")
 	check(t, err)
@@ -221,7 +221,7 @@ func TestAMissingFileIsNotReplacedByItsOlderVersion(t *testing.T) {
 	upsert(t, w, item{1, "eu", 2, "b"})
 	newest := tabletest.Objects(t, store, "region=eu")[2]
 	check(t, store.Delete(t.Context(), newest))
-	_, err := reader.Get[item](t.Context(), reader.New(w.Table()), itemKey{1, "eu"})
+	_, err := reader.Get[item](t.Context(), w.Reader(), itemKey{1, "eu"})
 	wantError(t, err, table.ErrCorrupt, newest)
 	_, err = writer.Upsert(t.Context(), w, []item{{1, "eu", 3, "c"}})
 	wantError(t, err, table.ErrCorrupt, newest)

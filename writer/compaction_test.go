@@ -9,13 +9,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/storage/storagetest"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 	"github.com/bucketlake/bucketlake/writer"
 )
 
@@ -27,7 +27,7 @@ func logCount(t *testing.T, store storage.Store) (n int) {
 }
 
 func timelineOf(t *testing.T, w *writer.Writer) *timeline.Timeline {
-	tl, err := timeline.Load(t.Context(), w.Table())
+	tl, err := timeline.Load(t.Context(), tabletest.Of(w))
 	check(t, err)
 	return tl
 }

@@ -201,7 +201,7 @@ func ExampleWriter_Restore() {
 	err = w.RemoveSavepoint(ctx, saved)
 	exitOn(err)
 
-	order, err := reader.Get[Order](ctx, reader.New(w.Table()), OrderKey{1, "eu"})
+	order, err := reader.Get[Order](ctx, w.Reader(), OrderKey{1, "eu"})
 	fmt.Println(res.FileGroups, order.Email, err)
 	// Output: 1 ann@example.com <nil>
 }
@@ -222,9 +222,9 @@ func ExamplePurge() {
 	defer os.RemoveAll(dir)
 
 	ann := reader.Condition{Column: "email", Is: reader.Equal, Value: "ann@example.com"}
-	res, err := writer.DeleteWhere(ctx, w, ann)
+	res, err := w.DeleteWhere(ctx, ann)
 	exitOn(err)
-	purged, err := writer.Purge(ctx, w, ann)
+	purged, err := w.Purge(ctx, ann)
 	fmt.Println(res.Deleted, "deleted,", purged.Rows, "erased from old files,", err)
 	// Output: 1 deleted, 1 erased from old files, <nil>
 }

@@ -42,7 +42,7 @@ func ExampleUpsert() {
 	if err != nil {
 		panic(err)
 	}
-	order, err := reader.Get[Order](ctx, reader.New(w.Table()), Order{ID: 1, Region: "eu"})
+	order, err := reader.Get[Order](ctx, w.Reader(), Order{ID: 1, Region: "eu"})
 	fmt.Println(res.Inserted, res.Stale, order.Status, err)
 	// Output: 1 1 paid <nil>
 }

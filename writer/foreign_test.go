@@ -9,7 +9,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
 	"github.com/bucketlake/bucketlake/reader"
@@ -35,7 +35,7 @@ func tableWithForeignFile(t *testing.T, ids ...int32) (*writer.Writer, storage.S
 	store := storage.NewMemory()
 	w := create[listRow](t, store, table.Layout{Key: []string{"id"}, Buckets: 1}, table.Settings{})
 	upsert(t, w, listRow{ID: 1})
-	snapshot, err := filegroup.Latest(t.Context(), w.Table())
+	snapshot, err := filegroup.Latest(t.Context(), tabletest.Of(w))
 	check(t, err)
 	slices, err := snapshot.Slices(t.Context(), "")
 	check(t, err)
@@ -74,7 +74,7 @@ func TestPurgingAnUnsortedFile(t *testing.T) {
 	before := tabletest.Current(t, store)[0].Instant
 	sidecar := "." + path + ".crc"
 	tabletest.Put(t, store, sidecar, []byte("Hadoop's checksums"))
-	_, err := writer.Purge(t.Context(), w, reader.Condition{Column: "id", Is: reader.Equal, Value: "-2"})
+	_, err := w.Purge(t.Context(), reader.Condition{Column: "id", Is: reader.Equal, Value: "-2"})
 	check(t, err)
 	want := []listRow{{30, []*int32{new(int32(30)), new(int32(-30))}}, {10, []*int32{new(int32(10)), new(int32(-10))}}}
 	for _, at := range []string{before, ""} {

@@ -38,7 +38,7 @@ func TestAGlobalRowMovesAndIsFoundByItsKeyAlone(t *testing.T) {
 			}
 			wantItems(t, store, item{1, region, 1, "k"})
 		}
-		r := reader.New(w.Table())
+		r := w.Reader()
 		if got, err := reader.Get[item](t.Context(), r, itemKey{1, "red"}); err != nil || got.Region != "blue" {
 			t.Errorf("got %v: %v", got, err)
 		}
@@ -150,13 +150,13 @@ func TestARowIsNotLostToADeleteThatWasForgottenWhenItCame(t *testing.T) {
 	eachGlobalTable(t, func(t *testing.T, w *writer.Writer, store storage.Store) {
 		ids := idsInBucket(0, 2)
 		keepDeletes := func(settings table.Settings) {
-			_, err := w.Table().Alter(t.Context(), func(s *table.Settings) { s.KeepDeletes = settings.KeepDeletes })
+			_, err := w.Alter(t.Context(), func(s *table.Settings) { s.KeepDeletes = settings.KeepDeletes })
 			check(t, err)
 		}
 		upsert(t, w, item{ids[0], "a", 9, ""})
 		remove(t, w, item{ID: ids[0], Version: 9})
 		check(t, tabletest.Compact(t.Context(), store))
-		usual := w.Table().Settings()
+		usual := tabletest.Of(w).Settings()
 		keepDeletes(table.Settings{KeepDeletes: table.KeepNothing})
 		upsert(t, w, item{ids[0], "b", 1, ""})
 		keepDeletes(usual)

@@ -11,8 +11,8 @@ import (
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/storage/storagetest"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 )
 
 // hudiWrite leaves the files of a Hudi writer that has taken the instant after another.

@@ -11,14 +11,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/head"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/storage/s3test"
 	"github.com/bucketlake/bucketlake/internal/storage/storagetest"
+	"github.com/bucketlake/bucketlake/internal/tabletest"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 	"github.com/bucketlake/bucketlake/writer"
 )
 
@@ -69,7 +70,7 @@ func TestARequestThatLandsAfterItsWriteLostIsNoData(t *testing.T) {
 				check(t, err)
 			}
 			wantItems(t, store, item{ids[0], "eu", 1, "rival"}, item{ids[1], "eu", 1, "ours"})
-			tl, err := timeline.Load(t.Context(), w.Table())
+			tl, err := timeline.Load(t.Context(), tabletest.Of(w))
 			if check(t, err); tl.Settled() != tl.Commits()[len(tl.Commits())-1].Time {
 				t.Errorf("a write is left pending in %v", tl.Instants())
 			}
@@ -132,7 +133,7 @@ func TestAFencedWriteThatFoundNothingToDoLooksAgain(t *testing.T) {
 	var found []filegroup.Slice
 	stalled := false
 	intent := commit.Intent{Action: timeline.Commit, Scope: commit.Scope{Table: true}}
-	_, err := commit.NewSession(rival.Table(), nil).Run(t.Context(), intent, func(ctx context.Context, w *commit.Write) (_ *timeline.Metadata, err error) {
+	_, err := commit.NewSession(tabletest.Of(rival), nil).Run(t.Context(), intent, func(ctx context.Context, w *commit.Write) (_ *timeline.Metadata, err error) {
 		if !stalled {
 			stalled = true
 			time.Sleep(20 * time.Millisecond)
@@ -151,7 +152,7 @@ func TestAFencedWriteThatFoundNothingToDoLooksAgain(t *testing.T) {
 func TestAFencedWriteWithNoScopeIsNotRepeated(t *testing.T) {
 	rival, _ := newItems(t)
 	attempts := 0
-	_, err := commit.NewSession(rival.Table(), nil).Run(t.Context(), commit.Intent{Action: timeline.Commit}, func(ctx context.Context, _ *commit.Write) (*timeline.Metadata, error) {
+	_, err := commit.NewSession(tabletest.Of(rival), nil).Run(t.Context(), commit.Intent{Action: timeline.Commit}, func(ctx context.Context, _ *commit.Write) (*timeline.Metadata, error) {
 		attempts++
 		time.Sleep(20 * time.Millisecond)
 		_, err := rival.Clean(archivingSoon(ctx, 12*time.Millisecond))

@@ -12,10 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/storage"
@@ -225,7 +225,7 @@ func TestLogsOfWideRowsAreReadWithinTheBudget(t *testing.T) {
 		}
 		upsert(t, w, rows...)
 	}
-	snapshot, err := filegroup.Latest(t.Context(), w.Table())
+	snapshot, err := filegroup.Latest(t.Context(), tabletest.Of(w))
 	check(t, err)
 	before, rows, held := liveHeap(), 0, int64(0)
 	for b, err := range snapshot.Read(t.Context(), tabletest.Current(t, store)[0], w.Schema(), memory) {
@@ -266,7 +266,7 @@ func TestOldLogsAndTombstonesFollowAWiderKeyAndOrdering(t *testing.T) {
 		check(t, err)
 		opts, err := pipeline.Options{}.Complete()
 		check(t, err)
-		stage, err := pipeline.NewStage(w.Table(), (*schema.Schema)(columns), opts)
+		stage, err := pipeline.NewStage(tabletest.Of(w), (*schema.Schema)(columns), opts)
 		check(t, err)
 		defer stage.Close()
 		puts, err := record.NewBatch(columns, []item{{-1, "eu", 8, "late"}, {2, "eu", 1 << 40, "back"}, {4, "eu", 6, "late"}})
@@ -275,7 +275,7 @@ func TestOldLogsAndTombstonesFollowAWiderKeyAndOrdering(t *testing.T) {
 		check(t, err)
 		router := stage.NewRouter()
 		check(t, errors.Join(router.Add(t.Context(), (*column.Batch)(puts), change.Upsert, 0), router.Add(t.Context(), (*column.Batch)(deletes), change.Delete, 3)))
-		_, err = stage.Commit(t.Context(), commit.NewSession(w.Table(), nil), pipeline.Upsert)
+		_, err = stage.Commit(t.Context(), commit.NewSession(tabletest.Of(w), nil), pipeline.Upsert)
 		check(t, err)
 		for w = open(t, store); ; compact(t, w) {
 			wantItems(t, store, item{2, "eu", 1 << 40, "back"}, item{4, "eu", 7, ""})

@@ -46,7 +46,7 @@ func TestOneKeyOpensOneFileGroup(t *testing.T) {
 	wantCalls("an upsert", 1, "region=r7")
 	upsert(t, w, item{1237, "r7", 1, "late"})
 	wantCalls("a late upsert", 0)
-	got, err := reader.Get[item](t.Context(), reader.New(w.Table()), itemKey{1237, "r7"})
+	got, err := reader.Get[item](t.Context(), w.Reader(), itemKey{1237, "r7"})
 	if check(t, err); got.Value != "new" {
 		t.Errorf("got %v", got)
 	}

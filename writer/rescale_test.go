@@ -60,7 +60,7 @@ func TestARescaleChangesNoRowAndNoHistory(t *testing.T) {
 	tabletest.EachKind(t, tabletest.Kinds[:5], func(t *testing.T, kind tabletest.Kind) {
 		store, rows := storage.NewMemory(), spread(150, 5, "first")
 		w := create[item](t, store, kind.Of(itemLayout), table.Settings{})
-		r := reader.New(w.Table())
+		r := w.Reader()
 		upsert(t, w, rows...)
 		instants := []string{remove(t, w, rows[140:]...).Instant}
 		kind.Wrote(t, store, w)
@@ -202,14 +202,14 @@ func TestTheNextWriterMirrorsTheCountOfARescaleThatDied(t *testing.T) {
 		}
 		return do()
 	})), 5, "")
-	got, err := reader.Get[item](t.Context(), reader.New(w.Table()), itemKey{7, "r1"})
-	if stale := open(t, store).Table().Layout().Buckets; stale != 4 || got != rows[7] {
+	got, err := reader.Get[item](t.Context(), w.Reader(), itemKey{7, "r1"})
+	if stale := tabletest.Of(open(t, store)).Layout().Buckets; stale != 4 || got != rows[7] {
 		t.Fatalf("the properties have %d buckets, and a get gives %v, %v", stale, got, err)
 	}
 	rows = spread(60, 2, "new")
 	upsert(t, w, rows...)
 	wantBuckets(t, store, 5, 5, 5)
-	if wantItems(t, store, rows...); open(t, store).Table().Layout().Buckets != 5 {
+	if wantItems(t, store, rows...); tabletest.Of(open(t, store)).Layout().Buckets != 5 {
 		t.Error("the properties still have the old count")
 	}
 }
@@ -220,7 +220,7 @@ func TestAPurgeReachesTheFilesOfEveryCount(t *testing.T) {
 	w, store := newItems(t, rows...)
 	then := rescale(t, w, 7, "")
 	rescale(t, w, 2, "r1")
-	res, err := writer.Purge(t.Context(), w, reader.Condition{Column: "id", Is: reader.Equal, Value: "7"})
+	res, err := w.Purge(t.Context(), reader.Condition{Column: "id", Is: reader.Equal, Value: "7"})
 	if check(t, err); len(tabletest.Rows[item](t, store, reader.Query{AsOf: then})) != 59 {
 		t.Errorf("after %+v the row is still in the history", res)
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/bucketlake/bucketlake/internal/storage/storagetest"
 	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/writer"
 )
 
 // With no conditional writes, a head that two calls replace at once loses the changes of one.
@@ -43,7 +42,7 @@ func TestASingleWritersUpkeepWaitsForItsCommit(t *testing.T) {
 		func(ctx context.Context) { _, _ = w.Savepoint(ctx, "") },
 		func(ctx context.Context) { _ = w.RemoveSavepoint(ctx, saved) },
 		func(ctx context.Context) {
-			_, _ = writer.Purge(ctx, w, reader.Condition{Column: "id", Is: reader.Equal, Value: "2"})
+			_, _ = w.Purge(ctx, reader.Condition{Column: "id", Is: reader.Equal, Value: "2"})
 		},
 	}
 	upsert(t, w, item{1, "eu", 1, "a"})

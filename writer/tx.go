@@ -96,7 +96,7 @@ func (tx *Tx) Write(ctx context.Context, op Op, batch *record.Batch) error {
 	if !known || batch.Schema() == nil {
 		return fault.BadInput("Write needs one of the Op constants and a batch")
 	}
-	if err := operation.CheckFor(tx.writer.table.Layout()); err != nil {
+	if err := operation.CheckFor(tx.writer.session.Table().Layout()); err != nil {
 		return err
 	}
 	combined := operation
@@ -157,7 +157,7 @@ func (tx *Tx) Commit(ctx context.Context) (Result, error) {
 
 func (w *Writer) report(res pipeline.Result) Result {
 	if res.Separators {
-		w.warn.Do(func() { w.opts.Logger.Warn(pipeline.SeparatorWarning, "table", w.table.URL()) })
+		w.warn.Do(func() { w.opts.Logger.Warn(pipeline.SeparatorWarning, "table", w.session.Table().URL()) })
 	}
 	return Result{
 		Instant: res.Instant, Replayed: res.Replayed, Upserted: res.Upserted, Inserted: res.Inserted, Updated: res.Updated, Deleted: res.Deleted, Stale: res.Stale,

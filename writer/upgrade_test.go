@@ -12,9 +12,9 @@ import (
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/storage/storagetest"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 	"github.com/bucketlake/bucketlake/writer"
 )
 
@@ -65,7 +65,7 @@ func TestAnUpgradeIsFollowedWhereverItFalls(t *testing.T) {
 				moveInstants(t, store)
 				setVersion(t, store, "8")
 			}
-			early, err := reader.Open(t.Context(), "", tabletest.In(store))
+			early, err := reader.Open(t.Context(), "", &reader.Options{Storage: *tabletest.In(store)})
 			check(t, err)
 			// Hudi's upgrade needs the lock, and is one step among the write's.
 			calls, turn := -1<<30, make(chan bool, 1)
@@ -91,7 +91,7 @@ func TestAnUpgradeIsFollowedWhereverItFalls(t *testing.T) {
 			if want := []item{{1, "eu", 1, "old"}, {2, "eu", 2, "during"}, {3, "eu", 1, "before"}, {4, "eu", 1, "after"}}; err != nil || !slices.Equal(rows, want) {
 				t.Fatalf("from version %s at call %d: got %v, %v", from, at, rows, err)
 			}
-			tl, err := timeline.Load(t.Context(), w.Table())
+			tl, err := timeline.Load(t.Context(), tabletest.Of(w))
 			if check(t, err); len(tl.Instants()) != 5 || len(tl.Commits()) != 5 {
 				t.Fatalf("from version %s at call %d: the timeline has %v", from, at, tl.Instants())
 			}
@@ -102,7 +102,7 @@ func TestAnUpgradeIsFollowedWhereverItFalls(t *testing.T) {
 func TestATableIsLeftAloneHalfwayThroughAnUpgrade(t *testing.T) {
 	w, store := newItems(t, item{1, "eu", 1, "old"})
 	moveInstants(t, store)
-	_, readErr := scanItems(t, reader.New(w.Table()))
+	_, readErr := scanItems(t, w.Reader())
 	_, writeErr := writer.Upsert(t.Context(), w, []item{{1, "eu", 2, "new"}})
 	for _, err := range []error{readErr, writeErr} {
 		if !errors.Is(err, table.ErrConflict) || !strings.Contains(err.Error(), "table version") {
@@ -121,7 +121,7 @@ func TestCompletionTimesAndInstantsAscendTogether(t *testing.T) {
 	for version := range int64(3) {
 		upsert(t, open(t, store), item{1, "eu", version, ""})
 	}
-	tl, err := timeline.Load(t.Context(), w.Table())
+	tl, err := timeline.Load(t.Context(), tabletest.Of(w))
 	check(t, err)
 	times := []string{farAhead}
 	for _, in := range tl.Commits()[2:] {

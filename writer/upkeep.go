@@ -6,7 +6,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/clean"
 	"github.com/bucketlake/bucketlake/internal/compact"
 	"github.com/bucketlake/bucketlake/internal/restore"
-	"github.com/bucketlake/bucketlake/reader"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
 // CleanResult is what [Writer.Clean] did.
@@ -55,11 +55,11 @@ func (w *Writer) Compact(ctx context.Context) (CompactResult, error) {
 }
 
 // Savepoint keeps the files of a commit from being cleaned, and returns its
-// instant. The commit is the last up to a time that [reader.ParseTime] takes, or
+// instant. The commit is the last up to a time, as in [reader.Query.AsOf], or
 // with "" the newest. Package timeline lists a table's savepoints.
 func (w *Writer) Savepoint(ctx context.Context, at string) (instant string, err error) {
 	if at != "" {
-		if at, err = reader.ParseTime(at); err != nil {
+		if at, err = timeline.ParseMoment(at); err != nil {
 			return "", err
 		}
 	}
@@ -81,12 +81,12 @@ func (w *Writer) RemoveSavepoint(ctx context.Context, instant string) error {
 	return restore.Unsave(ctx, w.session, instant)
 }
 
-// Restore returns the table's rows and checkpoints to the last commit up to a time
-// that [reader.ParseTime] takes. If that was cleaned and has no savepoint, the error
+// Restore returns the table's rows and checkpoints to the last commit up to a time,
+// as in [reader.Query.AsOf]. If that was cleaned and has no savepoint, the error
 // is [table.ErrExpired]. A restore is a new commit, which another can undo. Its
 // result counts files, and no rows.
 func (w *Writer) Restore(ctx context.Context, to string) (Result, error) {
-	to, err := reader.ParseTime(to)
+	to, err := timeline.ParseMoment(to)
 	if err != nil {
 		return Result{}, err
 	}

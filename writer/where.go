@@ -12,7 +12,7 @@ import (
 // DeleteWhere removes the rows that meet all the conditions, of which there must
 // be at least one. They are judged in the very snapshot that the commit builds
 // on. If no row matches, nothing is committed and the result has no Instant.
-func DeleteWhere(ctx context.Context, w *Writer, where ...reader.Condition) (Result, error) {
+func (w *Writer) DeleteWhere(ctx context.Context, where ...reader.Condition) (Result, error) {
 	if err := w.takeTurn(ctx); err != nil {
 		return Result{}, err
 	}
@@ -24,11 +24,11 @@ func DeleteWhere(ctx context.Context, w *Writer, where ...reader.Condition) (Res
 	return Result{Instant: res.Instant, Deleted: res.Deleted, Stale: res.Stale, FileGroups: res.FileGroups, BytesWritten: res.BytesWritten}, nil
 }
 
-// ErrNotErased is returned by a [Purge] that ran to its end and left something.
+// ErrNotErased is returned by a purge that ran to its end and left something.
 var ErrNotErased = errors.New("the purge is not complete")
 
-// Purged is what a purge did.
-type Purged struct {
+// PurgeResult is what [Writer.Purge] did.
+type PurgeResult struct {
 	// Instant is the commit that changed current files, if any had to. Deleted
 	// counts the live rows that it removed.
 	Instant string
@@ -40,20 +40,20 @@ type Purged struct {
 	Left map[string]string
 }
 
-// Purge is [DeleteWhere] that also erases the rows from old files and savepoints,
+// Purge is [Writer.DeleteWhere] that also erases the rows from old files and savepoints,
 // with the other versions and the tombstones of their keys. Of a key whose live
 // row does not match, only the versions that match go.
 //
 // It is not atomic, and cannot be undone. After an error the result tells what
 // was done, and the same call finishes the work.
-func Purge(ctx context.Context, w *Writer, where ...reader.Condition) (Purged, error) {
+func (w *Writer) Purge(ctx context.Context, where ...reader.Condition) (PurgeResult, error) {
 	end, err := w.takeTurnIfSingle(ctx)
 	if err != nil {
-		return Purged{}, err
+		return PurgeResult{}, err
 	}
 	defer end()
 	res, err := erase.Job{Session: w.session, Where: where, Means: w.opts}.Purge(ctx)
-	p := Purged{Instant: res.Instant, Deleted: res.Deleted, Rows: res.Rows, Tombstones: res.Tombstones, Files: res.Files, Left: make(map[string]string)}
+	p := PurgeResult{Instant: res.Instant, Deleted: res.Deleted, Rows: res.Rows, Tombstones: res.Tombstones, Files: res.Files, Left: make(map[string]string)}
 	for _, l := range res.Left {
 		p.Left[l.Path] = l.Reason
 	}

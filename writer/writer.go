@@ -16,17 +16,18 @@ import (
 	"log/slog"
 	"sync"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
+	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/record"
 	"github.com/bucketlake/bucketlake/table"
 )
 
 // Options are a writer's means. The zero value and nil are valid.
 type Options struct {
-	// Storage says how to reach S3.
-	Storage table.Options
+	Storage table.Storage
 	// Settings are stored in a table that Create makes. Open ignores them.
 	Settings table.Settings
 	// Memory is the bytes that each transaction may hold; 1 GiB by default, and
@@ -55,7 +56,6 @@ func (o *Options) complete() (*Options, pipeline.Options, error) {
 // A commit to a merge-on-read table may start a compaction in the background, which
 // takes up to a quarter of [Options.Memory] more. [Writer.Close] waits for that.
 type Writer struct {
-	table   *table.Table
 	session *commit.Session
 	schema  *record.Schema
 	opts    pipeline.Options
@@ -71,7 +71,7 @@ func Create(ctx context.Context, location string, schema *record.Schema, layout 
 	if err != nil {
 		return nil, err
 	}
-	tbl, err := table.Define(ctx, location, schema, layout, opts.Settings, &opts.Storage)
+	tbl, err := hoodie.Define(ctx, location, schema, layout, opts.Settings, &opts.Storage)
 	if err != nil {
 		return nil, err
 	}
@@ -86,13 +86,13 @@ func Create(ctx context.Context, location string, schema *record.Schema, layout 
 }
 
 // Open returns a writer for the table at location. If there is none, the error
-// is [table.ErrNotFound]. To assert its layout, call Table().Require.
+// is [table.ErrNotFound].
 func Open(ctx context.Context, location string, opts *Options) (*Writer, error) {
 	opts, means, err := opts.complete()
 	if err != nil {
 		return nil, err
 	}
-	tbl, err := table.Open(ctx, location, &opts.Storage)
+	tbl, err := hoodie.Open(ctx, location, &opts.Storage)
 	if err != nil {
 		return nil, err
 	}
@@ -103,12 +103,11 @@ func Open(ctx context.Context, location string, opts *Options) (*Writer, error) 
 }
 
 func newWriter(ctx context.Context, session *commit.Session, opts pipeline.Options) (*Writer, error) {
-	tbl := session.Table()
-	snapshot, err := filegroup.Latest(ctx, tbl)
+	snapshot, err := filegroup.Latest(ctx, session.Table())
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{table: tbl, session: session, schema: snapshot.Schema(), opts: opts, turn: make(chan struct{}, 1)}, nil
+	return &Writer{session: session, schema: snapshot.Schema(), opts: opts, turn: make(chan struct{}, 1)}, nil
 }
 
 // Close waits for a compaction that is running in the background. If ctx ends first
@@ -143,8 +142,22 @@ func (w *Writer) Checkpoint(ctx context.Context, source string) (string, error) 
 	return checkpoints[source].Position, err
 }
 
-// Table returns the table as it was when the writer was opened.
-func (w *Writer) Table() *table.Table { return w.table }
+// Reader returns a reader of the same table.
+func (w *Writer) Reader() *reader.Reader { return (*reader.Reader)(w.session.Table()) }
+
+// Require returns a [table.ErrLayoutMismatch] that gives both values if the table's
+// layout differs from want in any field that is set in want.
+func (w *Writer) Require(want table.Layout) error { return w.session.Table().Require(want) }
+
+// Alter applies change to the table's settings, and returns them as they then are. All
+// writers follow from their next commit. change may be called more than once.
+func (w *Writer) Alter(ctx context.Context, change func(*table.Settings)) (table.Settings, error) {
+	altered, err := w.session.Table().Alter(ctx, change)
+	if err != nil {
+		return table.Settings{}, err
+	}
+	return altered.Settings(), nil
+}
 
 // Schema returns the table's columns, derived ones included, for [record.NewBatch].
 func (w *Writer) Schema() *record.Schema { return w.schema }

@@ -147,7 +147,7 @@ func TestADeleteIsForgottenAfterKeepDeletes(t *testing.T) {
 	for _, keep := range []time.Duration{time.Nanosecond, table.KeepNothing} {
 		w, store := newItems(t, item{1, "eu", 5, "a"})
 		remove(t, w, itemKey{1, "eu"})
-		_, err := w.Table().Alter(t.Context(), func(s *table.Settings) { s.KeepDeletes = keep })
+		_, err := w.Alter(t.Context(), func(s *table.Settings) { s.KeepDeletes = keep })
 		check(t, err)
 		upsert(t, w, item{1, "eu", 1, "late"})
 		wantItems(t, store, item{1, "eu", 1, "late"})
@@ -318,7 +318,7 @@ func TestOpenAndCreateTellWhetherTheTableExists(t *testing.T) {
 	}
 	w, err := writer.Open(t.Context(), dir, nil)
 	check(t, err)
-	wantError(t, w.Table().Require(table.Layout{Buckets: 6}), table.ErrLayoutMismatch, "4, not 6")
+	wantError(t, w.Require(table.Layout{Buckets: 6}), table.ErrLayoutMismatch, "4, not 6")
 	_, err = writer.Open(t.Context(), dir, &writer.Options{Memory: 1024})
 	wantError(t, err, table.ErrBadInput, "16 MiB")
 }

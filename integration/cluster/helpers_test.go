@@ -30,13 +30,13 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 
-	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/head"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/storage/s3test"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
-	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
 var (
@@ -276,7 +276,7 @@ func (s *scene) wantSameReport(got, want string) {
 }
 
 func (s *scene) timeline(location string) *timeline.Timeline {
-	tbl, err := table.Open(s.Context(), location, nil)
+	tbl, err := hoodie.Open(s.Context(), location, nil)
 	check(s, err)
 	tl, err := timeline.Load(s.Context(), tbl)
 	check(s, err)

@@ -16,10 +16,11 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/rebucket"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 )
 
 // Job is what the user asked for.
@@ -56,7 +57,7 @@ type Result struct {
 }
 
 // Run adopts the table. Hudi's writers must be stopped.
-func (j Job) Run(ctx context.Context, tbl *table.Table) (Result, error) {
+func (j Job) Run(ctx context.Context, tbl *hoodie.Table) (Result, error) {
 	origin, err := tbl.Origin()
 	if err != nil {
 		return Result{}, err
@@ -65,7 +66,7 @@ func (j Job) Run(ctx context.Context, tbl *table.Table) (Result, error) {
 	if err := a.prepare(ctx); err != nil {
 		return a.Result, fmt.Errorf("%s cannot be adopted: %w", tbl.URL(), err)
 	}
-	if a.Layout = a.steps.Table.Layout(); j.DryRun {
+	if a.Layout = a.steps.Table.Layout().Layout; j.DryRun {
 		return a.Result, nil
 	}
 	if err := a.steps.Table.CheckStore(ctx); err != nil {
@@ -81,12 +82,12 @@ func (j Job) Run(ctx context.Context, tbl *table.Table) (Result, error) {
 type adoption struct {
 	Job
 	Result
-	table  *table.Table
-	origin table.Origin
+	table  *hoodie.Table
+	origin hoodie.Origin
 	// timeline is the one that the table was read at.
 	timeline   *timeline.Timeline
 	partitions []string
-	steps      *table.Adoption
+	steps      *hoodie.Adoption
 	// begun is set from the first request that may have changed the table.
 	begun bool
 }

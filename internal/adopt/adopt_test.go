@@ -166,7 +166,7 @@ func TestPartitionPathsKeepTheirSpelling(t *testing.T) {
 		if deep := strings.HasSuffix(marker, "partitionDepth=2\n"); deep != strings.Contains(c.folder, "/") {
 			t.Errorf("the marker of %s is %q", c.folder, marker)
 		}
-		purged, err := writer.Purge(t.Context(), w, where("region", c.old).Where...)
+		purged, err := w.Purge(t.Context(), where("region", c.old).Where...)
 		if c.lines == timed { // a formatted time does not spell the value
 			check(t, err)
 		} else {
@@ -258,7 +258,7 @@ func TestWriterAdoptsOnceAndThenOpens(t *testing.T) {
 	for range 2 {
 		w, err := writer.Adopt(t.Context(), "", writer.Adoption{Buckets: 3, DropDuplicates: true}, opts)
 		check(t, err)
-		if tbl := w.Table(); tbl.Layout().Buckets != 3 || tbl.Settings().Compression != table.Zstd {
+		if tbl := tabletest.Of(w); tbl.Layout().Buckets != 3 || tbl.Settings().Compression != table.Zstd {
 			t.Errorf("got %+v and %+v", tbl.Layout(), tbl.Settings())
 		}
 		_, err = writer.Upsert(t.Context(), w, items(2, 6, "new"))

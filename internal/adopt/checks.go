@@ -9,10 +9,10 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/storage"
-	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
 // idleTimeline fails if Hudi has anything under way, be it only planned.
@@ -46,7 +46,7 @@ func (a *adoption) resume(ctx context.Context) error {
 }
 
 // checkFolders finds the features that Hudi's properties do not show.
-func checkFolders(ctx context.Context, tbl *table.Table) error {
+func checkFolders(ctx context.Context, tbl *hoodie.Table) error {
 	for _, feature := range []struct{ folder, name string }{
 		{".hoodie/.schema", "schema-on-read"},
 		{".hoodie/.bucket_index/consistent_hashing_metadata", "consistent hashing"},
@@ -77,7 +77,7 @@ func objectsUnder(ctx context.Context, store storage.Store, folder string) (name
 
 // removeMetadataTable follows the properties' ceasing to name it. Its own properties
 // go first, so that what a failure leaves is no table.
-func removeMetadataTable(ctx context.Context, tbl *table.Table) error {
+func removeMetadataTable(ctx context.Context, tbl *hoodie.Table) error {
 	store := storage.Of(tbl)
 	for _, folder := range []string{".hoodie/metadata", ".hoodie/.index_defs"} {
 		names, err := objectsUnder(ctx, store, folder)

@@ -18,7 +18,7 @@ import (
 
 func lines(t *testing.T, store storage.Store, q reader.Query) (all []string) {
 	t.Helper()
-	r, err := reader.Open(t.Context(), "", tabletest.In(store))
+	r, err := reader.Open(t.Context(), "", &reader.Options{Storage: *tabletest.In(store)})
 	check(t, err)
 	plan, err := r.Plan(t.Context(), q)
 	check(t, err)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/adopt"
 	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/restore"
 	"github.com/bucketlake/bucketlake/internal/storage"
@@ -103,9 +104,9 @@ func disown(t *testing.T, store storage.Store) storage.Store {
 	return store
 }
 
-func open(t *testing.T, store storage.Store) *table.Table {
+func open(t *testing.T, store storage.Store) *hoodie.Table {
 	t.Helper()
-	tbl, err := table.Open(t.Context(), "", tabletest.In(store))
+	tbl, err := hoodie.Open(t.Context(), "", tabletest.In(store))
 	check(t, err)
 	return tbl
 }
@@ -126,7 +127,7 @@ func try(ctx context.Context, store storage.Store, job adopt.Job) (res adopt.Res
 	if job.Means, err = (pipeline.Options{Memory: 32 << 20, Parallel: 1, Logger: quiet}).Complete(); err != nil {
 		return res, err
 	}
-	tbl, err := table.Open(ctx, "", tabletest.In(store))
+	tbl, err := hoodie.Open(ctx, "", tabletest.In(store))
 	if err != nil {
 		return res, err
 	}
@@ -142,7 +143,7 @@ func run(t *testing.T, store storage.Store, job adopt.Job) adopt.Result {
 }
 
 func restoreTo(ctx context.Context, store storage.Store, to string) (restore.Result, error) {
-	tbl, err := table.Open(ctx, "", tabletest.In(store))
+	tbl, err := hoodie.Open(ctx, "", tabletest.In(store))
 	if err != nil {
 		return restore.Result{}, err
 	}

@@ -8,14 +8,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/internal/verify"
 	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 )
 
 const (
@@ -89,7 +90,7 @@ func (a *adoption) prepareOwn() (err error) {
 	if err := a.table.Require(table.Layout{Buckets: a.Buckets, BucketBy: a.BucketBy}); err != nil {
 		return err
 	}
-	a.steps, err = a.table.Propose(nil, table.Proposal{})
+	a.steps, err = a.table.Propose(nil, hoodie.Proposal{})
 	return err
 }
 
@@ -101,7 +102,7 @@ func (a *adoption) settings() table.Settings {
 	return settings
 }
 
-func (a *adoption) proposal(ctx context.Context, snapshot *filegroup.Snapshot, files []filegroup.Slice) (want table.Proposal, err error) {
+func (a *adoption) proposal(ctx context.Context, snapshot *filegroup.Snapshot, files []filegroup.Slice) (want hoodie.Proposal, err error) {
 	sizes, largest := make(map[string]int64), int64(0)
 	for _, f := range filegroup.FilesOf(files) {
 		if _, seen := sizes[f.Partition]; !seen {
@@ -110,7 +111,7 @@ func (a *adoption) proposal(ctx context.Context, snapshot *filegroup.Snapshot, f
 		sizes[f.Partition] += f.Size
 		largest = max(largest, sizes[f.Partition])
 	}
-	want = table.Proposal{
+	want = hoodie.Proposal{
 		Buckets:  cmp.Or(a.Buckets, a.origin.Buckets, max(leastBuckets, int((largest+bucketBytes-1)/bucketBytes))),
 		BucketBy: a.BucketBy, Settings: a.settings(), Spelling: a.origin.Spelling,
 	}
@@ -189,7 +190,7 @@ func (a *adoption) note(format string, args ...any) {
 	a.Notes = append(a.Notes, fmt.Sprintf(format, args...))
 }
 
-func (a *adoption) addNotes(want table.Proposal, keys *keySurvey) {
+func (a *adoption) addNotes(want hoodie.Proposal, keys *keySurvey) {
 	layout := a.steps.Table.Layout()
 	if a.origin.RecordIndex {
 		a.note("the record index goes with the metadata table: a key is now unique within its partition only")

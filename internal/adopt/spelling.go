@@ -7,17 +7,17 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/key"
 	"github.com/bucketlake/bucketlake/internal/schema"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 // learnSpelling takes from a stored row what the properties leave open. Every
 // other row is later held against it.
-func learnSpelling(ctx context.Context, layout table.Layout, origin table.Origin, snapshot *filegroup.Snapshot, files []filegroup.Slice) (key.Spelling, error) {
+func learnSpelling(ctx context.Context, layout hoodie.Layout, origin hoodie.Origin, snapshot *filegroup.Snapshot, files []filegroup.Slice) (key.Spelling, error) {
 	s, columns := origin.Spelling, (*schema.Schema)(snapshot.Schema())
 	if origin.LoneKey {
 		row, err := firstRow(ctx, snapshot, files, layout.Key[0])

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/column"
-	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 )
 
 // ErrWrongRows reports that a table does not hold what was loaded into it.
@@ -53,7 +53,7 @@ func (t *tally) digest() digest { return digest{t.rows.Load(), t.sum.Load()} }
 
 // verify reads all of a table, and fails unless its rows have the given digest.
 func verify(ctx context.Context, location string, want digest) error {
-	tbl, err := table.Open(ctx, location, nil)
+	tbl, err := hoodie.Open(ctx, location, nil)
 	if err != nil {
 		return err
 	}

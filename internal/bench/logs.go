@@ -12,6 +12,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/compact"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/table"
 )
@@ -117,11 +118,11 @@ func (r *runner) timeUpserts(ctx context.Context, s *subject, batch input) (LogR
 // timeScans compacts the table, and has scans from before and after that take turns.
 // Both are planned once, and each decodes every column.
 func (r *runner) timeScans(ctx context.Context, s *subject, want digest, res *LogResult) error {
-	tbl, err := table.Open(ctx, s.store.URL(), nil)
+	tbl, err := hoodie.Open(ctx, s.store.URL(), nil)
 	if err != nil {
 		return err
 	}
-	logged, err := reader.New(tbl).Plan(ctx, reader.Query{})
+	logged, err := (*reader.Reader)(tbl).Plan(ctx, reader.Query{})
 	if err != nil {
 		return err
 	}
@@ -133,7 +134,7 @@ func (r *runner) timeScans(ctx context.Context, s *subject, want digest, res *Lo
 	if res.CompactSeconds, res.Logs = time.Since(start).Seconds(), done.Logs; err != nil {
 		return err
 	}
-	compacted, err := reader.New(tbl).Plan(ctx, reader.Query{})
+	compacted, err := (*reader.Reader)(tbl).Plan(ctx, reader.Query{})
 	if err != nil {
 		return err
 	}

@@ -107,7 +107,7 @@ func (r *runner) measure(ctx context.Context, s *subject, in input) (Cost, error
 		Inputs: []string{in.folder}, Operation: pipeline.Upsert, Means: r.Means,
 	}
 	if r.Delay > 0 && !s.store.Remote() {
-		job.Storage = &table.Options{}
+		job.Storage = &table.Storage{}
 		storage.Hold(job.Storage, storage.AsRemote(storage.NewDisk(job.Location)))
 	}
 	ctx, meter := storage.WithMeter(storage.WithDelay(ctx, r.Delay))

@@ -1,4 +1,4 @@
-// Package bucketing hashes typed values to buckets, bit for bit as Hive and Spark do.
+// Package bucketing hashes keys to buckets, bit for bit as Hudi, Hive and Spark do.
 // Arithmetic wraps at 32 bits, as in Java.
 package bucketing
 

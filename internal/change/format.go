@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/key"
 	"github.com/bucketlake/bucketlake/internal/merge"
 	"github.com/bucketlake/bucketlake/internal/scalar"
 	"github.com/bucketlake/bucketlake/internal/schema"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 // Op is what a staged row asks for.
@@ -58,7 +58,7 @@ type Format struct {
 }
 
 // NewFormat finds the layout's columns in s.
-func NewFormat(s *schema.Schema, layout table.Layout) (*Format, error) {
+func NewFormat(s *schema.Schema, layout hoodie.Layout) (*Format, error) {
 	f := &Format{Schema: s, Present: -1, Global: layout.Global && len(layout.Partition) > 0}
 	var err error
 	if f.Stored, err = s.WithMeta(); err != nil {

@@ -34,7 +34,7 @@ func TestHistoryCountsFromWhenAFileWasReplaced(t *testing.T) {
 		f.wantFiles("eu", current)
 		f.wantFiles("us", untouched)
 		f.wantVersion(current, "us", 1)
-		if _, err := reader.New(f.writer().Table()).Plan(f.Context(), reader.Query{AsOf: untouched}); !errors.Is(err, table.ErrExpired) {
+		if _, err := f.writer().Reader().Plan(f.Context(), reader.Query{AsOf: untouched}); !errors.Is(err, table.ErrExpired) {
 			f.Errorf("a read of what was cleaned gave %v", err)
 		}
 	})
@@ -208,7 +208,7 @@ func TestAPendingWriteHoldsUpkeepUntilItEnds(t *testing.T) {
 		var res clean.Result
 		slow := f.interrupted("open", "region=eu", func() {
 			f.churn(22)
-			_, err := f.writer().Table().Alter(f.Context(), func(s *table.Settings) { s.KeepHistory = table.KeepNothing })
+			_, err := f.writer().Alter(f.Context(), func(s *table.Settings) { s.KeepHistory = table.KeepNothing })
 			check(f, err)
 			res = f.clean()
 		}).upsert("eu", 2)

@@ -14,10 +14,10 @@ import (
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/storage/storagetest"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/record"
 	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 	"github.com/bucketlake/bucketlake/writer"
 )
 
@@ -61,11 +61,11 @@ func (f fixture) writer() *writer.Writer {
 	return w
 }
 
-func (f fixture) session() *commit.Session { return commit.NewSession(f.writer().Table(), nil) }
+func (f fixture) session() *commit.Session { return commit.NewSession(tabletest.Of(f.writer()), nil) }
 
 func (f fixture) timeline() *timeline.Timeline {
 	f.Helper()
-	tl, err := timeline.Load(f.Context(), f.writer().Table())
+	tl, err := timeline.Load(f.Context(), tabletest.Of(f.writer()))
 	check(f, err)
 	return tl
 }

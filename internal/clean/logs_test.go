@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
 	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/table"
@@ -32,7 +32,7 @@ func (f fixture) filesAsOf(m moment) (paths []string) {
 	if !maps.Equal(got, m.versions) {
 		f.Fatalf("as of %s got %v, want %v", m.instant, got, m.versions)
 	}
-	snapshot, err := filegroup.AsOf(f.Context(), f.writer().Table(), f.timeline(), m.instant)
+	snapshot, err := filegroup.AsOf(f.Context(), tabletest.Of(f.writer()), f.timeline(), m.instant)
 	check(f, err)
 	current, err := snapshot.Slices(f.Context(), "")
 	check(f, err)
@@ -53,7 +53,7 @@ func (f fixture) wantOnlyWhatIsNeeded(moments []moment) {
 	for _, m := range moments {
 		if m.saved || m.instant >= keptFrom {
 			needed = append(needed, f.filesAsOf(m)...)
-		} else if _, err := reader.New(f.writer().Table()).Plan(f.Context(), reader.Query{AsOf: m.instant}); !errors.Is(err, table.ErrExpired) {
+		} else if _, err := f.writer().Reader().Plan(f.Context(), reader.Query{AsOf: m.instant}); !errors.Is(err, table.ErrExpired) {
 			f.Fatalf("a read of what was cleaned gave %v", err)
 		}
 	}

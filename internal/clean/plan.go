@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/parallel"
 	"github.com/bucketlake/bucketlake/internal/storage"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 // Plan is the files that no read as of Retained or later needs.
@@ -42,7 +42,7 @@ func (p Plan) Bytes() (sum int64) {
 
 // makePlan looks in the partitions that were written since the last clean, or with
 // everywhere in all.
-func makePlan(ctx context.Context, tbl *table.Table, v *commit.View, now time.Time, everywhere bool) (Plan, error) {
+func makePlan(ctx context.Context, tbl *hoodie.Table, v *commit.View, now time.Time, everywhere bool) (Plan, error) {
 	retained, partitions, err := advance(ctx, v, now.Add(-max(tbl.Settings().KeepHistory, 0)))
 	plan := Plan{Retained: retained, KeptFrom: v.Head.Cleaned}
 	if everywhere || v.Head.Rescan {

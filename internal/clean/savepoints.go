@@ -4,8 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/table"
 )
 
@@ -16,7 +17,7 @@ type savepoint struct {
 	snapshot *filegroup.Snapshot
 }
 
-func readSavepoints(ctx context.Context, tbl *table.Table, v *commit.View) (all []savepoint, _ error) {
+func readSavepoints(ctx context.Context, tbl *hoodie.Table, v *commit.View) (all []savepoint, _ error) {
 	for _, time := range v.Savepoints() {
 		s := savepoint{names: make(map[string]bool)}
 		files, err := v.SavedFiles(ctx, time)

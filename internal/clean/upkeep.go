@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/bucketlake/bucketlake/internal/commit"
-	"github.com/bucketlake/bucketlake/timeline"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
 // After does the upkeep that a commit was given. The commit stands whatever

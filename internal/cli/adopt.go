@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketlake/bucketlake/internal/adopt"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 type adoptFlags struct {
@@ -58,7 +58,7 @@ func (f *adoptFlags) run(cmd *cobra.Command, location string) (_ *adoptReport, e
 	if f.job.Means, err = f.means.Complete(); err != nil {
 		return nil, err
 	}
-	tbl, err := table.Open(cmd.Context(), location, nil)
+	tbl, err := hoodie.Open(cmd.Context(), location, nil)
 	if err != nil {
 		return nil, err
 	}

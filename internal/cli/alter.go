@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 )
 
 func alterCommand() *cobra.Command {
@@ -22,7 +22,7 @@ func alterCommand() *cobra.Command {
 		if given := cmd.Flags().NFlag(); given == 0 || (given == 1 && cmd.Flags().Changed("json")) {
 			return nil, usagef("name a setting to change")
 		}
-		tbl, err := table.Open(cmd.Context(), args[0], nil)
+		tbl, err := hoodie.Open(cmd.Context(), args[0], nil)
 		if err != nil {
 			return nil, err
 		}

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/output"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/skew"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 func bucketsCommand() *cobra.Command {
@@ -34,7 +34,7 @@ from the size and growth of the largest partition. It reads only the bucket colu
 		if opts.Where, err = parseConditions(*where); err != nil {
 			return r, err
 		}
-		tbl, err := table.Open(cmd.Context(), args[0], nil)
+		tbl, err := hoodie.Open(cmd.Context(), args[0], nil)
 		if err != nil {
 			return r, err
 		}

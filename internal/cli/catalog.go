@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketlake/bucketlake/internal/glue"
-	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 )
 
 const allDialects = "all"
@@ -75,7 +75,7 @@ func (f *catalogFlags) run(cmd *cobra.Command, args []string) (report, error) {
 		return nil, usagef("--glue: %w", err)
 	}
 	ctx := cmd.Context()
-	tbl, err := table.Open(ctx, location, nil)
+	tbl, err := hoodie.Open(ctx, location, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -174,7 +174,7 @@ type ddlReport struct {
 	Scripts []glue.Script `json:"scripts"`
 }
 
-func newDDLReport(ctx context.Context, tbl *table.Table, name glue.Name, dialect string) (*ddlReport, error) {
+func newDDLReport(ctx context.Context, tbl *hoodie.Table, name glue.Name, dialect string) (*ddlReport, error) {
 	dialects := []string{dialect}
 	if dialect == allDialects {
 		dialects = glue.Dialects

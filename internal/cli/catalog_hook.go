@@ -13,14 +13,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketlake/bucketlake/internal/glue"
-	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 )
 
 const notSynced = "the rows are in the table, but Glue was not updated"
 
 // refreshCatalog brings a registered table's Glue entry up to date and returns
 // "synced", or warns and returns "failed". For another table it returns "".
-func refreshCatalog(cmd *cobra.Command, tbl *table.Table) string {
+func refreshCatalog(cmd *cobra.Command, tbl *hoodie.Table) string {
 	res, err := new(glue.Catalog).Refresh(cmd.Context(), tbl)
 	switch {
 	case err != nil:
@@ -35,12 +35,12 @@ func refreshCatalog(cmd *cobra.Command, tbl *table.Table) string {
 
 // streamCatalogHook is refreshCatalog for the commits of many tables. A table
 // rests after a failure, so that a Glue that hangs takes little of a stream's time.
-func streamCatalogHook(logger *slog.Logger) func(context.Context, *table.Table) {
+func streamCatalogHook(logger *slog.Logger) func(context.Context, *hoodie.Table) {
 	var (
 		catalog glue.Catalog
 		resting sync.Map // until when, by the table's URL
 	)
-	return func(ctx context.Context, tbl *table.Table) {
+	return func(ctx context.Context, tbl *hoodie.Table) {
 		start := time.Now()
 		if until, ok := resting.Load(tbl.URL()); ok && start.Before(until.(time.Time)) {
 			return
@@ -53,7 +53,7 @@ func streamCatalogHook(logger *slog.Logger) func(context.Context, *table.Table) 
 	}
 }
 
-func catalogAdvice(tbl *table.Table, err error) string {
+func catalogAdvice(tbl *hoodie.Table, err error) string {
 	command := "bucketlake catalog " + shellWord(tbl.URL())
 	if errors.Is(err, glue.ErrRegistration) {
 		return fmt.Sprintf("run %s with --glue DATABASE.TABLE or --forget", command)

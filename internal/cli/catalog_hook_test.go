@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
 	"github.com/bucketlake/bucketlake/table"
@@ -14,7 +15,7 @@ func TestAStreamsFailedSyncWarnsAndRestsThatTable(t *testing.T) {
 	var log strings.Builder
 	hook := streamCatalogHook(slog.New(slog.NewTextHandler(&log, nil)))
 	for range 2 {
-		tbl, err := table.Define(t.Context(), t.TempDir(), tabletest.Schema(t, "id INT"), table.Layout{Key: []string{"id"}}, table.Settings{}, nil)
+		tbl, err := hoodie.Define(t.Context(), t.TempDir(), tabletest.Schema(t, "id INT"), table.Layout{Key: []string{"id"}}, table.Settings{}, nil)
 		tabletest.Check(t, err)
 		hook(t.Context(), tbl) // not registered yet
 		tabletest.Put(t, storage.Of(tbl), ".hoodie/.bucketlake/catalog.json", []byte("{"))

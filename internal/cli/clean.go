@@ -8,7 +8,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/clean"
 	"github.com/bucketlake/bucketlake/internal/commit"
-	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 )
 
 func cleanCommand() *cobra.Command {
@@ -38,7 +38,7 @@ It is safe beside readers and writers, and is needed only once writes have stopp
 }
 
 func openSession(cmd *cobra.Command, location string) (*commit.Session, error) {
-	tbl, err := table.Open(cmd.Context(), location, nil)
+	tbl, err := hoodie.Open(cmd.Context(), location, nil)
 	if err != nil {
 		return nil, err
 	}

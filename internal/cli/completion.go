@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/schema"
-	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
 var completionScripts = map[string]func(*cobra.Command, io.Writer) error{
@@ -157,11 +157,11 @@ func localColumns(cmd *cobra.Command, args []string, argument int) []string {
 }
 
 // localTable returns nil for a URL, as a key press must not wait for the network.
-func localTable(cmd *cobra.Command, args []string, argument int) *table.Table {
+func localTable(cmd *cobra.Command, args []string, argument int) *hoodie.Table {
 	if argument >= len(args) || strings.Contains(args[argument], "://") {
 		return nil
 	}
-	tbl, err := table.Open(cmd.Context(), args[argument], nil)
+	tbl, err := hoodie.Open(cmd.Context(), args[argument], nil)
 	if err != nil {
 		return nil
 	}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/erase"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/storage"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 type deleteFlags struct {
@@ -66,7 +66,7 @@ func (f *deleteFlags) run(cmd *cobra.Command, location string) (*deleteReport, e
 	if job.Means, err = (pipeline.Options{Memory: int64(f.memory), SpillDir: f.spillDir, Logger: warningLogger(cmd)}).Complete(); err != nil {
 		return nil, err
 	}
-	tbl, err := table.Open(cmd.Context(), location, nil)
+	tbl, err := hoodie.Open(cmd.Context(), location, nil)
 	if err != nil {
 		return nil, err
 	}

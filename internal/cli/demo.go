@@ -79,7 +79,7 @@ func (d *demo) run(ctx context.Context, location string) error {
 	if err != nil {
 		return err
 	}
-	d.Location = w.Table().URL()
+	d.Location = w.Reader().Location()
 	fmt.Fprintf(&d.story, "Created a Hudi table with the key id, partitioned by region and ordered by version.\n")
 	for i, c := range demoCommits {
 		res, err := writer.Upsert(ctx, w, c.orders)
@@ -90,18 +90,19 @@ func (d *demo) run(ctx context.Context, location string) error {
 			i+1, c.story, res.Inserted, res.Updated, res.Deleted, res.Stale, counted(res.FileGroups, "file group"))
 	}
 	d.story.WriteString("\nThe table now holds:\n\n")
-	plan, err := reader.New(w.Table()).Plan(ctx, reader.Query{})
+	plan, err := w.Reader().Plan(ctx, reader.Query{})
 	if err != nil {
 		return err
 	}
 	if _, err := printRows(ctx, &d.story, plan, "table", output.Options{}); err != nil {
 		return err
 	}
-	tl, err := timeline.Load(ctx, w.Table())
+	tl, err := timeline.Load(ctx, w.Reader())
 	if err != nil {
 		return err
 	}
-	d.history, err = readHistory(ctx, tl, "")
+	d.history = newHistory(w.Reader())
+	d.Instants, err = tl.Active(ctx)
 	return err
 }
 

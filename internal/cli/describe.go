@@ -12,11 +12,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/output"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 )
 
 func describeCommand() *cobra.Command {
@@ -26,7 +27,7 @@ func describeCommand() *cobra.Command {
 		Example: "  bucketlake describe orders\n  bucketlake describe s3://lake/orders --json",
 		Args:    needs("TABLE"),
 	}, func(cmd *cobra.Command, args []string) (*description, error) {
-		tbl, err := table.Open(cmd.Context(), args[0], nil)
+		tbl, err := hoodie.Open(cmd.Context(), args[0], nil)
 		if err != nil {
 			return nil, err
 		}
@@ -112,7 +113,7 @@ type columnReport struct {
 	Type string `json:"type"`
 }
 
-func describe(ctx context.Context, tbl *table.Table) (*description, error) {
+func describe(ctx context.Context, tbl *hoodie.Table) (*description, error) {
 	tl, err := timeline.Load(ctx, tbl)
 	if err != nil {
 		return nil, err

@@ -9,9 +9,9 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/bucketing"
 	"github.com/bucketlake/bucketlake/internal/export"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/storage"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 // folderFlags state how a folder of Parquet files is bucketed.
@@ -65,7 +65,7 @@ the folder a table, with which the engine joins on the bucket columns without a 
 		if job.Query.Where, err = parseConditions(where); err != nil {
 			return nil, err
 		}
-		if job.Table, err = table.Open(cmd.Context(), args[0], nil); err != nil {
+		if job.Table, err = hoodie.Open(cmd.Context(), args[0], nil); err != nil {
 			return nil, err
 		}
 		if job.To, err = storage.Open(cmd.Context(), args[1], storage.Config{}); err != nil {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"io"
 	"strconv"
 
@@ -8,7 +9,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/output"
-	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/reader"
 )
 
 func filesCommand() *cobra.Command {
@@ -18,16 +19,15 @@ func filesCommand() *cobra.Command {
 		Example: "  bucketlake files orders",
 		Args:    needs("TABLE"),
 	}, func(cmd *cobra.Command, args []string) (fileList, error) {
-		tbl, err := table.Open(cmd.Context(), args[0], nil)
+		r, err := reader.Open(cmd.Context(), args[0], nil)
 		if err != nil {
 			return fileList{}, err
 		}
-		snapshot, err := filegroup.Latest(cmd.Context(), tbl)
+		plan, err := r.Plan(cmd.Context(), reader.Query{})
 		if err != nil {
 			return fileList{}, err
 		}
-		slices, err := snapshot.Slices(cmd.Context(), "")
-		return newFileList(slices), err
+		return listFiles(cmd.Context(), plan)
 	})
 }
 
@@ -46,16 +46,21 @@ type fileReport struct {
 	Bytes     int64  `json:"bytes"`
 }
 
-func newFileList(slices []filegroup.Slice) fileList {
+func listFiles(ctx context.Context, plan *reader.Plan) (fileList, error) {
+	slices, err := filegroup.List(ctx, plan)
 	list := fileList{[]fileReport{}}
-	for _, f := range filegroup.FilesOf(slices) {
-		kind := "base"
-		if f.IsLog() {
-			kind = "log"
+	for _, s := range slices {
+		add := func(kind string, f filegroup.File) {
+			list.Files = append(list.Files, fileReport{kind, s.Partition, s.Bucket, s.FileID, f.Instant, f.Path, f.Bytes})
 		}
-		list.Files = append(list.Files, fileReport{kind, f.Partition, f.Bucket(), f.FileID, f.Instant, f.Path, f.Size})
+		if s.Base != nil {
+			add("base", *s.Base)
+		}
+		for _, f := range s.Logs {
+			add("log", f)
+		}
 	}
-	return list
+	return list, err
 }
 
 func (l fileList) text(w io.Writer) error {

@@ -19,7 +19,7 @@ in each partition. Write a null as 'column is null'.`,
 		Example: "  bucketlake get orders id=1042 region=eu",
 		Args:    needs("TABLE", "column=value..."),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			plan, err := planLookup(cmd.Context(), args, flags.query, func(r *reader.Reader) []string { return r.Table().Layout().Key })
+			plan, err := planLookup(cmd.Context(), args, flags.query, func(r *reader.Reader) []string { return r.Layout().Key })
 			if err != nil {
 				return err
 			}

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/query"
 	"github.com/bucketlake/bucketlake/reader"
 )
 
@@ -17,18 +18,18 @@ func locateCommand() *cobra.Command {
 		Example: "  bucketlake locate orders id=1042",
 		Args:    needs("TABLE", "column=value..."),
 	}, func(cmd *cobra.Command, args []string) (*location, error) {
-		plan, err := planLookup(cmd.Context(), args, reader.Query{}, func(r *reader.Reader) []string { return r.Table().Layout().BucketBy })
+		plan, err := planLookup(cmd.Context(), args, reader.Query{}, func(r *reader.Reader) []string { return r.Layout().BucketBy })
 		if err != nil {
 			return nil, err
 		}
-		bucket, ok := plan.Bucket()
-		if !ok && len(plan.Layout().Counts().Rules) > 0 {
+		bucket, ok := (*query.Plan)(plan).Place().Bucket()
+		if !ok && len((*query.Plan)(plan).Layout().Counts().Rules) > 0 {
 			return nil, fault.BadInput("the partitions of %s have different bucket counts, so give the partition columns too", args[0])
 		} else if !ok {
 			return nil, fault.Unsupported("%s has no bucket index that bucketlake knows", args[0])
 		}
-		slices, err := plan.Slices(cmd.Context())
-		return &location{bucket, newFileList(slices)}, err
+		files, err := listFiles(cmd.Context(), plan)
+		return &location{bucket, files}, err
 	})
 }
 

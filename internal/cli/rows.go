@@ -15,6 +15,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/output"
 	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/record"
 )
@@ -60,7 +61,7 @@ func (p *pointInTime) String() string { return string(*p) }
 func (p *pointInTime) Type() string   { return "T" }
 
 func (p *pointInTime) Set(text string) error {
-	instant, err := reader.ParseTime(text)
+	instant, err := timeline.ParseMoment(text)
 	if *p = pointInTime(instant); err != nil {
 		return errors.New("it must be an instant such as 20240115083000123, or a time such as 2024-01-15 or 2024-01-15T08:30:00Z")
 	}

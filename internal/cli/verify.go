@@ -9,11 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketlake/bucketlake/internal/export"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/rebucket"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/verify"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 type verifyFlags struct {
@@ -63,7 +63,7 @@ func (f *verifyFlags) run(cmd *cobra.Command, location string) (verifyReport, er
 	if l := f.folder.layout(); l.Engine != "" || l.Hash != "" || l.Buckets+len(l.BucketBy) > 0 {
 		return f.checkFolder(cmd, location, l, means)
 	}
-	tbl, err := table.Open(cmd.Context(), location, nil)
+	tbl, err := hoodie.Open(cmd.Context(), location, nil)
 	if err != nil {
 		return verifyReport{}, err
 	}

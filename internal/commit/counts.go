@@ -6,13 +6,13 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/counts"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/head"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/storage"
-	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
 const (
@@ -121,7 +121,7 @@ func (s *Session) mirrorCounts(ctx context.Context, always bool) error {
 }
 
 // keepFirstCounts stores the count that a table began with, before its properties lose it.
-func keepFirstCounts(ctx context.Context, tbl *table.Table) error {
+func keepFirstCounts(ctx context.Context, tbl *hoodie.Table) error {
 	first := tbl.Layout().Counts()
 	if first.Since != "" {
 		return nil

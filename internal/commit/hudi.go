@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/bucketlake/bucketlake/internal/fault"
-	"github.com/bucketlake/bucketlake/timeline"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
 // A Hudi writer takes its instant, then notes the greatest commit and the pending

@@ -16,12 +16,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/head"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/storage"
-	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
 // Session is one writer's dealings with a table. What it remembers only saves
@@ -31,7 +31,7 @@ type Session struct {
 	// Job, if it is set before the first write, names the writes for [Session.Settle].
 	Job string
 
-	table    atomic.Pointer[table.Table]
+	table    atomic.Pointer[hoodie.Table]
 	timeline atomic.Pointer[timeline.Timeline]
 	snapshot atomic.Pointer[filegroup.Snapshot]
 	// published is the last decision that is known to be carried out.
@@ -41,7 +41,7 @@ type Session struct {
 }
 
 // NewSession reads nothing. A nil logger means the default.
-func NewSession(tbl *table.Table, logger *slog.Logger) *Session {
+func NewSession(tbl *hoodie.Table, logger *slog.Logger) *Session {
 	if logger == nil {
 		logger = slog.Default()
 	}
@@ -51,13 +51,13 @@ func NewSession(tbl *table.Table, logger *slog.Logger) *Session {
 }
 
 // Table returns the table as it was last read.
-func (s *Session) Table() *table.Table { return s.table.Load() }
+func (s *Session) Table() *hoodie.Table { return s.table.Load() }
 
 func (s *Session) store() storage.Store { return storage.Of(s.Table()) }
 
 // Reload reads the properties again, and fails unless the table is safe to write.
 // A Hudi writer may have upgraded it, or given it a metadata table.
-func (s *Session) Reload(ctx context.Context) (*table.Table, error) {
+func (s *Session) Reload(ctx context.Context) (*hoodie.Table, error) {
 	tbl, err := s.Table().Reload(ctx)
 	if err != nil {
 		return nil, err

@@ -9,10 +9,10 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/head"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/presence"
 	"github.com/bucketlake/bucketlake/internal/storage"
-	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
 // Share lets other processes store the write's files, each through a [Helper]. Nobody
@@ -97,7 +97,7 @@ func (h *Helper) Taken(ctx context.Context) (map[string]int64, error) {
 
 // Leave removes the helper's files if the write was rolled back meanwhile. That fences
 // before it deletes, so one of the two finds each file. If both fail, archiving does.
-func (h *Helper) Leave(ctx context.Context, tbl *table.Table) {
+func (h *Helper) Leave(ctx context.Context, tbl *hoodie.Table) {
 	ctx, cancel := detached(ctx)
 	defer cancel()
 	if len(h.stored) == 0 || h.AskAlive(ctx) == nil {

@@ -6,22 +6,23 @@ import (
 	"maps"
 	"sync/atomic"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/avrometa"
 	"github.com/bucketlake/bucketlake/internal/counts"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/head"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/presence"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 )
 
 // Write is a pending instant: one attempt of Session.Run.
 type Write struct {
 	// Table, Timeline and Snapshot are what the write builds on. Instant is greater
 	// than every instant that they hold, so its files win their groups.
-	Table    *table.Table
+	Table    *hoodie.Table
 	Timeline *timeline.Timeline
 	Snapshot *filegroup.Snapshot
 	Instant  timeline.Instant
@@ -53,7 +54,7 @@ type Write struct {
 	decided bool
 }
 
-func (s *Session) newWrite(tbl *table.Table, scope Scope) *Write {
+func (s *Session) newWrite(tbl *hoodie.Table, scope Scope) *Write {
 	w := &Write{Table: tbl, session: s, store: storage.Of(tbl), scope: scope, token: presence.Announce(), stopBeating: func() {}, checked: make(map[string]bool)}
 	w.confirm()
 	return w

@@ -9,10 +9,11 @@ import (
 	"context"
 	"errors"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 )
 
 // Means are what a compaction may use. No field may be zero.
@@ -81,7 +82,7 @@ func Finish(ctx context.Context, s *commit.Session, means Means, res *Result) er
 }
 
 // Preview returns what Run would fold, and writes nothing.
-func Preview(ctx context.Context, tbl *table.Table) (res Result, _ error) {
+func Preview(ctx context.Context, tbl *hoodie.Table) (res Result, _ error) {
 	snapshot, err := filegroup.Latest(ctx, tbl)
 	if err != nil {
 		return res, err

@@ -22,8 +22,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/cli"
 	"github.com/bucketlake/bucketlake/internal/cluster"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
-	"github.com/bucketlake/bucketlake/reader"
-	"github.com/bucketlake/bucketlake/timeline"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
 var programs = map[string]func() *cobra.Command{
@@ -166,7 +165,7 @@ func disarm(cmd *cobra.Command) {
 }
 
 func advanceClock(to string) error {
-	instant, err := reader.ParseTime(to)
+	instant, err := timeline.ParseMoment(to)
 	if err != nil {
 		return err
 	}

@@ -7,18 +7,18 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/filter"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/parallel"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/reader"
-	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 )
 
 // Job names the rows to erase.
@@ -36,7 +36,7 @@ type Job struct {
 // target is a job's conditions, bound to one snapshot.
 type target struct {
 	snapshot *filegroup.Snapshot
-	layout   table.Layout
+	layout   hoodie.Layout
 	format   *change.Format
 	where    filter.Filter
 	place    filter.Place

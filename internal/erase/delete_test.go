@@ -20,7 +20,7 @@ func TestDeleteKeepsHistoryAndLateRowsOut(t *testing.T) {
 				p := newPeople(t, kind, storage.NewMemory(), index)
 				rows := []person{{"eu", "a", 5, "x", nil}, {"eu", "b", 5, "y", nil}, {"us", "b", 5, "x", nil}}
 				first := p.put(rows...)
-				res, err := writer.DeleteWhere(t.Context(), p.writer(), is("email", "x"))
+				res, err := p.writer().DeleteWhere(t.Context(), is("email", "x"))
 				if err != nil || res.Deleted != 2 || res.Stale != 0 {
 					t.Fatalf("got %+v, %v", res, err)
 				}
@@ -60,7 +60,7 @@ func TestDeleteFindsADerivedPartition(t *testing.T) {
 	at := time.Date(2024, 1, 15, 8, 0, 0, 0, time.UTC)
 	_, err = writer.Upsert(t.Context(), w, []event{{1, &at, "x"}, {2, &at, "y"}, {3, nil, "x"}})
 	tabletest.Check(t, err)
-	_, err = writer.DeleteWhere(t.Context(), w, is("kind", "x"))
+	_, err = w.DeleteWhere(t.Context(), is("kind", "x"))
 	tabletest.Check(t, err)
 	if rows := tabletest.Rows[event](t, store, reader.Query{}); len(rows) != 1 || rows[0].ID != 2 {
 		t.Errorf("got %v", rows)

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/bucketlake/bucketlake/filegroup"
-	"github.com/bucketlake/bucketlake/index"
 	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/index"
 	"github.com/bucketlake/bucketlake/internal/parallel"
 )
 

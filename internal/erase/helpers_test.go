@@ -11,11 +11,12 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/erase"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/restore"
 	"github.com/bucketlake/bucketlake/internal/schema"
@@ -99,8 +100,8 @@ func (p people) withSecrets() history {
 	return history{first: {a, b, c}, second: {a, b2, c}, "": {a, b2, c}}
 }
 
-func (p people) table() *table.Table {
-	tbl, err := table.Open(p.Context(), "", tabletest.In(p.store))
+func (p people) table() *hoodie.Table {
+	tbl, err := hoodie.Open(p.Context(), "", tabletest.In(p.store))
 	tabletest.Check(p, err)
 	return tbl
 }

@@ -12,15 +12,15 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/erase"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/restore"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/record"
 	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 	"github.com/bucketlake/bucketlake/writer"
 )
 
@@ -187,7 +187,7 @@ func TestAReadOfALogThatAPurgeReplacesIsToldToReadAgain(t *testing.T) {
 	withLogs(t, func(t *testing.T, kind tabletest.Kind) {
 		p, want := withSecrets(t, kind)
 		isLog := func(name string) bool { return strings.Contains(name, ".log.") }
-		r := reader.New(p.before("open", isLog, func() { p.purge(is("email", secretEmail)) }).table())
+		r := (*reader.Reader)(p.before("open", isLog, func() { p.purge(is("email", secretEmail)) }).table())
 		var err error
 		for _, err = range reader.Scan[person](t.Context(), r, reader.Query{AsOf: slices.Max(slices.Collect(maps.Keys(want)))}) {
 			break

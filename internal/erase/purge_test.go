@@ -144,7 +144,7 @@ func TestPurgeReportsADamagedFileAndErasesTheRest(t *testing.T) {
 		damaged := p.holding(formerEmail)[0]
 		whole := tabletest.Get(t, p.store, damaged)
 		tabletest.Put(t, p.store, damaged, whole[:len(whole)-9])
-		res, err := writer.Purge(t.Context(), p.writer(), is("email", secretEmail))
+		res, err := p.writer().Purge(t.Context(), is("email", secretEmail))
 		if !errors.Is(err, writer.ErrNotErased) || len(res.Left) != 1 || res.Left[damaged] == "" || res.Deleted != 1 {
 			t.Fatalf("got %+v, %v", res, err)
 		}

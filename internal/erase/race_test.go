@@ -121,7 +121,7 @@ func TestAReadThatAPurgeOvertakesIsToldToReadAgain(t *testing.T) {
 	eachKind(t, func(t *testing.T, kind tabletest.Kind) {
 		p, _ := withSecrets(t, kind)
 		inEU := func(name string) bool { return strings.Contains(name, "=eu") }
-		r := reader.New(p.before("open", inEU, func() { p.purge(is("email", secretEmail)) }).table())
+		r := (*reader.Reader)(p.before("open", inEU, func() { p.purge(is("email", secretEmail)) }).table())
 		var err error
 		for _, err = range reader.Scan[person](t.Context(), r, reader.Query{}) {
 			break

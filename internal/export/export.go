@@ -10,13 +10,15 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/input/names"
 	"github.com/bucketlake/bucketlake/internal/merge"
 	"github.com/bucketlake/bucketlake/internal/parallel"
 	"github.com/bucketlake/bucketlake/internal/parquet"
+	"github.com/bucketlake/bucketlake/internal/query"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/spill"
 	"github.com/bucketlake/bucketlake/internal/storage"
@@ -29,7 +31,7 @@ const ddlFile, successFile = "_create.sql", "_SUCCESS"
 
 // Job is one export. Memory and Parallel must be set.
 type Job struct {
-	Table *table.Table
+	Table *hoodie.Table
 	// Query must leave in the bucket columns.
 	Query reader.Query
 	To    storage.Store
@@ -59,7 +61,7 @@ func (j Job) Run(ctx context.Context) (res Result, err error) {
 		return res, err
 	}
 	j.Query.SpillDir = j.SpillDir
-	plan, err := reader.New(j.Table).Plan(ctx, j.Query)
+	plan, err := (*reader.Reader)(j.Table).Plan(ctx, j.Query)
 	if err != nil {
 		return res, err
 	}
@@ -74,7 +76,7 @@ func (j Job) Run(ctx context.Context) (res Result, err error) {
 	res = Result{Layout: j.Layout, DDL: j.ddl(tableName(location), location, columns)}
 	scratch := spill.NewDir(j.SpillDir)
 	defer func() { _ = scratch.Remove() }()
-	sorter, err := j.sort(ctx, plan, scratch)
+	sorter, err := j.sort(ctx, (*query.Plan)(plan), scratch)
 	if err != nil {
 		return res, err
 	}
@@ -112,8 +114,8 @@ func tableName(location string) string {
 	return strings.ToLower(names.Legal(path.Base(location)))
 }
 
-func (j Job) sort(ctx context.Context, plan *reader.Plan, scratch *spill.Dir) (*spill.Sorter, error) {
-	columns := (*schema.Schema)(plan.Schema())
+func (j Job) sort(ctx context.Context, plan *query.Plan, scratch *spill.Dir) (*spill.Sorter, error) {
+	columns := plan.Query().Output
 	shapes := column.Shapes(columns)
 	format := &merge.Format{Shapes: append(shapes, column.Text, merge.ArrivalShape), SortKey: len(shapes), Arrival: len(shapes) + 1}
 	sorter := spill.NewSorter(format, scratch, j.Memory/2, j.Parallel)

@@ -6,10 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bucketlake/bucketlake/filegroup"
-	"github.com/bucketlake/bucketlake/index"
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
+	"github.com/bucketlake/bucketlake/internal/index"
 	"github.com/bucketlake/bucketlake/internal/key"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/table"
@@ -21,12 +22,12 @@ type Place struct {
 	// buckets has the one bucket for each count that a partition may have. It is nil if any will do.
 	buckets map[int]int
 	paths   *key.Paths
-	layout  table.Layout
+	layout  hoodie.Layout
 }
 
 // Locate narrows a table down by equality on its partition and bucket columns.
 // The layout must be that of the snapshot whose files are to be admitted.
-func (f Filter) Locate(layout table.Layout, columns *schema.Schema) (Place, error) {
+func (f Filter) Locate(layout hoodie.Layout, columns *schema.Schema) (Place, error) {
 	place := Place{layout: layout}
 	if layout.Index == "" { // another tool's table: neither its paths nor its index are known
 		return place, nil

@@ -3,8 +3,8 @@ package filter
 import (
 	"slices"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/key"
 	"github.com/bucketlake/bucketlake/internal/parquet"
 	"github.com/bucketlake/bucketlake/internal/scalar"

@@ -16,8 +16,8 @@ import (
 	awsglue "github.com/aws/aws-sdk-go-v2/service/glue"
 
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/storage"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 const (
@@ -38,7 +38,7 @@ type Registration struct {
 }
 
 // Registered returns a table's registration, or nil.
-func Registered(ctx context.Context, tbl *table.Table) (*Registration, error) {
+func Registered(ctx context.Context, tbl *hoodie.Table) (*Registration, error) {
 	data, _, err := storage.Of(tbl).Get(ctx, registrationFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -60,7 +60,7 @@ func Registered(ctx context.Context, tbl *table.Table) (*Registration, error) {
 }
 
 // Forget removes a table's registration, and leaves Glue as it is.
-func Forget(ctx context.Context, tbl *table.Table) error {
+func Forget(ctx context.Context, tbl *hoodie.Table) error {
 	return storage.Of(tbl).Delete(ctx, registrationFile)
 }
 
@@ -91,7 +91,7 @@ func (c *Catalog) client(ctx context.Context, region string) (*awsglue.Client, e
 
 // Register makes or mends a table's entries, with all their partitions, and notes
 // that in the table for [Catalog.Refresh]. The region may be "".
-func (c *Catalog) Register(ctx context.Context, tbl *table.Table, name Name, region string, dryRun bool) (*Result, error) {
+func (c *Catalog) Register(ctx context.Context, tbl *hoodie.Table, name Name, region string, dryRun bool) (*Result, error) {
 	client, err := c.client(ctx, region)
 	if err != nil {
 		return nil, err
@@ -116,7 +116,7 @@ func (c *Catalog) Register(ctx context.Context, tbl *table.Table, name Name, reg
 
 // Refresh brings a registered table's entries up to date with the commits since
 // their last sync. For another table it makes one read, and returns nil.
-func (c *Catalog) Refresh(ctx context.Context, tbl *table.Table) (*Result, error) {
+func (c *Catalog) Refresh(ctx context.Context, tbl *hoodie.Table) (*Result, error) {
 	r, err := Registered(ctx, tbl)
 	if err != nil || r == nil {
 		return nil, err

@@ -10,7 +10,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/hivesql"
-	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 )
 
 // Dialects names the engines that [DDL] writes for.
@@ -37,7 +37,7 @@ func (s Script) String() string {
 }
 
 // DDL returns the SQL that makes a table known to each engine under a name.
-func DDL(ctx context.Context, tbl *table.Table, name Name, dialects ...string) ([]Script, error) {
+func DDL(ctx context.Context, tbl *hoodie.Table, name Name, dialects ...string) ([]Script, error) {
 	views, err := viewsOf(tbl, name)
 	if err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/hivesql"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/table"
 )
@@ -40,7 +41,7 @@ type view struct {
 	readOptimized bool
 }
 
-func viewsOf(tbl *table.Table, name Name) ([]view, error) {
+func viewsOf(tbl *hoodie.Table, name Name) ([]view, error) {
 	if tbl.Layout().Type != table.MergeOnRead {
 		return []view{{name, baseInput, false}}, nil
 	}

@@ -7,13 +7,13 @@ import (
 
 	javaprops "github.com/magiconair/properties"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/hivesql"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/storage"
-	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
 // maxType is Glue's limit on the text of a column's type.
@@ -29,7 +29,7 @@ type source struct {
 	folderStyle
 }
 
-func readSource(ctx context.Context, tbl *table.Table) (s *source, err error) {
+func readSource(ctx context.Context, tbl *hoodie.Table) (s *source, err error) {
 	s = new(source)
 	if s.location, err = storage.Resolve(tbl.URL()); err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func readSource(ctx context.Context, tbl *table.Table) (s *source, err error) {
 	return s, nil
 }
 
-func readProperties(ctx context.Context, tbl *table.Table) (*javaprops.Properties, error) {
+func readProperties(ctx context.Context, tbl *hoodie.Table) (*javaprops.Properties, error) {
 	data, _, err := storage.Of(tbl).Get(ctx, ".hoodie/hoodie.properties")
 	if err != nil {
 		return nil, err

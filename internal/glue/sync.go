@@ -13,7 +13,7 @@ import (
 	awsglue "github.com/aws/aws-sdk-go-v2/service/glue"
 	"github.com/aws/aws-sdk-go-v2/service/glue/types"
 
-	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 )
 
 const tries = 5
@@ -45,7 +45,7 @@ type Entry struct {
 // syncer brings a table's entries up to date, once.
 type syncer struct {
 	client *awsglue.Client
-	table  *table.Table
+	table  *hoodie.Table
 	name   Name
 	dryRun bool
 	// routine is for a sync after a commit. It looks only at the commits since the

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/input"
 	"github.com/bucketlake/bucketlake/internal/load"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
@@ -24,8 +25,8 @@ var (
 // fixture is a table with a partition for each number, and a Glue for it.
 type fixture struct {
 	*fakeGlue
-	storage *table.Options
-	table   *table.Table
+	storage *table.Storage
+	table   *hoodie.Table
 }
 
 func newFixture(t *testing.T) fixture {
@@ -33,7 +34,7 @@ func newFixture(t *testing.T) fixture {
 	layout := table.Layout{Key: []string{"id"}, Partition: []string{"p"}, Buckets: 1}
 	w, err := writer.Create(t.Context(), "", tabletest.Schema(t, "id BIGINT, p BIGINT"), layout, &writer.Options{Storage: *f.storage})
 	check(t, err)
-	f.table = w.Table()
+	f.table = tabletest.Of(w)
 	return f
 }
 

@@ -5,9 +5,9 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/crew"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/input"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 // An arrival within a crew is the task, the split within it, and the row within that.
@@ -57,7 +57,7 @@ func (a *attempt) stageByCrew(ctx context.Context, how reading, stage *pipeline.
 
 // ServeStage does a task of the step [crew.Stage]. means must be complete.
 func ServeStage(ctx context.Context, t crew.Task, means pipeline.Options) error {
-	return pipeline.Fill(ctx, t, means, func(ctx context.Context, _ *table.Table, stage *pipeline.Stage, how reading, pieces []input.Piece) (staged, error) {
+	return pipeline.Fill(ctx, t, means, func(ctx context.Context, _ *hoodie.Table, stage *pipeline.Stage, how reading, pieces []input.Piece) (staged, error) {
 		in, bad, err := how.open(ctx, pieces, means)
 		if err != nil {
 			return staged{}, err
@@ -97,7 +97,7 @@ func (a *attempt) measureByCrew(ctx context.Context, how reading, stage *pipelin
 
 // ServeMeasure does a task of the step [crew.Measure]. means must be complete.
 func ServeMeasure(ctx context.Context, t crew.Task, means pipeline.Options) error {
-	return pipeline.Fill(ctx, t, means, func(ctx context.Context, _ *table.Table, stage *pipeline.Stage, how reading, pieces []input.Piece) (sizes []map[string]int64, _ error) {
+	return pipeline.Fill(ctx, t, means, func(ctx context.Context, _ *hoodie.Table, stage *pipeline.Stage, how reading, pieces []input.Piece) (sizes []map[string]int64, _ error) {
 		in, _, err := how.open(ctx, pieces, means)
 		if err == nil {
 			err = how.measure(ctx, in, stage, func(share map[string]int64) { sizes = append(sizes, share) })

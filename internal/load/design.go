@@ -2,8 +2,10 @@ package load
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/record"
 	"github.com/bucketlake/bucketlake/table"
@@ -26,18 +28,18 @@ func (d Design) settings(base table.Settings) table.Settings {
 }
 
 // Check refuses a table, whose schema is s, that differs from the design.
-func (d Design) Check(tbl *table.Table, s *schema.Schema) error {
+func (d Design) Check(tbl *hoodie.Table, s *schema.Schema) error {
 	if err := tbl.Require(d.Layout); err != nil {
 		return err
 	}
 	if want := d.settings(tbl.Settings()); want != tbl.Settings() {
-		return fault.Errorf(fault.ErrLayoutMismatch, "%s has the settings %s, not %s; change them with `bucketlake alter`", tbl.URL(), tbl.Settings(), want)
+		return fault.Errorf(fault.ErrLayoutMismatch, "%s has the settings %s, not %s; change them with `bucketlake alter`", tbl.URL(), asFlags(tbl.Settings()), asFlags(want))
 	}
 	want := d.Schema
 	if want == nil {
 		return nil
 	}
-	for _, p := range derivedPartitions(tbl.Layout()) {
+	for _, p := range derivedPartitions(tbl.Layout().Layout) {
 		if with, err := p.AddTo(want); err == nil {
 			want = with
 		}
@@ -50,11 +52,16 @@ func (d Design) Check(tbl *table.Table, s *schema.Schema) error {
 
 // Define returns the table that the design describes, not yet stored, and its
 // schema with the derived columns.
-func (d Design) Define(ctx context.Context, location string, opts *table.Options) (*table.Table, *schema.Schema, error) {
-	tbl, err := table.Define(ctx, location, (*record.Schema)(d.Schema), d.Layout, d.settings(table.Settings{}), opts)
+func (d Design) Define(ctx context.Context, location string, opts *table.Storage) (*hoodie.Table, *schema.Schema, error) {
+	tbl, err := hoodie.Define(ctx, location, (*record.Schema)(d.Schema), d.Layout, d.settings(table.Settings{}), opts)
 	if err != nil {
 		return nil, nil, err
 	}
 	s, err := tbl.FirstSchema()
 	return tbl, (*schema.Schema)(s), err
+}
+
+func asFlags(s table.Settings) string {
+	return fmt.Sprintf("--compression %s --keep-history %s --keep-deletes %s --compact-after %s --single-writer=%t",
+		s.Compression, max(s.KeepHistory, 0), max(s.KeepDeletes, 0), max(s.CompactAfter, 0), s.SingleWriter)
 }

@@ -21,7 +21,7 @@ func (a *attempt) widen(ctx context.Context) error {
 	declared, err := a.in.Declared(ctx, a.Schema)
 	for i := 0; err == nil && i < len(declared); i++ {
 		layout := a.Table.Layout()
-		given := givenColumns(declared[i], layout)
+		given := givenColumns(declared[i], layout.Layout)
 		if free, none := given.Select(slices.DeleteFunc(given.Names(), layout.FixesType)...); none == nil {
 			a.Schema, err = a.Schema.Widen(free)
 		}
@@ -72,7 +72,7 @@ func givenColumns(s *schema.Schema, layout table.Layout) *schema.Schema {
 	return given
 }
 
-// derivedPartitions passes over malformed entries, which table.Define reports.
+// derivedPartitions passes over malformed entries, which hoodie.Define reports.
 func derivedPartitions(layout table.Layout) (derived []key.Partition) {
 	for _, spec := range layout.Partition {
 		if p, err := key.ParsePartition(spec); err == nil && p.Derived() {

@@ -11,11 +11,11 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/input"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/storage"
-	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
 // ledger lists the files that were loaded. It is an object of its own, since every
@@ -34,7 +34,7 @@ type loadedFile struct {
 	Digest string `json:"sha256,omitempty"`
 }
 
-func (l *ledger) read(ctx context.Context, tbl *table.Table, tl *timeline.Timeline) error {
+func (l *ledger) read(ctx context.Context, tbl *hoodie.Table, tl *timeline.Timeline) error {
 	checkpoints, err := commit.ReadCheckpoints(ctx, tl, "")
 	if l.name = checkpoints[commit.LedgerSource].Position; err != nil || l.name == "" {
 		return err
@@ -78,7 +78,7 @@ func (l *ledger) skipLoaded(ctx context.Context, in *input.Input) (skipped int, 
 }
 
 // record stores the ledger under a new name, for stage's commit to adopt.
-func (l *ledger) record(ctx context.Context, tbl *table.Table, stage *pipeline.Stage) error {
+func (l *ledger) record(ctx context.Context, tbl *hoodie.Table, stage *pipeline.Stage) error {
 	data, err := json.Marshal(l.files)
 	if err != nil {
 		return err

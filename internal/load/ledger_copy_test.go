@@ -8,6 +8,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/clean"
 	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/restore"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
@@ -28,7 +29,7 @@ func TestACopiedTableKeepsTheLedgersOfItsHistory(t *testing.T) {
 		drop(t, dir, strconv.Itoa(i)+".csv", "id\n"+strconv.Itoa(i)+"\n", time.Now())
 		res, err := folderJob(store, dir).Run(t.Context())
 		tabletest.Check(t, err)
-		tbl, err := table.Open(t.Context(), "", tabletest.In(store))
+		tbl, err := hoodie.Open(t.Context(), "", tabletest.In(store))
 		tabletest.Check(t, err)
 		session = commit.NewSession(tbl, nil)
 		checkpoints, err := session.Checkpoints(t.Context())

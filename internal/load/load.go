@@ -7,20 +7,21 @@ import (
 	"errors"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/input"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/schema"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 )
 
 // Job is one load.
 type Job struct {
 	Location string
-	Storage  *table.Options
+	Storage  *table.Storage
 	Design   Design
 	// Inputs and Input say what to read. Its memory and workers come from Means.
 	Inputs    []string
@@ -52,7 +53,7 @@ type Result struct {
 	// Session is set if there was a commit, and may still be compacting.
 	Session *commit.Session `json:"-"`
 	// Table and Schema are nil if there were no files to make a table from.
-	Table  *table.Table   `json:"-"`
+	Table  *hoodie.Table  `json:"-"`
 	Schema *schema.Schema `json:"-"`
 	// Created is whether the table is new, and Changes how an old one's schema evolved.
 	Created bool
@@ -182,7 +183,7 @@ func (a *attempt) openTable(ctx context.Context) error {
 	if a.ours {
 		return nil
 	}
-	tbl, err := table.Open(ctx, a.Location, a.Storage)
+	tbl, err := hoodie.Open(ctx, a.Location, a.Storage)
 	switch absent := errors.Is(err, table.ErrNotFound); {
 	case absent && a.Operation != pipeline.Delete && len(a.Design.Layout.Key) > 0:
 		return nil
@@ -217,7 +218,7 @@ func (a *attempt) inputOptions() input.Options {
 	opts.AllowEmpty, opts.Mark = a.SkipLoaded, a.DeleteColumn
 	layout, columns := a.Design.Layout, a.Design.Schema
 	if a.stored != nil {
-		layout, columns = a.Table.Layout(), a.stored
+		layout, columns = a.Table.Layout().Layout, a.stored
 	}
 	// A row that leaves out part of its identity is told from one that has a null.
 	opts.Partial = a.Means.Partial || len(layout.Partition) > 0 || len(layout.Key) > 1

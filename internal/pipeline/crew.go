@@ -4,16 +4,17 @@ import (
 	"context"
 	"errors"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/counts"
 	"github.com/bucketlake/bucketlake/internal/crew"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/record"
 	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 )
 
 // With a crew, the driver's stage knows its groups and holds no row. It plans and
@@ -21,7 +22,7 @@ import (
 // fill them and export them as spills, or to merge what they fetch of those.
 
 // checkShareable refuses a table that a crew cannot write.
-func checkShareable(tbl *table.Table) error {
+func checkShareable(tbl *hoodie.Table) error {
 	switch index := tbl.Layout().Index; {
 	case index != table.BucketIndex:
 		return fault.Unsupported("with the %s index, only a lookup tells a key's file group, so workers have no buckets to share out; use the bucket index, or one machine", index)
@@ -57,16 +58,16 @@ type blueprint struct {
 }
 
 func (s *Stage) blueprint() blueprint {
-	return blueprint{s.format.Schema, s.layout, s.layout.Counts(), s.format.Partial(), s.opts.CheckOnly}
+	return blueprint{s.format.Schema, s.layout.Layout, s.layout.Counts(), s.format.Partial(), s.opts.CheckOnly}
 }
 
 // open returns the table, which before its first load is only defined.
-func (b blueprint) open(ctx context.Context, store storage.Store) (*table.Table, error) {
-	in := new(table.Options)
+func (b blueprint) open(ctx context.Context, store storage.Store) (*hoodie.Table, error) {
+	in := new(table.Storage)
 	storage.Hold(in, store)
-	tbl, err := table.Open(ctx, store.URL(), in)
+	tbl, err := hoodie.Open(ctx, store.URL(), in)
 	if errors.Is(err, table.ErrNotFound) {
-		return table.Define(ctx, store.URL(), (*record.Schema)(b.Schema), b.Layout, table.Settings{}, in)
+		return hoodie.Define(ctx, store.URL(), (*record.Schema)(b.Schema), b.Layout, table.Settings{}, in)
 	} else if err != nil {
 		return nil, err
 	}
@@ -75,7 +76,7 @@ func (b blueprint) open(ctx context.Context, store storage.Store) (*table.Table,
 	return tbl, tbl.Require(wanted)
 }
 
-func (b blueprint) newStage(tbl *table.Table, opts Options) (*Stage, error) {
+func (b blueprint) newStage(tbl *hoodie.Table, opts Options) (*Stage, error) {
 	opts.Partial, opts.CheckOnly = b.Partial, b.CheckOnly
 	s, err := NewStage(tbl, b.Schema, opts)
 	if err == nil {
@@ -177,7 +178,7 @@ func Gather[Plan, Part, Result any](ctx context.Context, s *Stage, step crew.Ste
 
 // Fill does a task of [Gather]: fill routes a part's rows, which are then stored as
 // a spill. opts must be complete.
-func Fill[Plan, Part, Result any](ctx context.Context, t crew.Task, opts Options, fill func(context.Context, *table.Table, *Stage, Plan, Part) (Result, error)) error {
+func Fill[Plan, Part, Result any](ctx context.Context, t crew.Task, opts Options, fill func(context.Context, *hoodie.Table, *Stage, Plan, Part) (Result, error)) error {
 	return crew.Serve(ctx, t, func(ctx context.Context, plan fillPlan[Plan], part Part) (f filled[Result], _ error) {
 		tbl, err := plan.Stage.open(ctx, t.Store)
 		if err != nil {

@@ -4,10 +4,10 @@ import (
 	"context"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/crew"
-	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
 // placePlan has the stage that the rows are in. Now decides which deletes are still
@@ -24,7 +24,7 @@ type placePart struct {
 }
 
 // placeByCrew is placeAll for a stage whose rows are in a crew's spills.
-func (s *Stage) placeByCrew(ctx context.Context, _ *table.Table, _ *filegroup.Snapshot, now time.Time, stored map[int][]filegroup.Slice, placed *Stage) (*timeline.WriteStat, error) {
+func (s *Stage) placeByCrew(ctx context.Context, _ *hoodie.Table, _ *filegroup.Snapshot, now time.Time, stored map[int][]filegroup.Slice, placed *Stage) (*timeline.WriteStat, error) {
 	named := make(map[int32][]Stored)
 	for _, number := range s.sorter.Groups() {
 		for _, slice := range stored[s.groups[number].bucket] {
@@ -59,7 +59,7 @@ func (s *Stage) placeByCrew(ctx context.Context, _ *table.Table, _ *filegroup.Sn
 // ServePlace does a task of the step [crew.Place]. opts must be complete.
 func ServePlace(ctx context.Context, t crew.Task, opts Options) error {
 	opts.Memory /= 2 // for each of the two stages
-	return Fill(ctx, t, opts, func(ctx context.Context, tbl *table.Table, placed *Stage, plan placePlan, part placePart) (*timeline.WriteStat, error) {
+	return Fill(ctx, t, opts, func(ctx context.Context, tbl *hoodie.Table, placed *Stage, plan placePlan, part placePart) (*timeline.WriteStat, error) {
 		s, err := plan.Unplaced.newStage(tbl, opts)
 		if err != nil {
 			return nil, err

@@ -5,11 +5,11 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/counts"
 	"github.com/bucketlake/bucketlake/internal/crew"
-	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 )
 
 // rerouteByCrew is reroute for a stage whose rows are in a crew's spills.
-func (s *Stage) rerouteByCrew(ctx context.Context, tbl *table.Table, now counts.Counts) error {
+func (s *Stage) rerouteByCrew(ctx context.Context, tbl *hoodie.Table, now counts.Counts) error {
 	parts, err := s.parcels(ctx, crew.Divide(s.opts.Crew, s.stagedGroups(), func(number int32) int64 { return s.exports.bytes[number] }))
 	if err != nil {
 		return err
@@ -26,7 +26,7 @@ func (s *Stage) rerouteByCrew(ctx context.Context, tbl *table.Table, now counts.
 
 // ServeReroute does a task of the step [crew.Reroute]. opts must be complete.
 func ServeReroute(ctx context.Context, t crew.Task, opts Options) error {
-	return Fill(ctx, t, opts, func(ctx context.Context, _ *table.Table, s *Stage, now counts.Counts, rows parcel) (nothing struct{}, _ error) {
+	return Fill(ctx, t, opts, func(ctx context.Context, _ *hoodie.Table, s *Stage, now counts.Counts, rows parcel) (nothing struct{}, _ error) {
 		memory, release, err := s.fetch(ctx, t.Store, rows)
 		if err != nil {
 			return nothing, err

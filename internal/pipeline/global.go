@@ -7,15 +7,15 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
-	"github.com/bucketlake/bucketlake/index"
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
+	"github.com/bucketlake/bucketlake/internal/index"
 	"github.com/bucketlake/bucketlake/internal/parallel"
 	"github.com/bucketlake/bucketlake/internal/storage"
-	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
 // In a global table a key's partition depends on what is stored, so rows are staged by
@@ -32,7 +32,7 @@ func (s *Stage) hasUnplaced() bool {
 }
 
 // CheckFor refuses an operation that has no meaning in a layout.
-func (op Operation) CheckFor(layout table.Layout) error {
+func (op Operation) CheckFor(layout hoodie.Layout) error {
 	if op == Overwrite && layout.Global && len(layout.Partition) > 0 {
 		return fault.BadInput("partitions of a global table cannot be overwritten, as the rows' keys may be in others; " +
 			"overwrite the whole table, or delete the partition's rows and then upsert")
@@ -87,7 +87,7 @@ func (s *Stage) slicesByBucket(ctx context.Context, snapshot *filegroup.Snapshot
 }
 
 // placeAll fills placed, and counts the keys by their net change.
-func (s *Stage) placeAll(ctx context.Context, tbl *table.Table, snapshot *filegroup.Snapshot, now time.Time, stored map[int][]filegroup.Slice, placed *Stage) (*timeline.WriteStat, error) {
+func (s *Stage) placeAll(ctx context.Context, tbl *hoodie.Table, snapshot *filegroup.Snapshot, now time.Time, stored map[int][]filegroup.Slice, placed *Stage) (*timeline.WriteStat, error) {
 	keysOnly, err := change.NewFormat(placed.format.Schema, s.layout)
 	if err != nil {
 		return nil, err

@@ -7,10 +7,10 @@ import (
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/merge"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/spill"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 // ErrSpoiled marks a failed commit that cannot be tried again, as staged rows may be lost.
@@ -19,7 +19,7 @@ var ErrSpoiled = errors.New("the staged rows are spoiled")
 // Journal is the stage of one commit of a stream. Between its rows the schema can
 // change and the table be emptied. It is for one goroutine at a time.
 type Journal struct {
-	table  *table.Table
+	table  *hoodie.Table
 	opts   Options
 	budget int64
 	stage  *Stage
@@ -43,7 +43,7 @@ type Entries struct {
 
 // NewJournal returns a journal that holds budget bytes of rows, and merges them
 // within opts.Memory more. opts must be complete.
-func NewJournal(tbl *table.Table, s *schema.Schema, opts Options, budget int64) (*Journal, error) {
+func NewJournal(tbl *hoodie.Table, s *schema.Schema, opts Options, budget int64) (*Journal, error) {
 	opts.Memory += budget
 	j := &Journal{table: tbl, opts: opts, budget: budget}
 	return j, j.start(s)

@@ -7,11 +7,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bucketlake/bucketlake/filegroup"
-	"github.com/bucketlake/bucketlake/index"
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/index"
 	"github.com/bucketlake/bucketlake/internal/merge"
 	"github.com/bucketlake/bucketlake/internal/parallel"
 	"github.com/bucketlake/bucketlake/internal/storage"
@@ -38,7 +38,7 @@ func (s *Stage) lookUp(ctx context.Context, w *commit.Write, format *change.Form
 			continue
 		}
 		lookup := &index.Lookup{
-			Snapshot: w.Snapshot, Format: format, Layout: s.layout, Partition: partition, Stored: stored[partition],
+			Snapshot: w.Snapshot, Format: format, Layout: s.layout.Layout, Partition: partition, Stored: stored[partition],
 			Rows: s.sorter.Count(number), Parallel: filesAtOnce, Memory: memory / 4 / int64(filesAtOnce),
 			FilterBytes: int(s.opts.WorkingMemory()) / s.opts.Parallel / 16,
 		}

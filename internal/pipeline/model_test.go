@@ -20,6 +20,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/compact"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/storage"
@@ -176,7 +177,7 @@ func without(t *testing.T, b *column.Batch, fields []string) *column.Batch {
 }
 
 // commitBatches cuts the batches anew, and stages the pieces out of order.
-func commitBatches(t *testing.T, rng *rand.Rand, tbl *table.Table, batches []batch) pipeline.Result {
+func commitBatches(t *testing.T, rng *rand.Rand, tbl *hoodie.Table, batches []batch) pipeline.Result {
 	columns, spillDir := tabletest.Schema(t, modelColumns), t.TempDir()
 	staged := (*schema.Schema)(columns)
 	if rng.IntN(3) == 0 {
@@ -231,7 +232,7 @@ func commitBatches(t *testing.T, rng *rand.Rand, tbl *table.Table, batches []bat
 }
 
 // compactAtRandom may compact the table, or begin to and leave the rest to the next commit.
-func compactAtRandom(t *testing.T, rng *rand.Rand, tbl *table.Table) {
+func compactAtRandom(t *testing.T, rng *rand.Rand, tbl *hoodie.Table) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	means := compact.Means{Memory: 32 << 10 << rng.IntN(8), Parallel: 1, SpillDir: t.TempDir(), Done: func(int, int) {}}
@@ -274,7 +275,7 @@ func TestTableAgreesWithAMapAtAnyThreadCountSplitAndBudget(t *testing.T) {
 				layout.Index, layout.BucketBy = []table.Index{table.BloomIndex, table.BloomIndex, table.SimpleIndex}[rng.IntN(3)], nil
 			}
 			store := storage.NewMemory()
-			tbl, err := table.Define(t.Context(), "", tabletest.Schema(t, modelColumns), layout, table.Settings{}, tabletest.In(store))
+			tbl, err := hoodie.Define(t.Context(), "", tabletest.Schema(t, modelColumns), layout, table.Settings{}, tabletest.In(store))
 			tabletest.Check(t, err)
 			tabletest.Check(t, tbl.Create(t.Context()))
 			var instants []string

@@ -10,17 +10,17 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/key"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/spill"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 // Stage holds the rows of one commit. Its routers may run concurrently; Commit
 // follows them, and Close comes last.
 type Stage struct {
 	format  *change.Format
-	layout  table.Layout
+	layout  hoodie.Layout
 	opts    Options
 	scratch *spill.Dir
 	sorter  *spill.Sorter
@@ -51,7 +51,7 @@ type group struct {
 
 // NewStage starts a commit's staging for a table with the given schema. The
 // table need not be stored yet. opts must be complete.
-func NewStage(tbl *table.Table, s *schema.Schema, opts Options) (*Stage, error) {
+func NewStage(tbl *hoodie.Table, s *schema.Schema, opts Options) (*Stage, error) {
 	if err := tbl.Writable(); err != nil {
 		return nil, err
 	}

@@ -77,7 +77,7 @@ func (s *Stage) adoptSchema(w *commit.Write) (*change.Format, error) {
 	if s.recounts || w.Snapshot.Layout().Counts().Since != "" {
 		staged.Buckets = 0 // the rows follow a rescale
 	}
-	if err := w.Table.Require(staged); err != nil {
+	if err := w.Table.Require(staged.Layout); err != nil {
 		return nil, err
 	}
 	// Require passes over what the staged layout lacks, which matters as much.

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/crew"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 // sourcePlan is a [source] for workers, but for its files.
@@ -69,7 +69,7 @@ func (s *source) restageByCrew(ctx context.Context, stage *pipeline.Stage) error
 
 // Serve does a task of the steps [crew.Rank] and [crew.Restage]. means must be complete.
 func Serve(ctx context.Context, t crew.Task, means pipeline.Options) error {
-	return pipeline.Fill(ctx, t, means, func(ctx context.Context, tbl *table.Table, stage *pipeline.Stage, plan sourcePlan, part sourcePart) (_ census, err error) {
+	return pipeline.Fill(ctx, t, means, func(ctx context.Context, tbl *hoodie.Table, stage *pipeline.Stage, plan sourcePlan, part sourcePart) (_ census, err error) {
 		s := &source{means: means, inPlace: plan.InPlace, expired: plan.Expired, ranks: plan.Ranks, firstRows: part.FirstRows}
 		if s.format, err = change.NewFormat(stage.Schema(), tbl.Layout()); err != nil {
 			return census{}, err

@@ -7,6 +7,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/rebucket"
 	"github.com/bucketlake/bucketlake/internal/storage"
@@ -79,7 +80,7 @@ func means(t *testing.T) pipeline.Options {
 }
 
 func tryRepair(t *testing.T, store storage.Store) (rebucket.Outcome, error) {
-	tbl, err := table.Open(t.Context(), "", tabletest.In(store))
+	tbl, err := hoodie.Open(t.Context(), "", tabletest.In(store))
 	if err != nil {
 		return rebucket.Outcome{}, err
 	}

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/verify"
 )
 

@@ -10,12 +10,12 @@ import (
 	"context"
 	"slices"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/parallel"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 // Job says what to rewrite.
@@ -33,7 +33,7 @@ type Job struct {
 // Run rewrites the partitions in one commit. Between versions of a key the
 // greater ordering value wins, then the later commit, then the later file by
 // its path, and then the later row.
-func (j Job) Run(ctx context.Context, tbl *table.Table) (pipeline.Result, error) {
+func (j Job) Run(ctx context.Context, tbl *hoodie.Table) (pipeline.Result, error) {
 	scope := commit.Scope{Partitions: make(map[string][]int)}
 	for _, partition := range j.Partitions {
 		scope.Partitions[partition] = nil

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/parallel"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/internal/verify"
-	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 )
 
 // StrayFolder has a folder for each repair, so that no file replaces another.
@@ -40,7 +40,7 @@ type Outcome struct {
 }
 
 // Run verifies the table, mends it, and verifies it again.
-func (r Repair) Run(ctx context.Context, tbl *table.Table) (out Outcome, err error) {
+func (r Repair) Run(ctx context.Context, tbl *hoodie.Table) (out Outcome, err error) {
 	if err := tbl.Writable(); err != nil {
 		return out, err
 	}
@@ -72,7 +72,7 @@ func (r Repair) Run(ctx context.Context, tbl *table.Table) (out Outcome, err err
 }
 
 // finish moves the stray files that readers took until the rewrite, and verifies.
-func (r Repair) finish(ctx context.Context, tbl *table.Table, out *Outcome) (err error) {
+func (r Repair) finish(ctx context.Context, tbl *hoodie.Table, out *Outcome) (err error) {
 	if slices.ContainsFunc(out.Before.Findings, func(f verify.Finding) bool { return f.Kind == verify.Stray && f.Role == verify.Current }) {
 		listOnly := r.Check
 		listOnly.ListOnly = true
@@ -88,7 +88,7 @@ func (r Repair) finish(ctx context.Context, tbl *table.Table, out *Outcome) (err
 	return err
 }
 
-func (o *Outcome) moveIdleStrays(ctx context.Context, tbl *table.Table, findings []verify.Finding) error {
+func (o *Outcome) moveIdleStrays(ctx context.Context, tbl *hoodie.Table, findings []verify.Finding) error {
 	for _, f := range findings {
 		if f.Kind != verify.Stray || f.Role != verify.Idle || slices.Contains(o.Skip, f.Partition) {
 			continue
@@ -105,7 +105,7 @@ func (o *Outcome) moveIdleStrays(ctx context.Context, tbl *table.Table, findings
 }
 
 // mark writes each partition's marker, which gives the time of its oldest file.
-func mark(ctx context.Context, tbl *table.Table, partitions []string) error {
+func mark(ctx context.Context, tbl *hoodie.Table, partitions []string) error {
 	if len(partitions) == 0 {
 		return nil
 	}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
-	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/rebucket"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/storage/storagetest"
@@ -113,7 +113,7 @@ func TestARewriteNeverEmptiesAPartitionThatItDidNotRead(t *testing.T) {
 	store := newTable(t, layout(table.BucketIndex, 1), item{1, "eu", 1, "stays"})
 	byValue.Write(t, store, upsert(t, item{2, "eu", 1, "x"}))
 	before := tabletest.Current(t, store)
-	_, err := rebucket.Job{Partitions: []string{"value=x"}, Means: means(t)}.Run(t.Context(), openWriter(t, store).Table())
+	_, err := rebucket.Job{Partitions: []string{"value=x"}, Means: means(t)}.Run(t.Context(), tabletest.Of(openWriter(t, store)))
 	if !errors.Is(err, table.ErrCorrupt) || !slices.EqualFunc(tabletest.Current(t, store), before, filegroup.Slice.Same) {
 		t.Errorf("got %v, and the files %v", err, tabletest.Current(t, store))
 	}

@@ -5,10 +5,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/counts"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/table"
 )
@@ -62,7 +63,7 @@ func (r Rescaled) Summary() Summary {
 }
 
 // Preview is Run for a dry run.
-func (r Rescale) Preview(ctx context.Context, tbl *table.Table) (res Rescaled, _ error) {
+func (r Rescale) Preview(ctx context.Context, tbl *hoodie.Table) (res Rescaled, _ error) {
 	snapshot, err := filegroup.Latest(ctx, tbl)
 	if err == nil {
 		res.Rescaling, err = r.Plan(ctx, tbl, snapshot)
@@ -71,7 +72,7 @@ func (r Rescale) Preview(ctx context.Context, tbl *table.Table) (res Rescaled, _
 }
 
 // Plan reads no data file, and writes nothing.
-func (r Rescale) Plan(ctx context.Context, tbl *table.Table, snapshot *filegroup.Snapshot) (Rescaling, error) {
+func (r Rescale) Plan(ctx context.Context, tbl *hoodie.Table, snapshot *filegroup.Snapshot) (Rescaling, error) {
 	p := Rescaling{Before: snapshot.Layout().Counts(), Retired: make(map[string][]filegroup.Slice)}
 	rule, err := r.check(tbl)
 	if err != nil {
@@ -96,7 +97,7 @@ func (r Rescale) Plan(ctx context.Context, tbl *table.Table, snapshot *filegroup
 }
 
 // check returns the rule that the rescale adds, which has no pattern if it is for the whole table.
-func (r Rescale) check(tbl *table.Table) (rule counts.Rule, err error) {
+func (r Rescale) check(tbl *hoodie.Table) (rule counts.Rule, err error) {
 	layout := tbl.Layout()
 	switch err = tbl.Writable(); {
 	case err != nil:

@@ -10,14 +10,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/parallel"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/schema"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 // An arrival orders the versions of a key that tie. From the top, its bits are
@@ -50,7 +50,7 @@ type source struct {
 	losers rowSet
 }
 
-func (s *source) restage(ctx context.Context, tbl *table.Table, stage *pipeline.Stage) (err error) {
+func (s *source) restage(ctx context.Context, tbl *hoodie.Table, stage *pipeline.Stage) (err error) {
 	if s.format, err = change.NewFormat((*schema.Schema)(s.snapshot.Schema()), tbl.Layout()); err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (s *source) restage(ctx context.Context, tbl *table.Table, stage *pipeline.
 	return s.stageAll(ctx, tbl, stage)
 }
 
-func (s *source) stageAll(ctx context.Context, tbl *table.Table, stage *pipeline.Stage) error {
+func (s *source) stageAll(ctx context.Context, tbl *hoodie.Table, stage *pipeline.Stage) error {
 	var done atomic.Int64
 	return s.eachFile(ctx, func(ctx context.Context, i int, file filegroup.Contents) error {
 		router := stage.NewStoredRouter()

@@ -60,7 +60,7 @@ func (f fixture) writer() *writer.Writer {
 	return w
 }
 
-func (f fixture) session() *commit.Session { return commit.NewSession(f.writer().Table(), nil) }
+func (f fixture) session() *commit.Session { return commit.NewSession(tabletest.Of(f.writer()), nil) }
 
 func (f fixture) write(op writer.Op, rows ...item) string {
 	f.Helper()

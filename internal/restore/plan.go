@@ -5,11 +5,12 @@ import (
 	"context"
 	"slices"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/counts"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 )
 
 // step makes old, which may be no file, the next slice of a group.
@@ -26,7 +27,7 @@ type way struct {
 }
 
 // plan does not insist that the current files are whole: a restore is the remedy if not.
-func plan(ctx context.Context, tbl *table.Table, tl *timeline.Timeline, to string) (back way, _ error) {
+func plan(ctx context.Context, tbl *hoodie.Table, tl *timeline.Timeline, to string) (back way, _ error) {
 	then, err := asOf(ctx, tbl, tl, to)
 	if err != nil {
 		return back, err
@@ -130,7 +131,7 @@ func readWrites(ctx context.Context, tl *timeline.Timeline, after string) (write
 }
 
 // checkFollow keeps an older file, or none, from being restored in place of one that is lost.
-func (w writes) checkFollow(tbl *table.Table, old []filegroup.Slice) error {
+func (w writes) checkFollow(tbl *hoodie.Table, old []filegroup.Slice) error {
 	found := make(map[groupID]string, len(old))
 	for _, slice := range old {
 		found[idOf(slice)] = slice.Instant

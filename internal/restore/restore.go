@@ -9,16 +9,17 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/bucketlake/bucketlake/filegroup"
-	"github.com/bucketlake/bucketlake/index"
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/clean"
 	"github.com/bucketlake/bucketlake/internal/commit"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
+	"github.com/bucketlake/bucketlake/internal/index"
 	"github.com/bucketlake/bucketlake/internal/parallel"
 	"github.com/bucketlake/bucketlake/internal/spill"
 	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 )
 
 // Entry is the key under which a restore's metadata names the commit that it returned
@@ -76,7 +77,7 @@ func Run(ctx context.Context, s *commit.Session, to string) (res Result, err err
 }
 
 // Preview returns what Run would copy, and writes nothing.
-func Preview(ctx context.Context, tbl *table.Table, to string) (res Result, err error) {
+func Preview(ctx context.Context, tbl *hoodie.Table, to string) (res Result, err error) {
 	if adopted, err := adoptedAfter(ctx, tbl, to); err != nil {
 		return res, err
 	} else if adopted {

@@ -11,13 +11,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/restore"
 	"github.com/bucketlake/bucketlake/internal/storage/storagetest"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 	"github.com/bucketlake/bucketlake/writer"
 )
 
@@ -102,7 +102,7 @@ func TestARestoreCopiesOnlyWhatChangedAndCanBeUndone(t *testing.T) {
 		between := timeline.FormatTime(time.Now())
 		time.Sleep(time.Hour)
 		f.upsert(item{1, "eu", 2}, item{1, "za", 2})
-		newest, err := filegroup.Latest(f.Context(), f.writer().Table())
+		newest, err := filegroup.Latest(f.Context(), tabletest.Of(f.writer()))
 		check(f, err)
 
 		watched := fixture{f.T, storagetest.Intercept(f.store, func(c storagetest.Call, do func() error) error {
@@ -111,7 +111,7 @@ func TestARestoreCopiesOnlyWhatChangedAndCanBeUndone(t *testing.T) {
 			}
 			return do()
 		}), f.kind}
-		preview, err := restore.Preview(f.Context(), watched.writer().Table(), between)
+		preview, err := restore.Preview(f.Context(), tabletest.Of(watched.writer()), between)
 		check(f, err)
 		res := f.restore(between)
 		for _, r := range []restore.Result{preview, res} {

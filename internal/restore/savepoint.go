@@ -10,15 +10,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/avrometa"
 	"github.com/bucketlake/bucketlake/internal/clean"
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/compact"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/storage"
-	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
 func savepointFile(v *commit.View, time string, state timeline.State) string {
@@ -107,7 +107,7 @@ func Unsave(ctx context.Context, s *commit.Session, instant string) error {
 	return clean.Rescan(ctx, s)
 }
 
-func asOf(ctx context.Context, tbl *table.Table, tl *timeline.Timeline, time string) (*filegroup.Snapshot, error) {
+func asOf(ctx context.Context, tbl *hoodie.Table, tl *timeline.Timeline, time string) (*filegroup.Snapshot, error) {
 	snapshot, err := filegroup.AsOf(ctx, tbl, tl, time)
 	if err == nil && snapshot.Instant() == "" {
 		return nil, fault.BadInput("%s has no commit at or before %s", tbl.URL(), time)

@@ -5,20 +5,20 @@ import (
 	"fmt"
 	"runtime"
 
-	"github.com/bucketlake/bucketlake/filegroup"
-	"github.com/bucketlake/bucketlake/index"
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/clean"
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/counts"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
+	"github.com/bucketlake/bucketlake/internal/index"
 	"github.com/bucketlake/bucketlake/internal/parallel"
 	"github.com/bucketlake/bucketlake/internal/storage"
-	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
 // adoptedAfter reports whether the table had another layout at a time.
-func adoptedAfter(ctx context.Context, tbl *table.Table, to string) (bool, error) {
+func adoptedAfter(ctx context.Context, tbl *hoodie.Table, to string) (bool, error) {
 	tbl, err := tbl.Reload(ctx)
 	return err == nil && !tbl.Layout().HeldAt(to), err
 }
@@ -76,7 +76,7 @@ func unadopt(ctx context.Context, s *commit.Session, to string, dryRun bool) (re
 // group that was once replaced stays hidden.
 type exchange struct{ old, current []filegroup.Slice }
 
-func planExchange(ctx context.Context, tbl *table.Table, tl *timeline.Timeline, to string) (e exchange, res Result, _ error) {
+func planExchange(ctx context.Context, tbl *hoodie.Table, tl *timeline.Timeline, to string) (e exchange, res Result, _ error) {
 	then, err := asOf(ctx, tbl, tl, to)
 	if err != nil {
 		return e, res, err

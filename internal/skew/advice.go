@@ -9,11 +9,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
+	"github.com/bucketlake/bucketlake/internal/query"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/reader"
-	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 )
 
 const (
@@ -37,7 +38,7 @@ type Advice struct {
 }
 
 // advise also returns the number of partitions.
-func advise(ctx context.Context, tbl *table.Table, q reader.Query, current []filegroup.Slice, now time.Time) (a Advice, partitions int, err error) {
+func advise(ctx context.Context, tbl *hoodie.Table, q reader.Query, current []filegroup.Slice, now time.Time) (a Advice, partitions int, err error) {
 	sizes := sizesOf(current)
 	for _, partition := range slices.Sorted(maps.Keys(sizes)) {
 		if sizes[partition] > a.Bytes {
@@ -62,7 +63,7 @@ func sizesOf(list []filegroup.Slice) map[string]int64 {
 }
 
 // growth compares a partition with itself at the oldest commit with rows that is kept.
-func growth(ctx context.Context, tbl *table.Table, q reader.Query, largest Advice, now time.Time) (int64, error) {
+func growth(ctx context.Context, tbl *hoodie.Table, q reader.Query, largest Advice, now time.Time) (int64, error) {
 	tl, err := timeline.Load(ctx, tbl)
 	if err != nil {
 		return 0, err
@@ -82,9 +83,9 @@ func growth(ctx context.Context, tbl *table.Table, q reader.Query, largest Advic
 		}
 		q.AsOf = in.Time
 		var then []filegroup.Slice
-		plan, err := reader.New(tbl).Plan(ctx, q)
+		plan, err := (*reader.Reader)(tbl).Plan(ctx, q)
 		if err == nil {
-			then, err = plan.Slices(ctx)
+			then, err = (*query.Plan)(plan).Slices(ctx)
 		}
 		if errors.Is(err, fault.ErrExpired) || errors.Is(err, fault.ErrBadInput) { // cleaned meanwhile, or of another schema
 			return 0, nil

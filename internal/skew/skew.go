@@ -10,10 +10,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/key"
 	"github.com/bucketlake/bucketlake/internal/parallel"
+	"github.com/bucketlake/bucketlake/internal/query"
 	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/table"
 )
@@ -65,7 +67,7 @@ type Options struct {
 }
 
 // Measure reads the bucket columns of a table.
-func Measure(ctx context.Context, tbl *table.Table, opts Options) (*Report, error) {
+func Measure(ctx context.Context, tbl *hoodie.Table, opts Options) (*Report, error) {
 	layout := tbl.Layout()
 	if layout.Index != table.BucketIndex {
 		return nil, fault.Unsupported("%s has no bucket index that bucketlake knows", tbl.URL())
@@ -74,10 +76,11 @@ func Measure(ctx context.Context, tbl *table.Table, opts Options) (*Report, erro
 		return nil, err
 	}
 	q := reader.Query{Columns: layout.BucketBy, Where: opts.Where}
-	plan, err := reader.New(tbl).Plan(ctx, q)
+	asked, err := (*reader.Reader)(tbl).Plan(ctx, q)
 	if err != nil {
 		return nil, err
 	}
+	plan := (*query.Plan)(asked)
 	current, err := plan.Slices(ctx)
 	if err != nil {
 		return nil, err
@@ -106,7 +109,7 @@ func Measure(ctx context.Context, tbl *table.Table, opts Options) (*Report, erro
 }
 
 // ofOneCount returns the count that has the most bytes, its slices, and how many partitions have another.
-func ofOneCount(layout table.Layout, all []filegroup.Slice) (count int, kept []filegroup.Slice, others int) {
+func ofOneCount(layout hoodie.Layout, all []filegroup.Slice) (count int, kept []filegroup.Slice, others int) {
 	count = layout.Buckets
 	bytes, left := make(map[int]int64), make(map[string]bool)
 	for _, f := range filegroup.FilesOf(all) {
@@ -126,7 +129,7 @@ func ofOneCount(layout table.Layout, all []filegroup.Slice) (count int, kept []f
 }
 
 // checkPartitionsOnly keeps rows and bytes about the same files.
-func checkPartitionsOnly(layout table.Layout, where []reader.Condition) error {
+func checkPartitionsOnly(layout hoodie.Layout, where []reader.Condition) error {
 	for _, c := range where {
 		if !slices.ContainsFunc(layout.Partition, func(spec string) bool {
 			p, _ := key.ParsePartition(spec) // a table's own are valid
@@ -140,7 +143,7 @@ func checkPartitionsOnly(layout table.Layout, where []reader.Condition) error {
 
 const maxHotKeys = 10
 
-func summarize(layout table.Layout, tallies []*tally) *Report {
+func summarize(layout hoodie.Layout, tallies []*tally) *Report {
 	r := &Report{Hash: layout.Hash, BucketBy: layout.BucketBy, HotKeys: []HotKey{}}
 	var fullest int64
 	for _, t := range tallies {

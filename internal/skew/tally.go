@@ -7,11 +7,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/column"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/key"
+	"github.com/bucketlake/bucketlake/internal/query"
 	"github.com/bucketlake/bucketlake/internal/scalar"
-	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/record"
 )
 
@@ -31,7 +31,7 @@ type tally struct {
 	frequent map[string]int64
 }
 
-func count(ctx context.Context, plan *reader.Plan, number int, list []filegroup.Slice, memory int64) (*tally, error) {
+func count(ctx context.Context, plan *query.Plan, number int, list []filegroup.Slice, memory int64) (*tally, error) {
 	t := &tally{Bucket: Bucket{Number: number}, partitions: make(map[string]bool), frequent: make(map[string]int64)}
 	for _, slice := range list {
 		before := t.Keys

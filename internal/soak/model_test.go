@@ -109,7 +109,7 @@ func judge(rows []row) (receipts, error) {
 
 // read opens the table afresh, and judges its rows.
 func read(ctx context.Context, store storage.Store) (receipts, error) {
-	r, err := reader.Open(ctx, "", tabletest.In(store))
+	r, err := reader.Open(ctx, "", &reader.Options{Storage: *tabletest.In(store)})
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +145,7 @@ func eachKind(t *testing.T, test func(*testing.T, kind)) {
 
 func alter(t testing.TB, w *writer.Writer, change func(*table.Settings)) {
 	t.Helper()
-	_, err := w.Table().Alter(t.Context(), change)
+	_, err := w.Alter(t.Context(), change)
 	check(t, err)
 }
 
@@ -166,7 +166,7 @@ func open(t testing.TB, store storage.Store) *writer.Writer {
 	return w
 }
 
-func session(w *writer.Writer) *commit.Session { return commit.NewSession(w.Table(), quiet) }
+func session(w *writer.Writer) *commit.Session { return commit.NewSession(tabletest.Of(w), quiet) }
 
 // write commits each batch from first to last.
 func write(ctx context.Context, w *writer.Writer, first, last int) error {

@@ -90,7 +90,7 @@ func playInRescale(location, role string) error {
 	if _, err = w.Checkpoint(ctx, victimSource); err != nil { // which settles what a dead writer decided
 		return err
 	}
-	counter, err := reader.Get[versioned](ctx, reader.New(w.Table()), versioned{ID: counterID, Part: "p1"})
+	counter, err := reader.Get[versioned](ctx, w.Reader(), versioned{ID: counterID, Part: "p1"})
 	for n := int(counter.Version) + 1; err == nil; n++ {
 		_, err = writer.Upsert(ctx, w, versionedBatch(n))
 	}
@@ -162,7 +162,7 @@ func killedRescales(t *testing.T, k kind, location string) (batches int) {
 				t.Fatalf("the writer does not go on with %d buckets", buckets)
 			}
 		}
-		if got := open(t, store).Table().Layout().Buckets; got != buckets {
+		if got := tabletest.Of(open(t, store)).Layout().Buckets; got != buckets {
 			t.Fatalf("the table has %d buckets, want %d", got, buckets)
 		}
 	}

@@ -15,10 +15,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/clean"
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/counts"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/head"
 	"github.com/bucketlake/bucketlake/internal/restore"
 	"github.com/bucketlake/bucketlake/internal/storage"
@@ -231,7 +231,7 @@ func wantTidy(t *testing.T, store storage.Store) {
 		t.Errorf("the writes %v are pending, and %v half rolled back", h.Pending, h.Undoing)
 	}
 	// Hudi takes the greatest config for the one in force, if nothing is pending.
-	tbl := open(t, store).Table()
+	tbl := tabletest.Of(open(t, store))
 	snapshot, err := filegroup.Latest(t.Context(), tbl)
 	check(t, err)
 	since, configs := snapshot.Layout().Counts().Since, tabletest.Objects(t, store, path.Dir(counts.Path("")))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/compact"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/storage/storagetest"
 	"github.com/bucketlake/bucketlake/table"
@@ -72,7 +73,7 @@ func (k Kind) Wrote(t testing.TB, store storage.Store, w interface{ Close(contex
 
 // Compact folds all the logs of the table in store.
 func Compact(ctx context.Context, store storage.Store) error {
-	tbl, err := table.Open(ctx, "", In(store))
+	tbl, err := hoodie.Open(ctx, "", In(store))
 	if err == nil {
 		_, err = compact.Run(ctx, commit.NewSession(tbl, slog.New(slog.DiscardHandler)), compact.Means{Memory: 16 << 20, Parallel: 1, Done: func(int, int) {}})
 	}

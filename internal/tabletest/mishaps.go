@@ -8,15 +8,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/storage"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 // Current returns the current files of the table in store, by partition and file id.
 func Current(t testing.TB, store storage.Store) []filegroup.Slice {
 	t.Helper()
-	tbl, err := table.Open(context.Background(), "", In(store))
+	tbl, err := hoodie.Open(context.Background(), "", In(store))
 	Check(t, err)
 	snapshot, err := filegroup.Latest(context.Background(), tbl)
 	Check(t, err)

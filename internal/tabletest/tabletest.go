@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/storage/storagetest"
 	"github.com/bucketlake/bucketlake/reader"
@@ -18,8 +19,8 @@ import (
 )
 
 // In returns options that lead any location to store.
-func In(store storage.Store) *table.Options {
-	opts := new(table.Options)
+func In(store storage.Store) *table.Storage {
+	opts := new(table.Storage)
 	storage.Hold(opts, store)
 	return opts
 }
@@ -40,11 +41,21 @@ func Check(t testing.TB, err error) {
 	}
 }
 
+// Reader opens the table in store.
+func Reader(t testing.TB, store storage.Store) *reader.Reader {
+	t.Helper()
+	r, err := reader.Open(context.Background(), "", &reader.Options{Storage: *In(store)})
+	Check(t, err)
+	return r
+}
+
+// Of returns a writer's table.
+func Of(w interface{ Reader() *reader.Reader }) *hoodie.Table { return (*hoodie.Table)(w.Reader()) }
+
 // Rows opens the table in store afresh, and returns the rows that match q.
 func Rows[T any](t testing.TB, store storage.Store, q reader.Query) []T {
 	t.Helper()
-	r, err := reader.Open(context.Background(), "", In(store))
-	Check(t, err)
+	r := Reader(t, store)
 	var rows []T
 	for row, err := range reader.Scan[T](context.Background(), r, q) {
 		Check(t, err)

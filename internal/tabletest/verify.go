@@ -4,16 +4,16 @@ import (
 	"context"
 	"testing"
 
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/verify"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 // Verify fails the test with each finding that bucketlake verify has for the
 // table in store. It may be called from a cleanup function.
 func Verify(t testing.TB, store storage.Store) {
 	t.Helper()
-	tbl, err := table.Open(context.Background(), "", In(store))
+	tbl, err := hoodie.Open(context.Background(), "", In(store))
 	Check(t, err)
 	report, err := verify.Table(context.Background(), tbl, verify.Options{})
 	Check(t, err)

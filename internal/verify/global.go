@@ -8,13 +8,13 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/parallel"
 	"github.com/bucketlake/bucketlake/internal/scalar"
 	"github.com/bucketlake/bucketlake/internal/spill"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 // checkGlobal adds the keys that a global table has in several partitions. A row may move
@@ -113,6 +113,6 @@ func (k *keySet) shared(ctx context.Context, read []filegroup.Slice, memory int6
 	return findings, errors.Join(err, ctx.Err())
 }
 
-func errOutrun(tbl *table.Table) error {
+func errOutrun(tbl *hoodie.Table) error {
 	return fault.Errorf(fault.ErrExpired, "the files of %s kept being replaced and cleaned while they were read; try again with a longer --keep-history", tbl.URL())
 }

@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
 	"github.com/bucketlake/bucketlake/internal/verify"
@@ -73,7 +74,7 @@ func remove(t *testing.T, store storage.Store, rows []item) {
 
 func run(t *testing.T, store storage.Store, opts verify.Options) verify.Report {
 	t.Helper()
-	tbl, err := table.Open(t.Context(), "", tabletest.In(store))
+	tbl, err := hoodie.Open(t.Context(), "", tabletest.In(store))
 	check(t, err)
 	report, err := verify.Table(t.Context(), tbl, opts)
 	check(t, err)

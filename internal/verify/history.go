@@ -3,8 +3,8 @@ package verify
 import (
 	"context"
 
-	"github.com/bucketlake/bucketlake/filegroup"
-	"github.com/bucketlake/bucketlake/timeline"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
 const endOfTime = "99999999999999999"

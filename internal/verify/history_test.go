@@ -22,12 +22,12 @@ import (
 )
 
 func session(t *testing.T, store storage.Store) *commit.Session {
-	return commit.NewSession(open(t, store).Table(), slog.Default())
+	return commit.NewSession(tabletest.Of(open(t, store)), slog.Default())
 }
 
 func keepNoHistory(t *testing.T, store storage.Store) {
 	t.Helper()
-	_, err := open(t, store).Table().Alter(t.Context(), func(s *table.Settings) { s.KeepHistory = table.KeepNothing })
+	_, err := open(t, store).Alter(t.Context(), func(s *table.Settings) { s.KeepHistory = table.KeepNothing })
 	check(t, err)
 }
 
@@ -150,7 +150,7 @@ func TestWritersThatCleanAndArchiveCauseNoFinding(t *testing.T) {
 		}
 		done := make(chan error, 1)
 		go func() { done <- g.Wait() }()
-		tbl := open(t, store).Table()
+		tbl := tabletest.Of(open(t, store))
 		for len(done) == 0 {
 			// Being outrun every time is no finding.
 			if report, err := verify.Table(t.Context(), tbl, verify.Options{}); len(report.Findings) > 0 || (err != nil && !errors.Is(err, table.ErrExpired)) {

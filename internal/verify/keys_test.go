@@ -10,6 +10,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
 	"github.com/bucketlake/bucketlake/internal/verify"
@@ -84,7 +85,7 @@ func TestDoubledKeysAreFoundAcrossSpills(t *testing.T) {
 
 	opts.SpillDir = filepath.Join(opts.SpillDir, "file")
 	check(t, os.WriteFile(opts.SpillDir, nil, 0o600))
-	tbl, err := table.Open(t.Context(), "", tabletest.In(store))
+	tbl, err := hoodie.Open(t.Context(), "", tabletest.In(store))
 	check(t, err)
 	if report, err := verify.Table(t.Context(), tbl, opts); err == nil {
 		t.Errorf("with nowhere to spill, got %+v, want an error", report)

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/restore"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
@@ -82,13 +82,13 @@ var stride = flag.Int("stride", 37, "how far apart the bytes are that are damage
 func TestEveryByteOfALogIsChecked(t *testing.T) {
 	withLogs(t, func(t *testing.T, store storage.Store, slice filegroup.Slice) {
 		w := open(t, store)
-		log, r := slice.Logs[1].Path, reader.New(w.Table())
+		log, r := slice.Logs[1].Path, w.Reader()
 		sound := tabletest.Get(t, store, log)
-		for at := w.Table().Layout().Version % *stride; at < len(sound); at += *stride {
+		for at := tabletest.Of(w).Layout().Version % *stride; at < len(sound); at += *stride {
 			data := bytes.Clone(sound)
 			data[at] ^= 1 << (at % 8)
 			tabletest.Put(t, store, log, data)
-			report, err := verify.Table(t.Context(), w.Table(), verify.Options{Memory: 1 << 20})
+			report, err := verify.Table(t.Context(), tabletest.Of(w), verify.Options{Memory: 1 << 20})
 			if err != nil || len(report.Findings) != 1 || report.Findings[0].Kind != verify.Damaged || report.Findings[0].File != log {
 				t.Fatalf("byte %d of %d: got %q, %v", at, len(sound), report.Findings, err)
 			}
@@ -115,7 +115,7 @@ func TestStrayLogs(t *testing.T) {
 			farAhead: {"no commit or pending write", verify.Idle},
 			later:    {"commit " + later + " does not name it, and readers take it", verify.Current},
 		} {
-			snapshot, err := filegroup.Latest(t.Context(), open(t, store).Table())
+			snapshot, err := filegroup.Latest(t.Context(), tabletest.Of(open(t, store)))
 			check(t, err)
 			name := snapshot.Target(slice, instant, false, false).Path
 			tabletest.Put(t, store, name, tabletest.Get(t, store, log.Path))

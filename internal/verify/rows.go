@@ -7,12 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bucketlake/bucketlake/filegroup"
-	"github.com/bucketlake/bucketlake/index"
 	"github.com/bucketlake/bucketlake/internal/change"
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/counts"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
+	"github.com/bucketlake/bucketlake/internal/index"
 	"github.com/bucketlake/bucketlake/internal/scalar"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/table"
@@ -41,7 +42,7 @@ func newRules(s *survey) (*rules, error) {
 	}
 	if !r.foreign {
 		r.format, err = change.NewFormat(columns, layout)
-	} else if format, err := change.NewFormat(columns, table.Layout{Key: layout.Key}); err == nil && len(layout.Key) > 0 {
+	} else if format, err := change.NewFormat(columns, hoodie.Layout{Layout: table.Layout{Key: layout.Key}}); err == nil && len(layout.Key) > 0 {
 		r.format = format
 	}
 	return r, err

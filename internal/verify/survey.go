@@ -8,18 +8,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/avrometa"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/storage"
-	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
+	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
 // survey is one look at a table's timeline and then at its folders, in that
 // order, so that the files of every commit that it knows were there to be listed.
 type survey struct {
-	table    *table.Table
+	table    *hoodie.Table
 	timeline *timeline.Timeline
 	// snapshot is nil if the timeline is too damaged to give one.
 	snapshot *filegroup.Snapshot
@@ -39,7 +39,7 @@ type partition struct {
 	findings []Finding
 }
 
-func takeSurvey(ctx context.Context, tbl *table.Table) (s *survey, err error) {
+func takeSurvey(ctx context.Context, tbl *hoodie.Table) (s *survey, err error) {
 	for range maxRounds {
 		s = &survey{table: tbl, saved: make(map[string]string), partitions: make(map[string]*partition)}
 		// An instant's file can be archived or deleted once it was listed.

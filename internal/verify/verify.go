@@ -13,7 +13,7 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 )
 
 const (
@@ -51,7 +51,7 @@ func (t *Totals) add(o Totals) {
 }
 
 // Table checks all of a table. What is wrong with it is a finding, not an error.
-func Table(ctx context.Context, tbl *table.Table, opts Options) (Report, error) {
+func Table(ctx context.Context, tbl *hoodie.Table, opts Options) (Report, error) {
 	opts.Memory = cmp.Or(opts.Memory, defaultMemory)
 	opts.Parallel = max(min(cmp.Or(opts.Parallel, runtime.GOMAXPROCS(0)), int(opts.Memory/leastWorkerMemory)), 1)
 	if opts.Checked == nil {
@@ -110,7 +110,7 @@ func (r *Report) take(res result, later *survey) bool {
 }
 
 // finish orders the findings, and advises no command that would refuse the table.
-func (r *Report) finish(tbl *table.Table) {
+func (r *Report) finish(tbl *hoodie.Table) {
 	sortFindings(r.Findings)
 	if tbl.Writable() == nil {
 		return

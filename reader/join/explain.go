@@ -3,7 +3,7 @@ package join
 import (
 	"slices"
 
-	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 )
 
 // Strategy is how a plan joins.

@@ -16,8 +16,8 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/record"

@@ -67,7 +67,7 @@ func load(t *testing.T, sql string, l table.Layout, rows []row) *reader.Reader {
 		_, err = writer.Upsert(t.Context(), w, part)
 		check(t, err)
 	}
-	return reader.New(w.Table())
+	return w.Reader()
 }
 
 func randomRows(random *rand.Rand, n int, keys int64) []row {

@@ -157,7 +157,7 @@ func reload(s, other *side) string {
 
 // retyped returns the table's schema with the other side's types for the join columns, or "" if it has them.
 func (s *side) retyped(other *side) string {
-	own := (*schema.Schema)(s.plan.TableSchema())
+	own := (*schema.Schema)(s.plan.Snapshot().Schema())
 	fields := own.Fields()
 	for i, c := range s.on {
 		if at := slices.Index(own.Names(), c.Name); at >= 0 {

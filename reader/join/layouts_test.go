@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/bucketlake/bucketlake/internal/adopt"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
@@ -22,10 +23,10 @@ func TestAJoinGoesByTheLayoutThatATableHasGainedSinceItWasOpened(t *testing.T) {
 	adopted := load(t, columns, table.Layout{Key: []string{"k", "tag", "id"}, Partition: []string{"part"}, Index: table.BloomIndex}, rows)
 	// With no word of its index, it is as Hudi would have made it.
 	const properties = ".hoodie/hoodie.properties"
-	store, ours := storage.Of(adopted.Table()), regexp.MustCompile(`(?m)^(bucketlake|hoodie\.(index|bucket|metadata|write)\.).*\n`)
+	store, ours := storage.Of((*hoodie.Table)(adopted)), regexp.MustCompile(`(?m)^(bucketlake|hoodie\.(index|bucket|metadata|write)\.).*\n`)
 	tabletest.Put(t, store, properties, ours.ReplaceAll(tabletest.Get(t, store, properties), nil))
 	check(t, store.Delete(t.Context(), tabletest.Objects(t, store, ".hoodie/.bucketlake")...))
-	hudis, err := table.Open(t.Context(), "", tabletest.In(store))
+	hudis, err := hoodie.Open(t.Context(), "", tabletest.In(store))
 	check(t, err)
 	means, err := pipeline.Options{}.Complete()
 	check(t, err)

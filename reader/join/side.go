@@ -1,22 +1,22 @@
 package join
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"iter"
 	"slices"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/key"
 	"github.com/bucketlake/bucketlake/internal/merge"
+	"github.com/bucketlake/bucketlake/internal/query"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/spill"
 	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/record"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 const left, right = 0, 1
@@ -24,8 +24,8 @@ const left, right = 0, 1
 // side is one table of a plan.
 type side struct {
 	url    string
-	layout table.Layout
-	plan   *reader.Plan
+	layout hoodie.Layout
+	plan   *query.Plan
 	slices []filegroup.Slice
 	// columns has the wanted ones, and then the join columns that are not.
 	columns *schema.Schema
@@ -38,7 +38,7 @@ type side struct {
 }
 
 func newSide(ctx context.Context, given Side, spillDir string) (*side, error) {
-	s := &side{url: given.Reader.Table().URL()}
+	s := &side{url: given.Reader.Location()}
 	q := reader.Query{Columns: given.Columns, Where: given.Where, AsOf: given.AsOf, SpillDir: spillDir}
 	for i, name := range given.On {
 		if slices.Contains(given.On[:i], name) {
@@ -47,12 +47,12 @@ func newSide(ctx context.Context, given Side, spillDir string) (*side, error) {
 			q.Columns = append(slices.Clone(q.Columns), name)
 		}
 	}
-	var err error
-	if s.plan, err = given.Reader.Plan(ctx, q); err != nil {
-		return nil, fmt.Errorf("%s: %w", s.url, err)
+	plan, err := given.Reader.Plan(ctx, q)
+	if err != nil {
+		return nil, err
 	}
-	s.layout, s.columns = s.plan.Layout(), (*schema.Schema)(s.plan.Schema())
-	s.wanted = cmp.Or(len(given.Columns), len(s.columns.Columns()))
+	s.plan = (*query.Plan)(plan)
+	s.layout, s.columns = s.plan.Layout(), s.plan.Query().Output
 	for _, name := range given.On {
 		c, err := s.columns.Find(name)
 		if err != nil {

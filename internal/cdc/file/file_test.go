@@ -60,7 +60,7 @@ func (r *rig) rows() string {
 		ID int64
 		V  string
 	}
-	opened, err := reader.Open(r.Context(), "", tabletest.In(r.store))
+	opened, err := reader.Open(r.Context(), "", &reader.Options{Storage: *tabletest.In(r.store)})
 	if err != nil {
 		return err.Error()
 	}

@@ -8,10 +8,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/cdc"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 func TestAnUnchangedLargeValueSurvivesUntilANullClearsIt(t *testing.T) {
@@ -170,7 +170,7 @@ func TestColumnsAreAddedAndWidenedWithoutASchema(t *testing.T) {
 	r.target.Design.Schema = nil
 	r.send(&kgo.Record{Value: []byte(`{"ID":5000000000,"v":7,"body":"b","place":{"y":"north"}}`)}, plainRow(0, 3), &kgo.Record{Key: []byte("3")})
 	r.once("1=0/null", "5000000000=7/b")
-	tbl, err := table.Open(t.Context(), "", tabletest.In(r.store))
+	tbl, err := hoodie.Open(t.Context(), "", tabletest.In(r.store))
 	check(t, err)
 	latest, err := filegroup.Latest(t.Context(), tbl)
 	check(t, err)

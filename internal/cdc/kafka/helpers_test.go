@@ -135,7 +135,7 @@ type item struct {
 
 // rows returns id=v/body for each row.
 func (r *rig) rows() (rows []string) {
-	opened, err := reader.Open(r.Context(), "", tabletest.In(r.store))
+	opened, err := reader.Open(r.Context(), "", &reader.Options{Storage: *tabletest.In(r.store)})
 	if err != nil {
 		return []string{err.Error()}
 	}

@@ -4,13 +4,13 @@ import (
 	"context"
 	"testing"
 
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/storage"
-	"github.com/bucketlake/bucketlake/table"
 )
 
 func TestCommittedSeesTheLastCommitBeforeTheJobEnds(t *testing.T) {
 	job, calls := jobOn(t, storage.NewMemory(), puts(t, "id INT", "the end", []string{"1"})), 0
-	job.Committed = func(ctx context.Context, tbl *table.Table) {
+	job.Committed = func(ctx context.Context, tbl *hoodie.Table) {
 		if calls++; ctx.Err() != nil {
 			t.Error(ctx.Err())
 		}

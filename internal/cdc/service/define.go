@@ -8,6 +8,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/cdc"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/input/names"
 	"github.com/bucketlake/bucketlake/internal/key"
 	"github.com/bucketlake/bucketlake/internal/schema"
@@ -90,7 +91,7 @@ func (m *mirror) resolve(l table.Layout) table.Layout {
 	return l
 }
 
-func partitions(l table.Layout) (list []key.Partition) {
+func partitions(l hoodie.Layout) (list []key.Partition) {
 	for _, spec := range l.Partition {
 		p, _ := key.ParsePartition(spec) // a table's own are valid
 		list = append(list, p)

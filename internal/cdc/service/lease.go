@@ -12,6 +12,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/cdc"
 	"github.com/bucketlake/bucketlake/internal/head"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/presence"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/table"
@@ -49,7 +50,7 @@ func (r *runner) newLease(ctx context.Context, lost context.CancelCauseFunc) (*l
 	if target.Design.Settings != nil {
 		target.Design.Settings(&settings)
 	}
-	if tbl, err := table.Open(ctx, target.Location, target.Storage); err == nil {
+	if tbl, err := hoodie.Open(ctx, target.Location, target.Storage); err == nil {
 		settings = tbl.Settings()
 	} else if !errors.Is(err, table.ErrNotFound) {
 		return nil, err

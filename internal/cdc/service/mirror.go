@@ -10,10 +10,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/cdc"
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/load"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/schema"
@@ -29,7 +30,7 @@ type mirror struct {
 	url    string
 
 	// table is nil until it is opened or defined, and session until it is stored.
-	table   *table.Table
+	table   *hoodie.Table
 	session *commit.Session
 	// schema is the table's once the changes so far are committed, and staged is the stream's.
 	schema, staged *schema.Schema
@@ -61,7 +62,7 @@ func (m *mirror) open(ctx context.Context) error {
 		return err
 	}
 	m.url, m.gauges = store.URL(), m.feed.Monitor.table(store.URL())
-	tbl, err := table.Open(ctx, m.target.Location, m.target.Storage)
+	tbl, err := hoodie.Open(ctx, m.target.Location, m.target.Storage)
 	if errors.Is(err, table.ErrNotFound) {
 		m.schema = m.target.Design.Schema
 		return nil

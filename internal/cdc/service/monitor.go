@@ -13,8 +13,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/cdc"
+	"github.com/bucketlake/bucketlake/internal/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/stream"
 	"github.com/bucketlake/bucketlake/table"
 )
@@ -123,7 +124,7 @@ type tableGauges struct {
 	// nanoseconds since 1970, or 0.
 	waiting atomic.Int64
 
-	table    atomic.Pointer[table.Table]
+	table    atomic.Pointer[hoodie.Table]
 	mu       sync.Mutex
 	surveyed time.Time
 }
@@ -160,7 +161,7 @@ func (m *Monitor) table(url string) *tableGauges {
 	return t
 }
 
-func (t *tableGauges) watch(tbl *table.Table) { t.table.Store(tbl) }
+func (t *tableGauges) watch(tbl *hoodie.Table) { t.table.Store(tbl) }
 
 func (t *tableGauges) marked(sent time.Time) {
 	if !sent.IsZero() {

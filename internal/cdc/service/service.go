@@ -14,6 +14,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/cdc"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/load"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/storage"
@@ -33,7 +34,7 @@ type Job struct {
 	// Rejects durably keeps an event that cannot be applied. If it is nil, one stops the job.
 	Rejects func(cdc.Rejected) error
 	// Committed, if set, follows each commit, and the table's next one waits for it.
-	Committed func(context.Context, *table.Table)
+	Committed func(context.Context, *hoodie.Table)
 	// Monitor may be nil.
 	Monitor *Monitor
 }
@@ -47,7 +48,7 @@ type Target struct {
 	Exclude []string
 	Resync  bool
 	// Storage may be nil.
-	Storage *table.Options
+	Storage *table.Storage
 }
 
 func (t Target) store(ctx context.Context) (storage.Store, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/crew"
 	"github.com/bucketlake/bucketlake/internal/glue"
+	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/rebucket"
 	"github.com/bucketlake/bucketlake/internal/storage"
@@ -40,7 +41,7 @@ func (o Outcome) Read(report any) error {
 }
 
 // newOutcome also brings the table's catalog entry up to date, unless tbl is nil.
-func newOutcome(ctx context.Context, tbl *table.Table, instant string, report any) (Outcome, error) {
+func newOutcome(ctx context.Context, tbl *hoodie.Table, instant string, report any) (Outcome, error) {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
 	err := errors.Join(json.NewEncoder(w).Encode(report), w.Close())
@@ -57,8 +58,8 @@ func newOutcome(ctx context.Context, tbl *table.Table, instant string, report an
 	return out, err
 }
 
-func optionsOf(store storage.Store) *table.Options {
-	opts := new(table.Options)
+func optionsOf(store storage.Store) *table.Storage {
+	opts := new(table.Storage)
 	storage.Hold(opts, store)
 	return opts
 }
@@ -99,7 +100,7 @@ func driveLoad(ctx context.Context, o Order, means pipeline.Options) (Outcome, *
 }
 
 func driveRescale(ctx context.Context, o Order, means pipeline.Options) (Outcome, *commit.Session, error) {
-	tbl, err := table.Open(ctx, o.Location(), optionsOf(means.Crew.Store))
+	tbl, err := hoodie.Open(ctx, o.Location(), optionsOf(means.Crew.Store))
 	if err != nil {
 		return Outcome{}, nil, err
 	}
@@ -121,7 +122,7 @@ func driveRescale(ctx context.Context, o Order, means pipeline.Options) (Outcome
 // committed it returns the job's outcome, and otherwise nil.
 func Settle(ctx context.Context, folder crew.Folder, instants []string, logger *slog.Logger) (*Outcome, error) {
 	ctx, meter := storage.WithMeter(ctx)
-	tbl, err := table.Open(ctx, folder.Store.URL(), optionsOf(folder.Store))
+	tbl, err := hoodie.Open(ctx, folder.Store.URL(), optionsOf(folder.Store))
 	if errors.Is(err, table.ErrNotFound) && len(instants) == 0 {
 		return nil, nil
 	} else if err != nil {

@@ -1,0 +1,19 @@
+// Package index tells which bucket a key is in, with no table at hand.
+//
+// A key's bucket is a hash of its bucket columns, modulo the table's count, and each
+// bucket has one file group in each partition. Writes to different buckets never
+// conflict, so a program can deal its keys out to several writers by their buckets.
+package index
+
+import "github.com/bucketlake/bucketlake/internal/bucketing"
+
+// Bucket returns the bucket, from 0 to n-1, that table.HudiHash gives a key. n must be
+// positive. values has the text of each bucket column, in the order of the key, as it is in
+// _hoodie_record_key: an integer in decimal, a string as it is, and "" for a null.
+func Bucket(n int, values ...string) int {
+	h := bucketing.EmptyList
+	for _, value := range values {
+		h = h.With([]byte(value))
+	}
+	return h.Bucket(n)
+}

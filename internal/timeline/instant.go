@@ -1,0 +1,90 @@
+package timeline
+
+import (
+	"cmp"
+	"strings"
+	"time"
+)
+
+// Action is what an instant does. Other tools leave more kinds than are named here.
+type Action string
+
+// The actions that bucketlake knows. Those before Clean write data.
+const (
+	Commit Action = "commit"
+	// DeltaCommit is a commit to a merge-on-read table.
+	DeltaCommit Action = "deltacommit"
+	// ReplaceCommit is a commit that also retires file groups, as an overwrite does.
+	ReplaceCommit Action = "replacecommit"
+	// Compaction merges logs into base files. It completes as a Commit.
+	Compaction Action = "compaction"
+	// Clustering and LogCompaction are Hudi's. They complete as a ReplaceCommit and a DeltaCommit.
+	Clustering    Action = "clustering"
+	LogCompaction Action = "logcompaction"
+	// Clean removed replaced files, and Rollback those of a failed write.
+	Clean    Action = "clean"
+	Rollback Action = "rollback"
+	// Savepoint pins the commit whose time it has.
+	Savepoint Action = "savepoint"
+)
+
+// plannedActions has what each action that starts as a plan completes as.
+var plannedActions = map[Action]Action{Compaction: Commit, Clustering: ReplaceCommit, LogCompaction: DeltaCommit}
+
+// Planned reports whether the action starts as a plan, which waits for any writer to
+// carry it out, and so is never rolled back for being dead.
+func (a Action) Planned() bool { return plannedActions[a] != "" }
+
+func (a Action) completed() Action { return cmp.Or(plannedActions[a], a) }
+
+// State is how far an instant has come.
+type State uint8
+
+// The states, in the order that an instant passes through them.
+const (
+	Requested State = iota
+	Inflight
+	Completed
+)
+
+func (s State) String() string { return [...]string{"requested", "inflight", "completed"}[s] }
+
+// Instant is one action on the timeline.
+type Instant struct {
+	// Time is yyyyMMddHHmmssSSS. It names the instant, and orders it as a string.
+	Time   string
+	Action Action
+	State  State
+}
+
+// Writes reports whether the instant is of an action that writes data.
+func (in Instant) Writes() bool {
+	action := in.Action.completed()
+	return action == Commit || action == DeltaCommit || action == ReplaceCommit
+}
+
+func compareTimes(a, b Instant) int { return strings.Compare(a.Time, b.Time) }
+
+// In returns the instant in another state. A compaction that completes becomes a commit.
+func (in Instant) In(state State) Instant {
+	if in.State = state; state == Completed {
+		in.Action = in.Action.completed()
+	}
+	return in
+}
+
+const timeLayout = "20060102150405.000"
+
+// FormatTime spells t as an instant's time, in UTC.
+func FormatTime(t time.Time) string {
+	text := t.UTC().Format(timeLayout)
+	return text[:14] + text[15:]
+}
+
+// ParseTime reads an instant's time as UTC. Old ones lack the milliseconds.
+func ParseTime(text string) (time.Time, error) {
+	if len(text) == 17 {
+		return time.Parse(timeLayout, text[:14]+"."+text[14:])
+	}
+	return time.Parse(timeLayout[:14], text)
+}
