@@ -29,7 +29,7 @@ PYTHON_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-stand
 TYPED_FILES  = $(foreach f,$(PYTHON_FILES),$(if $(filter test_% conftest.py,$(notdir $f)),,$f))
 
 .DELETE_ON_ERROR:
-.PHONY: build test race fuzz soak lint lint-go lint-python integration docs dist tools
+.PHONY: build test race fuzz soak lint lint-go lint-python integration docs promises dist tools
 .PHONY: bench join-bench stream-bench stream-soak stream-kills kafka-kills cluster-bench cluster-kills
 
 build:
@@ -41,6 +41,10 @@ test:
 # Rewrites docs/commands.md from the commands' help.
 docs:
 	go test -count=1 -run TheReference ./internal/doctest -update
+
+# Adds new exported names, flags, JSON fields and format versions to those that must last.
+promises:
+	go test -count=1 ./internal/promises -update
 
 # For a part of it, or under another name: make dist PLATFORMS=linux/amd64 VERSION=v1.0.0.
 dist:

@@ -57,7 +57,7 @@ var layers = [][]string{
 	{"internal/cluster"},
 	{"internal/cli"},
 	{"cmd/...", "bench/...", "examples/..."},
-	{"integration", "integration/...", "internal/soak", "internal/doctest"},
+	{"integration", "integration/...", "internal/soak", "internal/doctest", "internal/promises"},
 }
 
 func layerOf(name string) int {

@@ -48,7 +48,7 @@ func GetMany[T, K any](ctx context.Context, r *Reader, ids []K) ([]*T, error) {
 	if len(now.layout.Key) == 0 {
 		return nil, fault.Unsupported("%s names no key columns", r.Location())
 	}
-	batch, err := record.NewBatch(now.snapshot.Schema(), ids)
+	batch, err := record.NewBatch((*record.Schema)(now.schema()), ids)
 	if err != nil {
 		return nil, err
 	}

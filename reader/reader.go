@@ -69,7 +69,7 @@ type view struct {
 	snapshot *filegroup.Snapshot
 }
 
-func (v view) schema() *schema.Schema { return (*schema.Schema)(v.snapshot.Schema()) }
+func (v view) schema() *schema.Schema { return v.snapshot.Schema() }
 
 func (v view) plan(q Query) (*query.Plan, error) {
 	bound, err := bind(v.schema(), q)
@@ -85,5 +85,11 @@ func (p *Plan) Schema() *record.Schema { return (*record.Schema)((*query.Plan)(p
 // Batches returns the matching rows. A batch is valid only until the next one is
 // asked for. An error ends the sequence.
 func (p *Plan) Batches(ctx context.Context) iter.Seq2[*record.Batch, error] {
-	return (*query.Plan)(p).Batches(ctx)
+	return func(yield func(*record.Batch, error) bool) {
+		for b, err := range (*query.Plan)(p).Batches(ctx) {
+			if !yield((*record.Batch)(b), err) {
+				return
+			}
+		}
+	}
 }

@@ -38,7 +38,7 @@ func scan[T any](ctx context.Context, now view, q Query, yield func(T) bool) err
 		if err != nil {
 			return err
 		}
-		rows, err := record.Rows[T](batch)
+		rows, err := record.Rows[T]((*record.Batch)(batch))
 		if err != nil {
 			return err
 		}

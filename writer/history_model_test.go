@@ -118,7 +118,7 @@ func (h *history) deleteWhere(w *writer.Writer) string {
 	for key, v := range h.now {
 		h.now[key] = version{v.item, v.dead || matches(v.item)}
 	}
-	res, err := writer.DeleteWhere(h.Context(), w, where)
+	res, err := w.DeleteWhere(h.Context(), where)
 	check(h.T, err)
 	return res.Instant
 }
@@ -140,7 +140,7 @@ func (h *history) purge(w *writer.Writer) string {
 		h.past[i].unsure = m.unsure || h.global && where.Column != "id"
 	}
 	maps.DeleteFunc(h.now, func(key itemKey, _ version) bool { return doomed[key] })
-	res, err := writer.Purge(h.Context(), w, where)
+	res, err := w.Purge(h.Context(), where)
 	if _, emptied := res.Left["region="+where.Value]; !emptied || len(res.Left) > 1 {
 		check(h.T, err)
 	}
@@ -161,7 +161,7 @@ func (h *history) restore(w *writer.Writer) string {
 
 func (h *history) upkeep(w *writer.Writer) string {
 	h.Log("compact and clean")
-	if w.Table().Layout().Type == table.MergeOnRead {
+	if tabletest.Of(w).Layout().Type == table.MergeOnRead {
 		compact(h, w)
 	}
 	_, err := w.Clean(h.Context())
@@ -193,7 +193,7 @@ func (h *history) compare(then moment) {
 		if slices.SortFunc(rows, byKey); !slices.Equal(rows, chosen(then.keys)) {
 			h.Fatalf("as of %s the table has %v, want %v", then.instant, rows, chosen(then.keys))
 		}
-		changes, _, err := reader.Changes[item](h.Context(), reader.New(h.writers[0].Table()), reader.ChangeQuery{Since: then.instant, Where: where})
+		changes, _, err := reader.Changes[item](h.Context(), h.writers[0].Reader(), reader.ChangeQuery{Since: then.instant, Where: where})
 		check(h.T, err)
 		mirror := maps.Clone(then.keys)
 		for c, err := range changes {

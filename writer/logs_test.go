@@ -228,11 +228,11 @@ func TestLogsOfWideRowsAreReadWithinTheBudget(t *testing.T) {
 	snapshot, err := filegroup.Latest(t.Context(), tabletest.Of(w))
 	check(t, err)
 	before, rows, held := liveHeap(), 0, int64(0)
-	for b, err := range snapshot.Read(t.Context(), tabletest.Current(t, store)[0], w.Schema(), memory) {
+	for b, err := range snapshot.Select(t.Context(), tabletest.Current(t, store)[0], filegroup.Selection{Columns: snapshot.Schema(), Memory: memory}) {
 		if check(t, err); rows == 0 {
 			held = liveHeap() - before
 		}
-		rows += b.Len()
+		rows += b.Rows()
 	}
 	if rows != logs*rowsEach || held > memory {
 		t.Errorf("%d rows were read in %d MiB", rows, held>>20)

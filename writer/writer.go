@@ -107,7 +107,7 @@ func newWriter(ctx context.Context, session *commit.Session, opts pipeline.Optio
 	if err != nil {
 		return nil, err
 	}
-	return &Writer{session: session, schema: snapshot.Schema(), opts: opts, turn: make(chan struct{}, 1)}, nil
+	return &Writer{session: session, schema: (*record.Schema)(snapshot.Schema()), opts: opts, turn: make(chan struct{}, 1)}, nil
 }
 
 // Close waits for a compaction that is running in the background. If ctx ends first

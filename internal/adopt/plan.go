@@ -13,7 +13,6 @@ import (
 	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
-	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/internal/verify"
 	"github.com/bucketlake/bucketlake/table"
@@ -54,7 +53,7 @@ func (a *adoption) prepare(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	columns := (*schema.Schema)(snapshot.Schema())
+	columns := snapshot.Schema()
 	if a.steps, err = a.table.Propose(columns, want); err != nil {
 		return err
 	}

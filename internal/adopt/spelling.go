@@ -18,7 +18,7 @@ import (
 // learnSpelling takes from a stored row what the properties leave open. Every
 // other row is later held against it.
 func learnSpelling(ctx context.Context, layout hoodie.Layout, origin hoodie.Origin, snapshot *filegroup.Snapshot, files []filegroup.Slice) (key.Spelling, error) {
-	s, columns := origin.Spelling, (*schema.Schema)(snapshot.Schema())
+	s, columns := origin.Spelling, snapshot.Schema()
 	if origin.LoneKey {
 		row, err := firstRow(ctx, snapshot, files, layout.Key[0])
 		if err != nil {
@@ -87,7 +87,7 @@ var errFound = errors.New("found")
 
 // firstRow returns a row that has a value in the named column, or nil.
 func firstRow(ctx context.Context, snapshot *filegroup.Snapshot, files []filegroup.Slice, name string) (found *sample, _ error) {
-	stored, err := (*schema.Schema)(snapshot.Schema()).WithMeta()
+	stored, err := snapshot.Schema().WithMeta()
 	if err != nil {
 		return nil, err
 	}

@@ -70,11 +70,11 @@ func verify(ctx context.Context, location string, want digest) error {
 	g.SetLimit(runtime.GOMAXPROCS(0))
 	for _, slice := range slices {
 		g.Go(func() error {
-			for b, err := range snapshot.Read(ctx, slice, snapshot.Schema(), 128<<20) {
+			for b, err := range snapshot.Select(ctx, slice, filegroup.Selection{Columns: snapshot.Schema(), Memory: 128 << 20}) {
 				if err != nil {
 					return err
 				}
-				found.add((*column.Batch)(b))
+				found.add(b)
 			}
 			return nil
 		})

@@ -11,7 +11,6 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/hoodie"
-	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
@@ -153,7 +152,7 @@ func localColumns(cmd *cobra.Command, args []string, argument int) []string {
 	if err != nil || snapshot.Schema() == nil {
 		return nil
 	}
-	return (*schema.Schema)(snapshot.Schema()).Names()
+	return snapshot.Schema().Names()
 }
 
 // localTable returns nil for a URL, as a key press must not wait for the network.

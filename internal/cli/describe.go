@@ -137,7 +137,7 @@ func describe(ctx context.Context, tbl *hoodie.Table) (*description, error) {
 	}
 	d.Index, d.Hash = string(layout.Index), string(layout.Hash)
 	for _, c := range snapshot.Schema().Columns() {
-		d.Columns = append(d.Columns, columnReport(c))
+		d.Columns = append(d.Columns, columnReport{c.Name, c.Type.String()})
 	}
 	if layout.Type == table.MergeOnRead {
 		if d.BaseLag, err = measureLag(ctx, snapshot, tl); err != nil {

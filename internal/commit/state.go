@@ -132,7 +132,7 @@ func (w *Write) readSnapshot(ctx context.Context) (err error) {
 	if w.Snapshot, err = filegroup.Follow(ctx, w.session.snapshot.Load(), w.Table, w.Timeline); err != nil {
 		return err
 	}
-	w.Schema = (*schema.Schema)(w.Snapshot.Schema())
+	w.Schema = w.Snapshot.Schema()
 	w.tableSchema = w.Schema
 	return nil
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/parallel"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
-	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/timeline"
 	"github.com/bucketlake/bucketlake/reader"
 )
@@ -50,7 +49,7 @@ func (j Job) bind(snapshot *filegroup.Snapshot) (*target, error) {
 		return nil, fault.BadInput("a delete needs at least one condition")
 	}
 	layout := snapshot.Layout()
-	t, own := &target{snapshot: snapshot, layout: layout, means: j.Means, now: time.Now()}, (*schema.Schema)(snapshot.Schema())
+	t, own := &target{snapshot: snapshot, layout: layout, means: j.Means, now: time.Now()}, snapshot.Schema()
 	for _, c := range j.Where {
 		bound, err := filter.Bind(own, c.Column, string(c.Is), c.Value)
 		if err != nil {

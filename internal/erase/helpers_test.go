@@ -19,7 +19,6 @@ import (
 	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/restore"
-	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/storage/storagetest"
 	"github.com/bucketlake/bucketlake/internal/tabletest"
@@ -244,7 +243,7 @@ func (p people) decoded() map[string][]byte {
 	ctx, tbl, all := p.Context(), p.table(), make(map[string][]byte)
 	snapshot, err := filegroup.Latest(ctx, tbl)
 	tabletest.Check(p, err)
-	format, err := change.NewFormat((*schema.Schema)(snapshot.Schema()), tbl.Layout())
+	format, err := change.NewFormat(snapshot.Schema(), tbl.Layout())
 	tabletest.Check(p, err)
 	files, err := snapshot.Files(ctx, "")
 	tabletest.Check(p, err)

@@ -132,11 +132,10 @@ func (j Job) sort(ctx context.Context, plan *query.Plan, scratch *spill.Dir) (*s
 		var scatter spill.Scatter
 		var arrivals column.Vector
 		next := uint64(number) << 40 // so that equal keys come in the same order every time
-		for batch, err := range plan.Read(ctx, slice, false, j.workerMemory()) {
+		for b, err := range plan.Read(ctx, slice, false, j.workerMemory()) {
 			if err != nil {
 				return err
 			}
-			b := (*column.Batch)(batch)
 			k.read(b)
 			for arrivals.Reset(merge.ArrivalShape); arrivals.Len < b.Rows(); next++ {
 				arrivals.Data, arrivals.Len = binary.LittleEndian.AppendUint64(arrivals.Data, next), arrivals.Len+1

@@ -1,6 +1,6 @@
 package filegroup
 
-// Assemble is the step by which a worker takes up a slice that another process's
+// Assemble returns, for a worker, a slice that another process's
 // snapshot picked. files is the slice's [Slice.Files].
 func (s *Snapshot) Assemble(partition, fileID string, files []File) Slice {
 	slice := Slice{File: File{Partition: partition, FileID: fileID}, Logs: files, view: s.visibility}

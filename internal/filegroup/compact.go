@@ -27,7 +27,7 @@ func (s *Snapshot) Replaced(partition, fileID string) bool {
 // writer that takes up the plan comes to the same name.
 func (s Slice) Compacted(instant string) File { return s.successor(instant, false) }
 
-// Compact is the step that folds a slice's logs into its base file. Rows keep their
+// Compact folds a slice's logs into its base file. Rows keep their
 // commit times. Should the new file exist by then, the error is storage.ErrPrecondition.
 func (s *Snapshot) Compact(ctx context.Context, slice Slice, work change.Work) (*timeline.WriteStat, error) {
 	h := s.newHandle(slice.Compacted(work.Instant), &work)

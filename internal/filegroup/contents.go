@@ -55,7 +55,7 @@ func (s *Snapshot) WithContents(ctx context.Context, slice Slice, memory int64, 
 
 // Rows passes the rows with the given columns.
 func (c Contents) Rows(ctx context.Context, columns *schema.Schema, visit func(*column.Batch) error) error {
-	rows := c.snapshot.rows(ctx, c.slice, columns, c.memory)
+	rows := c.snapshot.Select(ctx, c.slice, Selection{Columns: columns, Memory: c.memory})
 	if c.file != nil {
 		rows = c.snapshot.fileRows(ctx, c.file, columns, c.memory)
 	} else if c.stored.Foreign() {

@@ -9,8 +9,8 @@ import (
 	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
-// Restamp is the step by which a write that lost a conflict moves a base file of an
-// uncontested group to its new instant. Only the meta columns are encoded again.
+// Restamp moves a base file of an uncontested group to the new instant of a write
+// that lost a conflict. Only the meta columns are encoded again.
 func (s *Snapshot) Restamp(ctx context.Context, written timeline.WriteStat, target File, work *change.Work) (*timeline.WriteStat, error) {
 	old, _ := ParseFile(written.Path, written.Size)
 	h := s.newHandle(target, work)
@@ -19,7 +19,7 @@ func (s *Snapshot) Restamp(ctx context.Context, written timeline.WriteStat, targ
 	return h.store(ctx, Slice{File: old}, written.Previous)
 }
 
-// Revive is the step by which a restore makes an old slice, or with none an empty
+// Revive makes an old slice, or with none an empty
 // one, the next of a group. All its rows count as written now.
 func (s *Snapshot) Revive(ctx context.Context, old, group Slice, work *change.Work) (*timeline.WriteStat, error) {
 	h := s.newHandle(group.At(work.Instant), work)

@@ -28,8 +28,7 @@ const diffBatchBytes = 2 << 20
 // Diff returns the net change of each key from the slices in before to those in
 // after, a partition at a time. The first of columns is a string that gets
 // "insert", "update" or "delete". The others are all of the snapshot's, and any
-// meta columns. A batch is valid only until the next one is asked for. It is the
-// step that package reader runs for changes.
+// meta columns. A batch is valid only until the next one is asked for.
 //
 // The two slices of a file group are merged as they are read. A key that only
 // one of them has may have moved, so such rows are sorted and merged again with

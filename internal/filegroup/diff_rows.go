@@ -72,7 +72,7 @@ func (r *diffRows) open(ctx context.Context, slice Slice, end int) (*sliceRun, e
 	run := &sliceRun{diffRows: r, end: uint64(end), file: slice.Files()[0]}
 	if len(slice.Logs) > 0 {
 		run.sorted = !r.byText && r.snapshot.table.Layout().Index != ""
-		run.pull, run.close = iter.Pull2(r.snapshot.rows(ctx, slice, r.columns, r.memory))
+		run.pull, run.close = iter.Pull2(r.snapshot.Select(ctx, slice, Selection{Columns: r.columns, Memory: r.memory}))
 		return run, nil
 	}
 	file, closer, err := r.snapshot.open(ctx, slice.File, 0)

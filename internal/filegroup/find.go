@@ -9,7 +9,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/column"
 )
 
-// Find is the step by which a write to a global table looks for its sort keys, which
+// Find looks for the sort keys of a write to a global table, which
 // ascend, in one slice. It passes the place in keys of each remembered delete, and then
 // of each row. An ordering value is valid only during the call.
 func (s *Snapshot) Find(ctx context.Context, slice Slice, work *change.Work, keys *column.Vector, visit func(key int, held change.State)) error {

@@ -55,7 +55,7 @@ var handleBufferPool = sync.Pool{New: func() any { return new(handleBuffers) }}
 
 // Merge applies staged changes to a slice and writes its [Snapshot.Target], which
 // only counts once its instant is committed. If nothing changes it writes nothing,
-// and returns nil. It is the step that package writer runs for each group.
+// and returns nil.
 func (s *Snapshot) Merge(ctx context.Context, slice Slice, target File, work *change.Work) (*timeline.WriteStat, error) {
 	if target.IsLog() {
 		return s.appendLog(ctx, slice, target, work)

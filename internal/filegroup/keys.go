@@ -16,8 +16,7 @@ type keyFile struct {
 	memory int64
 }
 
-// WithKeys calls use with the keys that a file holds. It is the step by which an
-// index without buckets looks keys up.
+// WithKeys calls use with the keys that a file holds.
 func (s *Snapshot) WithKeys(ctx context.Context, stored File, format *change.Format, memory int64, use func(change.StoredKeys) error) error {
 	return s.withParquet(ctx, stored, memory, func(file *parquet.File) error { return use(keyFile{file, format, memory}) })
 }

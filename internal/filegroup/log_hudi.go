@@ -91,8 +91,8 @@ func (s *Snapshot) committedSize(ctx context.Context, f File, instant string) (s
 	return size, nil
 }
 
-// WasCommitted reports whether a commit wrote to a file, which need not exist. It is the
-// step by which a compaction tells a lost file from one that was rolled back.
+// WasCommitted reports whether a commit wrote to a file, which need not exist. By it
+// a compaction tells a lost file from one that was rolled back.
 func (s *Snapshot) WasCommitted(ctx context.Context, f File) (bool, error) {
 	if !s.datesBlocks(f) {
 		return s.sees(f.Instant), nil
@@ -112,7 +112,7 @@ func (s *Snapshot) WasCommitted(ctx context.Context, f File) (bool, error) {
 	return false, nil
 }
 
-// Writers returns the instants that wrote to a file. It is the step by which a
+// Writers returns the instants that wrote to a file. By them a
 // rollback finds the logs of a dead Hudi writer.
 func (s *Snapshot) Writers(ctx context.Context, f File) (instants []string, _ error) {
 	if !s.datesBlocks(f) {

@@ -11,25 +11,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/parquet"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/spill"
-	"github.com/bucketlake/bucketlake/record"
 )
-
-// Read returns a slice's rows with the given columns, which may include Hudi's
-// meta columns. It holds about memory bytes, and a batch is valid only until the
-// next one is asked for.
-func (s *Snapshot) Read(ctx context.Context, slice Slice, columns *record.Schema, memory int64) iter.Seq2[*record.Batch, error] {
-	return func(yield func(*record.Batch, error) bool) {
-		for b, err := range s.rows(ctx, slice, (*schema.Schema)(columns), memory) {
-			if !yield((*record.Batch)(b), err) {
-				return
-			}
-		}
-	}
-}
-
-func (s *Snapshot) rows(ctx context.Context, slice Slice, columns *schema.Schema, memory int64) iter.Seq2[*column.Batch, error] {
-	return s.Select(ctx, slice, Selection{Columns: columns, Memory: memory})
-}
 
 // Selection is what is wanted of a slice.
 type Selection struct {
@@ -45,7 +27,8 @@ type Selection struct {
 	SpillDir string
 }
 
-// Select is the step by which queries read a slice, as [Snapshot.Read] does.
+// Select returns the wanted columns of a slice, which may include Hudi's meta columns.
+// A batch is valid only until the next one is asked for.
 func (s *Snapshot) Select(ctx context.Context, slice Slice, want Selection) iter.Seq2[*column.Batch, error] {
 	return func(yield func(*column.Batch, error) bool) {
 		var err error

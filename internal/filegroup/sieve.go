@@ -8,7 +8,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/schema"
 )
 
-// Sieve is the step by which a query tells which rows it wants.
+// Sieve tells which rows a query wants.
 type Sieve interface {
 	// Columns names those that it looks at.
 	Columns() []string

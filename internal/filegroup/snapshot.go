@@ -19,7 +19,6 @@ import (
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/timeline"
-	"github.com/bucketlake/bucketlake/record"
 	"github.com/bucketlake/bucketlake/table"
 )
 
@@ -108,12 +107,11 @@ func uncounted(ctx context.Context, tbl *hoodie.Table, tl *timeline.Timeline, ti
 		}
 	}
 	first, err := tbl.FirstSchema()
-	s.schema = (*schema.Schema)(first)
+	s.schema = first
 	return s, err
 }
 
-// SchemaOf is the step by which a writer reads a commit's schema. It is nil if
-// the commit has none.
+// SchemaOf returns a commit's schema, or nil if it has none.
 func SchemaOf(m *timeline.Metadata) (*schema.Schema, error) {
 	if text := m.Extra["schema"]; text != "" && text != `"null"` {
 		return schema.ParseAvro(text)
@@ -159,7 +157,7 @@ func (s *Snapshot) Instant() string { return s.instant }
 func (s *Snapshot) Layout() hoodie.Layout { return s.table.Layout().WithCounts(s.counts) }
 
 // Schema returns the table's columns, without Hudi's meta columns.
-func (s *Snapshot) Schema() *record.Schema { return (*record.Schema)(s.schema) }
+func (s *Snapshot) Schema() *schema.Schema { return s.schema }
 
 // StartPartition writes the marker by which Hudi finds a partition, unless it is
 // there. It must be durable before the partition's first commit.

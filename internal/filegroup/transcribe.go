@@ -14,7 +14,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/timeline"
 )
 
-// Transcribe is the step by which a restore gives a slice back to Hudi, as the first
+// Transcribe gives a slice back to Hudi, as the first
 // base file of a new group. Unlike [Snapshot.Revive] it neither sorts the rows nor
 // minds a repeated key, and it keeps no tombstone. summarize is told how many rows there are.
 func (s *Snapshot) Transcribe(ctx context.Context, old Slice, to File, work *change.Work, summarize func(rows int) change.KeySummary) (*timeline.WriteStat, error) {

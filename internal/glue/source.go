@@ -44,7 +44,7 @@ func readSource(ctx context.Context, tbl *hoodie.Table) (s *source, err error) {
 	if err != nil {
 		return nil, err
 	}
-	all := (*schema.Schema)(s.snapshot.Schema())
+	all := s.snapshot.Schema()
 	if props.GetBool("hoodie.populate.meta.fields", true) {
 		if all, err = all.WithMeta(); err != nil {
 			return nil, err

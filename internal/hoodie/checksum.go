@@ -62,7 +62,7 @@ func (p properties) checkGuarded() error {
 	// A later format may guard other values, and is refused by name. It is told from a
 	// damaged version number by a checksum that does not fit this format either.
 	if number, err := strconv.Atoi(g[propFormat]); err == nil && number > 1 {
-		if g[propFormat] = formatVersion; stored != g.sum() {
+		if g[propFormat] = FormatVersion; stored != g.sum() {
 			return nil
 		}
 	} else if g[propOrdering] = ""; stored == g.sum() { // Hudi may name an ordering column where there was none

@@ -28,8 +28,8 @@ const (
 	// hadoopChecksumFile is left on local disk when Hudi rewrites the properties.
 	// Hudi cannot open the table while it is stale, and does without it.
 	hadoopChecksumFile = ".hoodie/.hoodie.properties.crc"
-	// formatVersion numbers what is stored beyond Hudi's format.
-	formatVersion = "1"
+	// FormatVersion numbers what is stored beyond Hudi's format.
+	FormatVersion = "1"
 
 	propName         = "hoodie.table.name"
 	propDatabase     = "hoodie.database.name"
@@ -120,7 +120,7 @@ const (
 
 // setLayout stores what Hudi's own properties do not say of a layout.
 func (p properties) setLayout(l Layout) {
-	p[propFormat], p[l.countProperty()] = formatVersion, strconv.Itoa(l.Buckets)
+	p[propFormat], p[l.countProperty()] = FormatVersion, strconv.Itoa(l.Buckets)
 	if len(l.Partition) > 0 {
 		p[propDerived] = strings.Join(l.Partition, ",")
 	}
@@ -342,8 +342,8 @@ func (p properties) duration(name string) (time.Duration, error) {
 // checkReadable names the first feature that keeps the table from being read.
 func (p properties) checkReadable() error {
 	switch {
-	case p[propFormat] != "" && p[propFormat] != formatVersion:
-		return fault.Unsupported("it has bucketlake's format version %s, and this release knows version %s", p[propFormat], formatVersion)
+	case p[propFormat] != "" && p[propFormat] != FormatVersion:
+		return fault.Unsupported("it has bucketlake's format version %s, and this release knows version %s", p[propFormat], FormatVersion)
 	case !slices.Contains([]string{"6", "8", "9"}, p[propVersion]):
 		return fault.Unsupported("it has Hudi's table version %s, and only versions 6, 8 and 9 are supported", p[propVersion])
 	case cmp.Or(p[propTimeline], "timeline") != "timeline" || cmp.Or(p[propHistory], "history") != "history":

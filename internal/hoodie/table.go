@@ -236,7 +236,7 @@ func (t *Table) Settings() table.Settings { return t.settings }
 
 // FirstSchema returns the schema that the table was created with. Commits carry
 // the current one, which readers and writers report.
-func (t *Table) FirstSchema() (*record.Schema, error) {
+func (t *Table) FirstSchema() (*schema.Schema, error) {
 	if t.props[propSchema] == "" {
 		return nil, fault.Unsupported("%s has no schema: no commit has one, nor do its properties", t.URL())
 	}
@@ -244,7 +244,7 @@ func (t *Table) FirstSchema() (*record.Schema, error) {
 	if errors.Is(err, table.ErrBadInput) {
 		return nil, damaged(t.backend, err)
 	}
-	return (*record.Schema)(s), err
+	return s, err
 }
 
 // Writable returns an [table.ErrUnsupported] that names the cause if the table can

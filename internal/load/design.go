@@ -58,7 +58,7 @@ func (d Design) Define(ctx context.Context, location string, opts *table.Storage
 		return nil, nil, err
 	}
 	s, err := tbl.FirstSchema()
-	return tbl, (*schema.Schema)(s), err
+	return tbl, s, err
 }
 
 func asFlags(s table.Settings) string {

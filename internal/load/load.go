@@ -203,7 +203,7 @@ func (a *attempt) openTable(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a.stored = (*schema.Schema)(snapshot.Schema())
+	a.stored = snapshot.Schema()
 	a.Table, a.Schema = tbl, a.stored
 	a.useNamesOf(a.stored)
 	if err := a.Design.Check(tbl, a.stored); err != nil || !a.SkipLoaded {

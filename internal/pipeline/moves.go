@@ -15,7 +15,6 @@ import (
 	"github.com/bucketlake/bucketlake/internal/merge"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/spill"
-	"github.com/bucketlake/bucketlake/record"
 	"github.com/bucketlake/bucketlake/table"
 )
 
@@ -244,9 +243,9 @@ func (j *Journal) fillFromTable(ctx context.Context, f *filler, errands map[plac
 			if j.stage.layout.Index == table.BucketIndex && !rescaled && slice.Bucket() != g.bucket {
 				continue
 			}
-			for b, err := range snapshot.Read(ctx, slice, (*record.Schema)(columns), j.opts.WorkingMemory()/2) {
+			for b, err := range snapshot.Select(ctx, slice, filegroup.Selection{Columns: columns, Memory: j.opts.WorkingMemory() / 2}) {
 				if err == nil {
-					err = fill(number, (*column.Batch)(b))
+					err = fill(number, b)
 				}
 				if err != nil {
 					return err

@@ -9,12 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bucketlake/bucketlake/internal/column"
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/filter"
 	"github.com/bucketlake/bucketlake/internal/hoodie"
-	"github.com/bucketlake/bucketlake/internal/schema"
-	"github.com/bucketlake/bucketlake/record"
 )
 
 // Plan is a query bound to one snapshot. Its fields stay unexported, as reader.Plan is this type.
@@ -26,7 +25,7 @@ type Plan struct {
 
 // NewPlan finds where in a snapshot the query's rows can be.
 func NewPlan(snapshot *filegroup.Snapshot, q *Bound) (*Plan, error) {
-	place, err := q.Where.Locate(snapshot.Layout(), (*schema.Schema)(snapshot.Schema()))
+	place, err := q.Where.Locate(snapshot.Layout(), snapshot.Schema())
 	return &Plan{snapshot, q, place}, err
 }
 
@@ -51,10 +50,10 @@ func (p *Plan) Layout() hoodie.Layout {
 // Read returns the matching rows of one of [Plan.Slices], whatever the query's limit,
 // in about memory bytes. If sorted is set they ascend by the bucket columns and then
 // the rest of the key. A batch is valid only until the next one is asked for.
-func (p *Plan) Read(ctx context.Context, slice filegroup.Slice, sorted bool, memory int64) iter.Seq2[*record.Batch, error] {
+func (p *Plan) Read(ctx context.Context, slice filegroup.Slice, sorted bool, memory int64) iter.Seq2[*column.Batch, error] {
 	want := p.query.Selection(memory)
 	want.Sorted = sorted
-	return func(yield func(*record.Batch, error) bool) {
+	return func(yield func(*column.Batch, error) bool) {
 		for b, err := range p.snapshot.Select(ctx, slice, want) {
 			if err == nil {
 				b, err = p.query.Apply(b, math.MaxInt)
@@ -63,7 +62,7 @@ func (p *Plan) Read(ctx context.Context, slice filegroup.Slice, sorted bool, mem
 				yield(nil, Explain(ctx, p.snapshot, []filegroup.Slice{slice}, err))
 				return
 			}
-			if b.Rows() > 0 && !yield((*record.Batch)(b), nil) {
+			if b.Rows() > 0 && !yield(b, nil) {
 				return
 			}
 		}
@@ -85,8 +84,8 @@ func (p *Plan) Slices(ctx context.Context) ([]filegroup.Slice, error) {
 
 // Batches returns the matching rows. A batch is valid only until the next one is
 // asked for. An error ends the sequence.
-func (p *Plan) Batches(ctx context.Context) iter.Seq2[*record.Batch, error] {
-	return func(yield func(*record.Batch, error) bool) {
+func (p *Plan) Batches(ctx context.Context) iter.Seq2[*column.Batch, error] {
+	return func(yield func(*column.Batch, error) bool) {
 		slices, err := p.Slices(ctx)
 		if err != nil {
 			yield(nil, err)
@@ -101,7 +100,7 @@ func (p *Plan) Batches(ctx context.Context) iter.Seq2[*record.Batch, error] {
 				yield(nil, Explain(ctx, p.snapshot, slices, err))
 				return
 			}
-			if left -= b.Rows(); (b.Rows() > 0 && !yield((*record.Batch)(b), nil)) || left == 0 {
+			if left -= b.Rows(); (b.Rows() > 0 && !yield(b, nil)) || left == 0 {
 				return
 			}
 		}

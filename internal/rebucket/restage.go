@@ -51,7 +51,7 @@ type source struct {
 }
 
 func (s *source) restage(ctx context.Context, tbl *hoodie.Table, stage *pipeline.Stage) (err error) {
-	if s.format, err = change.NewFormat((*schema.Schema)(s.snapshot.Schema()), tbl.Layout()); err != nil {
+	if s.format, err = change.NewFormat(s.snapshot.Schema(), tbl.Layout()); err != nil {
 		return err
 	}
 	slices.SortFunc(s.files, func(a, b filegroup.Slice) int { return strings.Compare(a.Path, b.Path) })

@@ -12,7 +12,6 @@ import (
 	"github.com/bucketlake/bucketlake/internal/key"
 	"github.com/bucketlake/bucketlake/internal/query"
 	"github.com/bucketlake/bucketlake/internal/scalar"
-	"github.com/bucketlake/bucketlake/record"
 )
 
 const (
@@ -54,15 +53,14 @@ func bytesOf(slice filegroup.Slice) (sum int64) {
 }
 
 // addRows takes rows in key order. If other partitions follow, a key that is rare here may still add up.
-func (t *tally) addRows(batches iter.Seq2[*record.Batch, error], several bool) error {
+func (t *tally) addRows(batches iter.Seq2[*column.Batch, error], several bool) error {
 	var keys column.Vector
 	var last, text []byte
 	var run int64
-	for batch, err := range batches {
+	for b, err := range batches {
 		if err != nil {
 			return err
 		}
-		b := (*column.Batch)(batch)
 		key.Sortable(&keys, b.Schema().Columns(), column.Pointers(b.Vectors()))
 		for row := range b.Rows() {
 			if !bytes.Equal(keys.Value(row), last) {

@@ -187,7 +187,7 @@ func (t *Timeline) archivedAfter(ctx context.Context, time string) iter.Seq2[Ins
 	}
 }
 
-// Unpin is the step by which a writer prepares to remove a savepoint. If Hudi has
+// Unpin prepares to remove a savepoint. If Hudi has
 // archived past it, it archives its commit as well: without the savepoint, that one
 // would start the timeline, and the later ones would not pass for archived.
 func (t *Timeline) Unpin(ctx context.Context, time string) error {
@@ -225,7 +225,7 @@ func (t *Timeline) readArchived(ctx context.Context, in Instant) ([]byte, error)
 	return nil, fault.Corrupt("%s/%s is missing, and is not in the archive", t.store.URL(), t.Path(in))
 }
 
-// Archive is the step by which a writer copies completed instants to the archive.
+// Archive copies completed instants to the archive.
 // It returns the number of the last file of table version 6. If another writer stores that file
 // first, the error is storage.ErrPrecondition.
 func (t *Timeline) Archive(ctx context.Context, instants []Instant) (int, error) {

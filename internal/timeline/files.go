@@ -167,7 +167,7 @@ func (t *Timeline) Latest() (latest string) {
 	return latest
 }
 
-// Remove is the step by which a writer takes archived instants off the timeline. It
+// Remove takes archived instants off the timeline. It
 // deletes completed files last and oldest first, so that Hudi, which knows nothing
 // of the head, never finds a commit pending or a gap in the timeline.
 func (t *Timeline) Remove(ctx context.Context, instants []Instant) error {

@@ -96,8 +96,7 @@ func (t *Timeline) appendHistory(ctx context.Context, instants []Instant) error 
 	return t.history.Append(ctx, records)
 }
 
-// TidyArchive is the step by which a writer, once it has archived, keeps the archive
-// quick to search.
+// TidyArchive follows archiving, and keeps the archive quick to search.
 func (t *Timeline) TidyArchive(ctx context.Context) error {
 	if !t.completions {
 		return nil

@@ -63,7 +63,7 @@ func Load(ctx context.Context, tbl *hoodie.Table) (*Timeline, error) {
 	return nil, err
 }
 
-// List is the step by which a writer lists the timeline after reading its head.
+// List is Load for a writer that has read the head.
 // What earlier, which may be nil, has read is not read again.
 func List(ctx context.Context, tbl *hoodie.Table, h *head.Head, earlier *Timeline) (*Timeline, error) {
 	t := &Timeline{table: tbl, store: storage.Of(tbl), files: new(fileCache)}

@@ -31,7 +31,7 @@ type rules struct {
 }
 
 func newRules(s *survey) (*rules, error) {
-	layout, columns := s.snapshot.Layout(), (*schema.Schema)(s.snapshot.Schema())
+	layout, columns := s.snapshot.Layout(), s.snapshot.Schema()
 	r := &rules{foreign: layout.Index == ""}
 	if layout.Index == table.BucketIndex {
 		r.counts = layout.Counts()

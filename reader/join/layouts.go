@@ -79,12 +79,13 @@ func checkCounts(l, r *side) *mismatch {
 		return strings.ReplaceAll(strings.Trim(fmt.Sprint(counts), "[]"), " ", " or ")
 	}
 	m := &mismatch{reason: fmt.Sprintf("the bucket count is %s in %s and %s in %s, and neither divides the other", spell(ours), l.url, spell(theirs), r.url)}
-	rescale := func(s *side) string {
-		return fmt.Sprintf("bucketlake rescale %s --buckets %d", shellWord(s.url), ours[0])
+	var commands []string
+	for i, counts := range [][]int{ours, theirs} {
+		if slices.ContainsFunc(counts, func(count int) bool { return count%ours[0] != 0 }) {
+			commands = append(commands, fmt.Sprintf("bucketlake rescale %s --buckets %d", shellWord([]*side{l, r}[i].url), ours[0]))
+		}
 	}
-	if m.fix = rescale(r); slices.ContainsFunc(ours, func(count int) bool { return count%ours[0] != 0 }) {
-		m.fix = rescale(l) + " && " + m.fix
-	}
+	m.fix = strings.Join(commands, " && ")
 	return m
 }
 
@@ -157,7 +158,7 @@ func reload(s, other *side) string {
 
 // retyped returns the table's schema with the other side's types for the join columns, or "" if it has them.
 func (s *side) retyped(other *side) string {
-	own := (*schema.Schema)(s.plan.Snapshot().Schema())
+	own := s.plan.Snapshot().Schema()
 	fields := own.Fields()
 	for i, c := range s.on {
 		if at := slices.Index(own.Names(), c.Name); at >= 0 {

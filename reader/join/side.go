@@ -16,7 +16,6 @@ import (
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/internal/spill"
 	"github.com/bucketlake/bucketlake/reader"
-	"github.com/bucketlake/bucketlake/record"
 )
 
 const left, right = 0, 1
@@ -98,7 +97,7 @@ func (s *side) each(ctx context.Context, list []filegroup.Slice, memory int64, v
 	for _, slice := range list {
 		for b, err := range s.plan.Read(ctx, slice, false, memory) {
 			if err == nil {
-				err = visit((*column.Batch)(b))
+				err = visit(b)
 			}
 			if err != nil {
 				return err
@@ -158,7 +157,7 @@ func (s *side) cursor(ctx context.Context, list []filegroup.Slice, memory int64,
 // blockBytes keeps small what a merge holds of each slice, however large the reader's batches are.
 const blockBytes = 128 << 10
 
-func (s *side) run(next func() (*record.Batch, error, bool)) merge.Run {
+func (s *side) run(next func() (*column.Batch, error, bool)) merge.Run {
 	var b *column.Batch
 	var first, step int
 	return func(dst *merge.Block) (bool, error) {
@@ -167,7 +166,7 @@ func (s *side) run(next func() (*record.Batch, error, bool)) merge.Run {
 			if !ok || err != nil {
 				return ok, err
 			}
-			b, first = (*column.Batch)(read), 0
+			b, first = read, 0
 			step = max(b.Rows()*blockBytes/max(b.Size(), 1), 1)
 		}
 		end := min(first+step, b.Rows())

@@ -81,7 +81,7 @@ func (m *mirror) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m.schema = (*schema.Schema)(snapshot.Schema())
+	m.schema = snapshot.Schema()
 	asserted := load.Design{Layout: m.resolve(m.target.Design.Layout), Settings: m.target.Design.Settings}
 	if snapshot.Layout().Counts().Since != "" { // a service outlives the count that it created its table with
 		asserted.Layout.Buckets = 0
