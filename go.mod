@@ -1,6 +1,6 @@
 module github.com/bucketlake/bucketlake
 
-go 1.26.3
+go 1.26.0
 
 require (
 	github.com/andybalholm/brotli v1.3.0
@@ -94,7 +94,7 @@ require (
 	github.com/prometheus/common v0.74.0 // indirect
 	github.com/prometheus/procfs v0.23.0 // indirect
 	github.com/ryszard/goskiplist v0.0.0-20150312221310-2dfbae5fcf46 // indirect
-	github.com/twpayne/go-geom v1.7.0 // indirect
+	github.com/twpayne/go-geom v1.6.1 // indirect
 	go.shabbyrobe.org/gocovmerge v0.0.0-20230507111327-fa4f82cfbf4d // indirect
 	go.temporal.io/api v1.64.6
 	go.temporal.io/sdk v1.53.0

@@ -1,23 +1,13 @@
 package hoodie
 
 import (
-	"bytes"
-	"cmp"
-	"errors"
 	"fmt"
-	"hash/crc32"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf16"
-	"unicode/utf8"
 
-	javaprops "github.com/magiconair/properties"
-
-	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/key"
 	"github.com/bucketlake/bucketlake/internal/schema"
 	"github.com/bucketlake/bucketlake/table"
@@ -170,83 +160,6 @@ func (l Layout) countProperty() string {
 	}
 }
 
-func parseProperties(data []byte) (properties, error) {
-	if bytes.IndexByte(data, 0) >= 0 { // writers escape it, and a lost block would pass for a key
-		return nil, errors.New("it has a zero byte")
-	}
-	loader := javaprops.Loader{Encoding: javaprops.UTF8, DisableExpansion: true}
-	loaded, err := loader.LoadBytes(propertiesToUTF8(data))
-	if err != nil {
-		return nil, err
-	}
-	p := properties(loaded.Map())
-	for _, required := range []string{propName, propVersion} {
-		if p[required] == "" {
-			return nil, fmt.Errorf("it has no %s", required)
-		}
-	}
-	if sum, ok := p[propChecksum]; ok && sum != p.checksum() {
-		return nil, fmt.Errorf("its checksum is %s, and should be %s", sum, p.checksum())
-	}
-	// Hudi may change these two, so no checksum has them.
-	if _, err := strconv.ParseUint(p[propVersion], 10, 16); err != nil {
-		return nil, fmt.Errorf("%s is %q", propVersion, p[propVersion])
-	}
-	if !slices.Contains([]string{"", hudiTypes[table.CopyOnWrite], hudiTypes[table.MergeOnRead]}, p[propType]) || p[propType] == "" && p[propFormat] != "" {
-		return nil, fmt.Errorf("%s is %q", propType, p[propType])
-	}
-	return p, p.checkGuarded()
-}
-
-// pairOrBackslash finds escaped surrogate pairs, and the escaped backslashes that start none.
-var pairOrBackslash = regexp.MustCompile(`\\\\|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`)
-
-// propertiesToUTF8 decodes Latin-1 and surrogate pairs, as the parser would turn
-// each half of a pair into U+FFFD.
-func propertiesToUTF8(data []byte) []byte {
-	var text []byte
-	for _, b := range data {
-		text = utf8.AppendRune(text, rune(b))
-	}
-	return pairOrBackslash.ReplaceAllFunc(text, func(escape []byte) []byte {
-		var high, low rune
-		if _, err := fmt.Sscanf(string(escape), `\u%x\u%x`, &high, &low); err != nil {
-			return escape
-		}
-		return utf8.AppendRune(nil, utf16.DecodeRune(high, low))
-	})
-}
-
-func (p properties) checksum() string {
-	return strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(p[propDatabase]+"."+p[propName]))), 10)
-}
-
-// encode writes key=value with no spaces, which some readers of Hudi need. A
-// '=' within a value is escaped by its code, as others split at every one. It
-// renews our checksum, which sorts first, so that a file that is cut short keeps it.
-func (p properties) encode() []byte {
-	if p = maps.Clone(p); p[propFormat] != "" {
-		p[propOwnChecksum] = p.guarded().sum()
-	}
-	var out []byte
-	escape := func(text, special string) {
-		for i, unit := range utf16.Encode([]rune(text)) {
-			if unit < ' ' || unit > '~' || strings.ContainsRune(special, rune(unit)) || (unit == ' ' && i == 0) {
-				out = fmt.Appendf(out, `\u%04X`, unit)
-			} else {
-				out = append(out, byte(unit))
-			}
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(p)) {
-		escape(name, `\=:#! `)
-		out = append(out, '=')
-		escape(p[name], `\=`)
-		out = append(out, '\n')
-	}
-	return out
-}
-
 // is compares a flag as Java does, whatever its case.
 func (p properties) is(name, value string) bool { return strings.EqualFold(p[name], value) }
 
@@ -337,58 +250,4 @@ func (p properties) duration(name string) (time.Duration, error) {
 		d = table.KeepNothing
 	}
 	return d, err
-}
-
-// checkReadable names the first feature that keeps the table from being read.
-func (p properties) checkReadable() error {
-	switch {
-	case p[propFormat] != "" && p[propFormat] != FormatVersion:
-		return fault.Unsupported("it has bucketlake's format version %s, and this release knows version %s", p[propFormat], FormatVersion)
-	case !slices.Contains([]string{"6", "8", "9"}, p[propVersion]):
-		return fault.Unsupported("it has Hudi's table version %s, and only versions 6, 8 and 9 are supported", p[propVersion])
-	case cmp.Or(p[propTimeline], "timeline") != "timeline" || cmp.Or(p[propHistory], "history") != "history":
-		return fault.Unsupported("its timeline is not in the usual folder (%s, %s)", propTimeline, propHistory)
-	case p[propType] == hudiTypes[table.MergeOnRead] && p.customMerging() != "":
-		return fault.Unsupported("its logs are merged in a way that only Hudi can follow (%s)", p.customMerging())
-	case p[propBaseFormat] != "" && p[propBaseFormat] != "PARQUET":
-		return fault.Unsupported("its files are %s, and only PARQUET is supported", p[propBaseFormat])
-	case p.is(propDropColumns, "true"):
-		return fault.Unsupported("its files lack the partition columns (%s)", propDropColumns)
-	case p["hoodie.bootstrap.base.path"] != "":
-		return fault.Unsupported("it is bootstrapped from files elsewhere (hoodie.bootstrap.base.path)")
-	default:
-		return nil
-	}
-}
-
-// checkFeatures names the first feature that keeps the table from ever being written.
-func (p properties) checkFeatures() error {
-	switch {
-	case p.customMerging() != "":
-		return fault.Unsupported("its rows are merged in a way that only Hudi can follow (%s)", p.customMerging())
-	case p[propFormat] != "" && p[propVersion] == "9" && p.choosesLoneKey() && !p.is(propNamedKey, "true"):
-		return fault.Unsupported("Hudi upgraded it to table version 9, which spells a key as %s:7 where its rows have 7, so the two would store a key twice", p[propKey])
-	case p.is(propMetaFields, "false"):
-		return fault.Unsupported("it has no meta columns (%s=false)", propMetaFields)
-	case p.is("hoodie.table.cdc.enabled", "true"):
-		return fault.Unsupported("it keeps Hudi's change logs (hoodie.table.cdc.enabled)")
-	default:
-		return nil
-	}
-}
-
-// checkWritable names the first feature that makes a write unsafe.
-func (p properties) checkWritable() error {
-	switch err := p.checkFeatures(); {
-	case err != nil:
-		return err
-	case p.hasMetadataTable():
-		return fault.Unsupported("it has a Hudi metadata table, which would hide new files from Hudi; `bucketlake adopt` removes it")
-	case p[propFormat] == "":
-		return fault.Unsupported("its index and bucket count are not known: bucketlake did not create it, or Spark's CREATE TABLE, before Hudi 1.1, dropped them from %s; `bucketlake adopt` takes it over", propertiesFile)
-	case p[propUnsettled] != "":
-		return fault.Unsupported("its adoption is unfinished or was undone, so its keys may not be in their buckets; run `bucketlake adopt`")
-	default:
-		return nil
-	}
 }

@@ -27,7 +27,7 @@ func flagsOf(cmd *cobra.Command) []string {
 		if f.NoOptDefVal == "" {
 			line += " VALUE"
 		}
-		if f.DefValue != "" {
+		if !slices.Contains([]string{"", "0", "0 B", "0s", "false", "[]"}, f.DefValue) {
 			lines = append(lines, line+" is by default "+f.DefValue)
 		}
 		if lines = append(lines, line); f.Shorthand != "" {
