@@ -16,6 +16,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/cluster/job"
 	"github.com/bucketlake/bucketlake/internal/crew"
+	"github.com/bucketlake/bucketlake/internal/parallel"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/storage"
 )
@@ -54,7 +55,7 @@ func (a *activities) run(ctx context.Context, s site, every time.Duration, progr
 // heartbeat would also end it for one request that fails, and a driver's merges with it.
 func (a *activities) beat(ctx context.Context, every time.Duration, progress *atomic.Pointer[job.Progress]) {
 	token := activity.GetInfo(ctx).TaskToken
-	for sleep(ctx, every) {
+	for parallel.Sleep(ctx, every) {
 		err := a.client.RecordActivityHeartbeat(ctx, token, progress.Load())
 		if temporal.IsCanceledError(err) || isNotFound(err) {
 			return
@@ -65,16 +66,6 @@ func (a *activities) beat(ctx context.Context, every time.Duration, progress *at
 func isNotFound(err error) bool {
 	_, ok := errors.AsType[*serviceerror.NotFound](err)
 	return ok
-}
-
-// sleep reports whether ctx has outlasted it.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 func (a *activities) brief(ctx context.Context, s site, do func(context.Context, crew.Folder) error) error {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/cluster/job"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/parallel"
 )
 
 // Run has the workers do an order, and waits for its outcome. If ctx ends it cancels
@@ -54,7 +55,7 @@ func run(ctx context.Context, c client.Client, queue string, order job.Order, wa
 		case <-ctx.Done():
 			watch.Note("cancelling the job; a second interrupt stops waiting for that")
 			for running.Err() == nil && c.CancelWorkflow(running, id, "") != nil {
-				sleep(running, time.Second)
+				parallel.Sleep(running, time.Second)
 			}
 		}
 	})
@@ -64,7 +65,7 @@ func run(ctx context.Context, c client.Client, queue string, order job.Order, wa
 		case err == nil:
 			return out, nil
 		case isPassing(err):
-			sleep(lasting, time.Second)
+			parallel.Sleep(lasting, time.Second)
 		case !ended, temporal.IsTerminatedError(err):
 			return out, fault.Errorf(fault.ErrUnknownOutcome, "job %s may or may not have committed: %s", id, err.Error())
 		default:
@@ -82,7 +83,7 @@ func follow(ctx context.Context, c client.Client, id, queue string, watch job.Wa
 			watch.Note(note)
 		}
 	}
-	for sleep(ctx, progressInterval) {
+	for parallel.Sleep(ctx, progressInterval) {
 		found, err := c.DescribeWorkflowExecution(ctx, id, "")
 		if err != nil {
 			if ctx.Err() == nil {

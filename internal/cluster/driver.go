@@ -16,6 +16,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/cluster/job"
 	"github.com/bucketlake/bucketlake/internal/crew"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/parallel"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 )
 
@@ -63,7 +64,7 @@ func (d *driver) Run(ctx context.Context, r crew.Round) error {
 	defer stop()
 	watching.Go(func() {
 		d.progress.Store(&job.Progress{Step: r.Step, Tasks: r.Tasks})
-		for sleep(ctx, progressInterval*time.Duration(1+r.Tasks/batchTasks)) {
+		for parallel.Sleep(ctx, progressInterval*time.Duration(1+r.Tasks/batchTasks)) {
 			if done, err := d.folder.Done(ctx, r); err == nil {
 				d.progress.Store(&job.Progress{Step: r.Step, Done: done, Tasks: r.Tasks})
 			}
@@ -90,7 +91,7 @@ func (d *driver) ask(ctx context.Context, name, id string, r request, reply any)
 		case !isPassing(err):
 			return fault.Errorf(errTried, "%w", decodeError(err))
 		}
-		sleep(ctx, progressInterval/4)
+		parallel.Sleep(ctx, progressInterval/4)
 	}
 }
 

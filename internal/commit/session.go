@@ -20,6 +20,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/filegroup"
 	"github.com/bucketlake/bucketlake/internal/head"
 	"github.com/bucketlake/bucketlake/internal/hoodie"
+	"github.com/bucketlake/bucketlake/internal/parallel"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/timeline"
 )
@@ -199,12 +200,10 @@ const maxPause = 500 * time.Millisecond
 
 // pause waits for about d, so that those who collided drift apart.
 func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d/2 + rand.N(d+1)):
-		return nil
-	case <-ctx.Done():
+	if !parallel.Sleep(ctx, d/2+rand.N(d+1)) {
 		return ctx.Err()
 	}
+	return nil
 }
 
 // pauseSince comes between two looks at what has been awaited since start.

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/glue/types"
 
 	"github.com/bucketlake/bucketlake/internal/hoodie"
+	"github.com/bucketlake/bucketlake/internal/parallel"
 )
 
 const tries = 5
@@ -72,10 +73,8 @@ func (y *syncer) run(ctx context.Context) (*Result, error) {
 		if err = y.try(ctx, views); !errors.Is(err, errAgain) || try == tries {
 			return &y.result, err
 		}
-		select {
-		case <-ctx.Done():
+		if !parallel.Sleep(ctx, rand.N(50*time.Millisecond<<try)) {
 			return nil, ctx.Err()
-		case <-time.After(rand.N(50 * time.Millisecond << try)):
 		}
 	}
 }

@@ -3,6 +3,8 @@ package storage
 import (
 	"context"
 	"time"
+
+	"github.com/bucketlake/bucketlake/internal/parallel"
 )
 
 type delayKey struct{}
@@ -16,10 +18,7 @@ func WithDelay(ctx context.Context, d time.Duration) context.Context {
 // delay waits out the context's delay, unless the context ends first.
 func delay(ctx context.Context) {
 	if d, _ := ctx.Value(delayKey{}).(time.Duration); d > 0 {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
+		parallel.Sleep(ctx, d)
 	}
 }
 

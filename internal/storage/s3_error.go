@@ -12,6 +12,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/parallel"
 )
 
 // s3Tries bounds the retries that the SDK leaves to us: after a 409, and after
@@ -26,12 +27,8 @@ func (s *s3Store) backOff(ctx context.Context, try int, cause error) error {
 	if limit, err := s.client.Options().Retryer.RetryDelay(try, cause); err == nil {
 		wait = min(wait, limit)
 	}
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(wait):
-		return nil
-	}
+	parallel.Sleep(ctx, wait)
+	return ctx.Err()
 }
 
 func errorCode(err error) string {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/compact"
 	"github.com/bucketlake/bucketlake/internal/fault"
+	"github.com/bucketlake/bucketlake/internal/parallel"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 )
 
@@ -102,11 +103,8 @@ func (s *Stream) commit(b *batch) (Commit, error) {
 			return c, err
 		}
 		s.opts.Budget.Means.Logger.Warn("a commit failed, and is tried again", "table", s.session.Table().URL(), "error", err)
-		select {
-		case <-time.After(pause):
-			waited += pause
-		case <-s.ctx.Done():
-		}
+		parallel.Sleep(s.ctx, pause)
+		waited += pause
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/cdc"
 	"github.com/bucketlake/bucketlake/internal/head"
 	"github.com/bucketlake/bucketlake/internal/hoodie"
+	"github.com/bucketlake/bucketlake/internal/parallel"
 	"github.com/bucketlake/bucketlake/internal/presence"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/table"
@@ -106,7 +107,7 @@ func (l *lease) acquire(ctx context.Context) (bool, error) {
 
 // renew passes over failures, at the risk of losing the lease.
 func (l *lease) renew(ctx context.Context) {
-	for sleep(ctx, renewalPause) {
+	for parallel.Sleep(ctx, renewalPause) {
 		holder, version, err := l.read(ctx)
 		if err == nil && holder != "" && holder != l.token.ID() {
 			l.lost(cdc.Transient(errors.New("another copy has taken over")))

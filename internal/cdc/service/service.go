@@ -16,6 +16,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/load"
+	"github.com/bucketlake/bucketlake/internal/parallel"
 	"github.com/bucketlake/bucketlake/internal/pipeline"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/stream"
@@ -134,7 +135,7 @@ func (r *runner) run(stop context.Context) error {
 		pause -= rand.N(pause / 4)
 		r.Monitor.enter(reconnecting)
 		r.log.Warn("starting over from the last commit", "in", pause.Round(time.Millisecond).String(), "error", err)
-		if !sleep(stop, pause) {
+		if !parallel.Sleep(stop, pause) {
 			return nil
 		}
 	}
@@ -165,7 +166,7 @@ func (r *runner) lead(ctx, stop context.Context) error {
 		if r.Monitor.enter(standby); !waiting && stop.Err() == nil {
 			r.log.Info("another copy is following this source; waiting as a standby")
 		}
-		if !sleep(stop, electionPause) {
+		if !parallel.Sleep(stop, electionPause) {
 			return nil
 		}
 	}
@@ -186,16 +187,6 @@ func (r *runner) lead(ctx, stop context.Context) error {
 		return context.Cause(ctx)
 	}
 	return err
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // classify marks the failures of a table's storage as worth starting over for.
