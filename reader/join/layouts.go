@@ -80,9 +80,9 @@ func checkCounts(l, r *side) *mismatch {
 	}
 	m := &mismatch{reason: fmt.Sprintf("the bucket count is %s in %s and %s in %s, and neither divides the other", spell(ours), l.url, spell(theirs), r.url)}
 	var commands []string
-	for i, counts := range [][]int{ours, theirs} {
-		if slices.ContainsFunc(counts, func(count int) bool { return count%ours[0] != 0 }) {
-			commands = append(commands, fmt.Sprintf("bucketlake rescale %s --buckets %d", shellWord([]*side{l, r}[i].url), ours[0]))
+	for _, s := range []*side{l, r} {
+		if slices.ContainsFunc(s.counts(), func(count int) bool { return count%ours[0] != 0 }) {
+			commands = append(commands, fmt.Sprintf("bucketlake rescale %s --buckets %d", shellWord(s.url), ours[0]))
 		}
 	}
 	m.fix = strings.Join(commands, " && ")

@@ -1,6 +1,7 @@
 package join
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -48,10 +49,11 @@ func newSide(ctx context.Context, given Side, spillDir string) (*side, error) {
 	}
 	plan, err := given.Reader.Plan(ctx, q)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", s.url, err)
 	}
 	s.plan = (*query.Plan)(plan)
 	s.layout, s.columns = s.plan.Layout(), s.plan.Query().Output
+	s.wanted = cmp.Or(len(given.Columns), len(s.columns.Columns()))
 	for _, name := range given.On {
 		c, err := s.columns.Find(name)
 		if err != nil {
