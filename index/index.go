@@ -8,8 +8,13 @@ package index
 import "github.com/bucketlake/bucketlake/internal/bucketing"
 
 // Bucket returns the bucket, from 0 to n-1, that table.HudiHash gives a key. n must be
-// positive. values has the text of each bucket column, in the order of the key, as it is in
-// _hoodie_record_key: an integer in decimal, a string as it is, and "" for a null.
+// positive; a reader's Buckets tells it.
+//
+// values has the text of each bucket column, in the order of the key: a string as it is,
+// an integer in decimal, a date as 2024-01-15, a timestamp as its microseconds since 1970,
+// and "" for a null. A key of one column is given as _hoodie_record_key has it. That is
+// "id:7" for "7" in a table of version 9 with several partition columns, and in some
+// adopted ones.
 func Bucket(n int, values ...string) int {
 	h := bucketing.EmptyList
 	for _, value := range values {

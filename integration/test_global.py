@@ -15,7 +15,9 @@ def rows(*values):
 def move_about(table, kind):
     """Returns the rows that are left. Every move ties with the row before."""
     first = rows(*((key, "red", 1, f"note {key}") for key in range(1, 5)), (5, "blue", 1, "stays"))
-    table.load(first, "--key", "id", "--partition", "p", "--ordering", "v", "--global", "--buckets", "1", "--type", kind)
+    table.load(
+        first, "--key", "id", "--partition", "p", "--ordering", "v", "--global", "--buckets", "1", "--type", kind
+    )
     table.load(rows((1, "green", 1), (2, "green", 1), (3, "blue", 1), (4, "blue", 0)), "--partial")
     table.load(rows((1, "blue", 1), (2, "red", 1)), "--partial")
     table.load(pa.table({"id": [3, 9], "v": [1, 1]}), "--op", "delete")

@@ -42,11 +42,15 @@ func (r *Reader) table() *hoodie.Table { return (*hoodie.Table)(r) }
 // Location returns where the table is.
 func (r *Reader) Location() string { return r.table().URL() }
 
-// Layout returns the table's as it was when it was opened, with the defaults filled in.
+// Layout returns the table's as it was when r was made, with the defaults filled in.
 // Index is "" and Buckets 0 for a table of Hudi's that was not adopted.
 func (r *Reader) Layout() table.Layout { return r.table().Layout().Layout }
 
-// Settings returns the table's as they were when it was opened, with the defaults filled in.
+// Buckets returns the bucket count of a partition, given by its path, such as "region=eu".
+// That is the layout's, unless the partition was rescaled by itself.
+func (r *Reader) Buckets(partition string) int { return r.table().Layout().BucketsIn(partition) }
+
+// Settings returns the table's as they were when r was made, with the defaults filled in.
 func (r *Reader) Settings() table.Settings { return r.table().Settings() }
 
 // Plan is a query bound to one snapshot of the table.

@@ -7,8 +7,9 @@ import (
 )
 
 // The kinds of error that all of bucketlake's packages return; test for them
-// with [errors.Is]. Any other error is a failure of the storage or the end of a
-// context. Only ErrUnknownOutcome leaves it open whether a write took effect.
+// with [errors.Is]. Any error but these and a package's own is a failure of the
+// storage or the end of a context. Only ErrUnknownOutcome leaves it open whether a
+// write took effect.
 var (
 	// ErrBadInput: a row, a schema or an argument is wrong. Trying again will not help.
 	ErrBadInput = fault.ErrBadInput

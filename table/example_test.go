@@ -30,8 +30,9 @@ func Example() {
 	w, err := writer.Create(ctx, dir, columns, layout, &writer.Options{Settings: settings})
 	exitOn(err)
 
-	settings, err = w.Alter(ctx, func(s *table.Settings) { s.KeepHistory = 48 * time.Hour })
+	err = w.Alter(ctx, func(s *table.Settings) { s.KeepHistory = 48 * time.Hour })
 	exitOn(err)
+	settings = w.Reader().Settings()
 	fmt.Println(settings.Compression, settings.KeepHistory)
 
 	err = w.Require(table.Layout{Key: []string{"region"}})

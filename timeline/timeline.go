@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bucketlake/bucketlake/internal/fault"
 	"github.com/bucketlake/bucketlake/internal/hoodie"
 	"github.com/bucketlake/bucketlake/internal/parallel"
 	"github.com/bucketlake/bucketlake/internal/timeline"
@@ -22,7 +23,13 @@ import (
 func FormatTime(t time.Time) string { return timeline.FormatTime(t) }
 
 // ParseTime reads an instant's time as UTC. Hudi's own writers may have meant their local zone.
-func ParseTime(instant string) (time.Time, error) { return timeline.ParseTime(instant) }
+func ParseTime(instant string) (time.Time, error) {
+	t, err := timeline.ParseTime(instant)
+	if err != nil {
+		return t, fault.BadInput("%q is not an instant's time, such as 20240115083000123", instant)
+	}
+	return t, nil
+}
 
 // Timeline is a table's instants at one moment. It is safe for concurrent use.
 type Timeline struct{ listed *timeline.Timeline }

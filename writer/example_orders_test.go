@@ -216,7 +216,7 @@ func ExampleWriter_Rescale() {
 	// Output: 2 file groups written, <nil>
 }
 
-func ExamplePurge() {
+func ExampleWriter_Purge() {
 	ctx := context.Background()
 	w, dir := ordersTable(ctx)
 	defer os.RemoveAll(dir)

@@ -150,7 +150,7 @@ func TestARowIsNotLostToADeleteThatWasForgottenWhenItCame(t *testing.T) {
 	eachGlobalTable(t, func(t *testing.T, w *writer.Writer, store storage.Store) {
 		ids := idsInBucket(0, 2)
 		keepDeletes := func(settings table.Settings) {
-			_, err := w.Alter(t.Context(), func(s *table.Settings) { s.KeepDeletes = settings.KeepDeletes })
+			err := w.Alter(t.Context(), func(s *table.Settings) { s.KeepDeletes = settings.KeepDeletes })
 			check(t, err)
 		}
 		upsert(t, w, item{ids[0], "a", 9, ""})

@@ -34,7 +34,8 @@ type PurgeResult struct {
 	Instant string
 	Deleted int64
 	// Rows and Tombstones were erased from Files. A row counts in each file that had it.
-	Rows, Tombstones, Files int64
+	Rows, Tombstones int64
+	Files int
 	// Left says why each of some paths, relative to the table, may still hold
 	// what was to be erased.
 	Left map[string]string
@@ -53,7 +54,7 @@ func (w *Writer) Purge(ctx context.Context, where ...reader.Condition) (PurgeRes
 	}
 	defer end()
 	res, err := erase.Job{Session: w.session, Where: where, Means: w.opts}.Purge(ctx)
-	p := PurgeResult{Instant: res.Instant, Deleted: res.Deleted, Rows: res.Rows, Tombstones: res.Tombstones, Files: res.Files, Left: make(map[string]string)}
+	p := PurgeResult{Instant: res.Instant, Deleted: res.Deleted, Rows: res.Rows, Tombstones: res.Tombstones, Files: int(res.Files), Left: make(map[string]string)}
 	for _, l := range res.Left {
 		p.Left[l.Path] = l.Reason
 	}

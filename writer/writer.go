@@ -28,7 +28,7 @@ import (
 // Options are a writer's means. The zero value and nil are valid.
 type Options struct {
 	Storage table.Storage
-	// Settings are stored in a table that Create makes. Open ignores them.
+	// Settings are stored in a table that Create makes or Adopt takes over. Open ignores them.
 	Settings table.Settings
 	// Memory is the bytes that each transaction may hold; 1 GiB by default, and
 	// at least 16 MiB. Rows past it are spilled. Go's collector adds its own
@@ -149,15 +149,16 @@ func (w *Writer) Reader() *reader.Reader { return (*reader.Reader)(w.session.Tab
 // layout differs from want in any field that is set in want.
 func (w *Writer) Require(want table.Layout) error { return w.session.Table().Require(want) }
 
-// Alter applies change to the table's settings, and returns them as they then are. All
-// writers follow from their next commit. change may be called more than once.
-func (w *Writer) Alter(ctx context.Context, change func(*table.Settings)) (table.Settings, error) {
-	altered, err := w.session.Table().Alter(ctx, change)
-	if err != nil {
-		return table.Settings{}, err
+// Alter applies change to the table's settings. All writers follow from their next
+// commit. change may be called more than once.
+func (w *Writer) Alter(ctx context.Context, change func(*table.Settings)) error {
+	if _, err := w.session.Table().Alter(ctx, change); err != nil {
+		return err
 	}
-	return altered.Settings(), nil
+	_, err := w.session.Reload(ctx)
+	return err
 }
 
-// Schema returns the table's columns, derived ones included, for [record.NewBatch].
+// Schema returns the columns that the table had when it was opened, derived ones
+// included, for [record.NewBatch].
 func (w *Writer) Schema() *record.Schema { return w.schema }

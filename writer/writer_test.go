@@ -147,7 +147,7 @@ func TestADeleteIsForgottenAfterKeepDeletes(t *testing.T) {
 	for _, keep := range []time.Duration{time.Nanosecond, table.KeepNothing} {
 		w, store := newItems(t, item{1, "eu", 5, "a"})
 		remove(t, w, itemKey{1, "eu"})
-		_, err := w.Alter(t.Context(), func(s *table.Settings) { s.KeepDeletes = keep })
+		err := w.Alter(t.Context(), func(s *table.Settings) { s.KeepDeletes = keep })
 		check(t, err)
 		upsert(t, w, item{1, "eu", 1, "late"})
 		wantItems(t, store, item{1, "eu", 1, "late"})

@@ -212,7 +212,8 @@ def join(s: Session) -> None:
         if times == 1:
             s.outcome.faster(ours, results[DuckDB.name], 1)
         peaks.append(ours.peak_bytes)
-        s.outcome.targets.append(Target(ours.work, "peak memory against 256 MiB", peaks[-1] / joins.BUDGET, "at most", 1))
+        share = ours.peak_bytes / joins.BUDGET
+        s.outcome.targets.append(Target(ours.work, "peak memory against 256 MiB", share, "at most", 1))
     s.outcome.targets.append(Target(ours.work, "peak memory against a tenth", peaks[1] / peaks[0], "at most", 1.25))
 
 

@@ -147,7 +147,8 @@ func (a *adoption) checkAlone(ctx context.Context, settled bool) error {
 		return err
 	}
 	for _, in := range now.Commits() {
-		if in.Time == a.Instant || slices.Contains(a.timeline.Commits(), in) {
+		// A compaction that was pending changes no row, whoever has carried it out.
+		if in.Time == a.Instant || slices.Contains(a.timeline.Commits(), in) || slices.Contains(a.timeline.PendingCompactions(), in.Time) {
 			continue
 		}
 		m, err := now.Metadata(ctx, in)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -192,8 +193,18 @@ func TestCompactionThatWasPlannedBeforeAnUndoingBlocksNothing(t *testing.T) {
 	})), "injected")
 	_, err := restoreTo(t.Context(), store, before)
 	check(t, err)
-	run(t, store, adopt.Job{})
-	check(t, compactIn(store))
+	// The plan is carried out while the adoption goes on, as the rewrite's own upkeep may do.
+	var compacted atomic.Bool
+	run(t, storagetest.Intercept(store, func(c storagetest.Call, do func() error) error {
+		err := do()
+		if c.Op == "put" && strings.HasSuffix(c.Name, ".replacecommit") && !compacted.Swap(true) {
+			return errors.Join(err, compactIn(store))
+		}
+		return err
+	}), adopt.Job{})
+	if !compacted.Load() {
+		t.Error("the adoption rewrote nothing")
+	}
 	wantRows(t, store, reader.Query{}, old)
 	tabletest.Verify(t, store)
 }

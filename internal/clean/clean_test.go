@@ -208,7 +208,7 @@ func TestAPendingWriteHoldsUpkeepUntilItEnds(t *testing.T) {
 		var res clean.Result
 		slow := f.interrupted("open", "region=eu", func() {
 			f.churn(22)
-			_, err := f.writer().Alter(f.Context(), func(s *table.Settings) { s.KeepHistory = table.KeepNothing })
+			err := f.writer().Alter(f.Context(), func(s *table.Settings) { s.KeepHistory = table.KeepNothing })
 			check(f, err)
 			res = f.clean()
 		}).upsert("eu", 2)

@@ -76,7 +76,7 @@ func TestLayoutIsStoredWithItsDefaults(t *testing.T) {
 	} {
 		tbl, _ := create(t, c.given)
 		c.want.Type, c.want.Version = table.CopyOnWrite, 6
-		if got := tbl.Layout(); !reflect.DeepEqual(got, c.want) {
+		if got := tbl.Layout().Layout; !reflect.DeepEqual(got, c.want) {
 			t.Errorf("got %+v, want %+v", got, c.want)
 		}
 		if got := tbl.props["hoodie.table.keygenerator.class"]; got != "org.apache.hudi.keygen."+c.generator+"KeyGenerator" {
@@ -177,10 +177,10 @@ func TestAlterChangesOnlyWhatItIsTold(t *testing.T) {
 		change func(*table.Settings)
 		want   table.Settings
 	}{
-		{func(s *table.Settings) { s.Compression = table.Zstd }, table.Settings{table.Zstd, 24 * time.Hour, 7 * 24 * time.Hour, time.Hour, false}},
-		{func(s *table.Settings) { s.KeepDeletes = table.KeepNothing }, table.Settings{table.Zstd, 24 * time.Hour, table.KeepNothing, time.Hour, false}},
-		{func(s *table.Settings) { s.SingleWriter = true }, table.Settings{table.Zstd, 24 * time.Hour, table.KeepNothing, time.Hour, true}},
-		{func(s *table.Settings) { *s = table.Settings{KeepDeletes: time.Second} }, table.Settings{table.Snappy, 24 * time.Hour, time.Second, time.Hour, false}},
+		{func(s *table.Settings) { s.Compression = table.Zstd }, table.Settings{Compression: table.Zstd, KeepHistory: 24 * time.Hour, KeepDeletes: 7 * 24 * time.Hour, CompactAfter: time.Hour}},
+		{func(s *table.Settings) { s.KeepDeletes = table.KeepNothing }, table.Settings{Compression: table.Zstd, KeepHistory: 24 * time.Hour, KeepDeletes: table.KeepNothing, CompactAfter: time.Hour}},
+		{func(s *table.Settings) { s.SingleWriter = true }, table.Settings{Compression: table.Zstd, KeepHistory: 24 * time.Hour, KeepDeletes: table.KeepNothing, CompactAfter: time.Hour, SingleWriter: true}},
+		{func(s *table.Settings) { *s = table.Settings{KeepDeletes: time.Second} }, table.Settings{Compression: table.Snappy, KeepHistory: 24 * time.Hour, KeepDeletes: time.Second, CompactAfter: time.Hour}},
 	} {
 		altered, err := tbl.Alter(t.Context(), c.change) // tbl itself is out of date
 		must(t, err)
@@ -200,7 +200,7 @@ func TestRacingAltersKeepBothChanges(t *testing.T) {
 		must(t, err)
 		s.KeepDeletes = time.Hour
 	})
-	if must(t, err); altered.Settings() != (table.Settings{table.Gzip, 24 * time.Hour, time.Hour, time.Hour, false}) {
+	if must(t, err); altered.Settings() != (table.Settings{Compression: table.Gzip, KeepHistory: 24 * time.Hour, KeepDeletes: time.Hour, CompactAfter: time.Hour}) {
 		t.Errorf("got %v", altered.Settings())
 	}
 }

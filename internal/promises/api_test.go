@@ -114,7 +114,11 @@ func declarations(pkg *types.Package) (string, error) {
 		case *types.Func:
 			body.WriteString("func " + signature(o))
 		case *types.TypeName:
-			named := o.Type().(*types.Named)
+			named, ok := o.Type().(*types.Named)
+			if !ok {
+				fmt.Fprintln(&body, types.ObjectString(o, qualify))
+				continue
+			}
 			fmt.Fprintf(&body, "type %s %s\n", types.TypeString(named, qualify), visiblePart(named.Underlying(), qualify))
 			for _, m := range slices.SortedFunc(named.Methods(), func(a, b *types.Func) int { return cmp.Compare(a.Name(), b.Name()) }) {
 				if m.Exported() {
@@ -143,6 +147,8 @@ func visiblePart(underlying types.Type, qualify types.Qualifier) string {
 	var fields, hidden string
 	for i := range s.NumFields() {
 		switch f := s.Field(i); {
+		case f.Exported() && f.Embedded():
+			fields += fmt.Sprintln(types.TypeString(f.Type(), qualify))
 		case f.Exported() && s.Tag(i) != "":
 			fields += fmt.Sprintf("%s %s `%s`\n", f.Name(), types.TypeString(f.Type(), qualify), s.Tag(i))
 		case f.Exported():

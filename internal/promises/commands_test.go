@@ -23,15 +23,10 @@ func TestCommandsAndFlagsOnlyGrow(t *testing.T) {
 func flagsOf(cmd *cobra.Command) []string {
 	lines := []string{cmd.CommandPath()}
 	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
-		line := cmd.CommandPath() + " --" + f.Name
-		if f.NoOptDefVal == "" {
-			line += " VALUE"
-		}
-		if !slices.Contains([]string{"", "0", "0 B", "0s", "false", "[]"}, f.DefValue) {
-			lines = append(lines, line+" is by default "+f.DefValue)
-		}
-		if lines = append(lines, line); f.Shorthand != "" {
-			lines = append(lines, line+" is also -"+f.Shorthand)
+		name := cmd.CommandPath() + " --" + f.Name
+		lines = append(lines, strings.TrimSpace(fmt.Sprint(name, " ", f.Value.Type(), " ", f.DefValue)))
+		if f.Shorthand != "" {
+			lines = append(lines, name+" is also -"+f.Shorthand)
 		}
 	})
 	for _, sub := range cmd.Commands() {
@@ -55,6 +50,7 @@ func TestJSONFieldsOnlyGrow(t *testing.T) {
 }
 
 // fieldsOf returns the path and the kind of each value that encoding/json makes of a type.
+// A field that can be left out ends in "?".
 func fieldsOf(path string, of types.Type) (lines []string) {
 	if m, _, _ := types.LookupFieldOrMethod(of, true, nil, "MarshalJSON"); m != nil {
 		return []string{path + " any"}
@@ -70,11 +66,14 @@ func fieldsOf(path string, of types.Type) (lines []string) {
 		return fieldsOf(path+".*", u.Elem())
 	case *types.Struct:
 		for i := range u.NumFields() {
-			name, _, _ := strings.Cut(reflect.StructTag(u.Tag(i)).Get("json"), ",")
+			name, options, _ := strings.Cut(reflect.StructTag(u.Tag(i)).Get("json"), ",")
 			if f := u.Field(i); f.Embedded() && name == "" {
 				lines = append(lines, fieldsOf(path, f.Type())...)
 			} else if f.Exported() && name != "-" {
-				lines = append(lines, fieldsOf(path+"."+cmp.Or(name, f.Name()), f.Type())...)
+				if name = cmp.Or(name, f.Name()); strings.Contains(options, "omit") {
+					name += "?"
+				}
+				lines = append(lines, fieldsOf(path+"."+name, f.Type())...)
 			}
 		}
 		return lines

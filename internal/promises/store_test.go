@@ -35,25 +35,30 @@ type order struct {
 
 const source = "feed"
 
-// layouts has what each fixture states beyond its partitions and ordering.
+// layouts has what each fixture states beyond a derived partition and an ordering column.
 var layouts = map[string]table.Layout{
 	"cow-6":  {Key: []string{"id"}},
-	"cow-9":  {Key: []string{"id"}, Version: 9},
+	"cow-9":  {Key: []string{"id"}, Partition: []string{"shop"}, Version: 9},
 	"mor-6":  {Key: []string{"shop", "id"}, BucketBy: []string{"id"}, Type: table.MergeOnRead},
 	"mor-9":  {Key: []string{"shop", "id"}, Type: table.MergeOnRead, Version: 9},
 	"global": {Key: []string{"id"}, Type: table.MergeOnRead, Global: true},
+	"hive2":  {Key: []string{"shop", "id"}, Hash: table.Hive2Hash},
 	"spark":  {Key: []string{"id"}, Hash: table.SparkHash},
 	"bloom":  {Key: []string{"id"}, Index: table.BloomIndex},
 }
 
 // A fixture is stored once, by the first build of its format version, and never again.
-func TestThisFormatHasItsFixtures(t *testing.T) {
-	for name, layout := range layouts {
-		file := fmt.Sprintf("testdata/tables/format-%s/%s.zip", hoodie.FormatVersion, name)
-		if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) && *update {
-			synctest.Test(t, func(t *testing.T) { storeFixture(t, file, layout) })
-		} else if err != nil {
-			t.Errorf("%v: run `make promises`, and commit it", err)
+func TestEachFormatHasItsFixtures(t *testing.T) {
+	current, err := strconv.Atoi(hoodie.FormatVersion)
+	tabletest.Check(t, err)
+	for version := 1; version <= current; version++ {
+		for name, layout := range layouts {
+			file := fmt.Sprintf("testdata/tables/format-%d/%s.zip", version, name)
+			if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) && *update && version == current {
+				synctest.Test(t, func(t *testing.T) { storeFixture(t, file, layout) })
+			} else if err != nil {
+				t.Errorf("%v; `make promises` stores those of the current format", err)
+			}
 		}
 	}
 }
@@ -81,7 +86,7 @@ type life struct {
 // tombstones from before and after the rescales, and if it can have them, logs.
 func live(t *testing.T, location string, layout table.Layout) facts {
 	ctx := t.Context()
-	layout.Partition, layout.Ordering, layout.Buckets = []string{"year=year(placed)"}, "version", 2
+	layout.Partition, layout.Ordering, layout.Buckets = append(layout.Partition, "year=year(placed)"), "version", 2
 	columns, err := record.SchemaOf[order]()
 	tabletest.Check(t, err)
 	settings := table.Settings{KeepHistory: time.Minute, KeepDeletes: 200 * 365 * 24 * time.Hour}

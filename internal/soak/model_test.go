@@ -145,7 +145,7 @@ func eachKind(t *testing.T, test func(*testing.T, kind)) {
 
 func alter(t testing.TB, w *writer.Writer, change func(*table.Settings)) {
 	t.Helper()
-	_, err := w.Alter(t.Context(), change)
+	err := w.Alter(t.Context(), change)
 	check(t, err)
 }
 

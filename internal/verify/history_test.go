@@ -27,7 +27,7 @@ func session(t *testing.T, store storage.Store) *commit.Session {
 
 func keepNoHistory(t *testing.T, store storage.Store) {
 	t.Helper()
-	_, err := open(t, store).Alter(t.Context(), func(s *table.Settings) { s.KeepHistory = table.KeepNothing })
+	err := open(t, store).Alter(t.Context(), func(s *table.Settings) { s.KeepHistory = table.KeepNothing })
 	check(t, err)
 }
 

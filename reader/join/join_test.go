@@ -192,13 +192,34 @@ func noise(random *rand.Rand) string {
 func TestColumnsAndFiltersApplyToEachSide(t *testing.T) {
 	rows := []row{{K: new(int64(1)), Tag: "x", ID: 1, Part: "a"}, {K: new(int64(1)), Tag: "x", ID: 2, Part: "b"}, {K: new(int64(2)), Tag: "x", ID: 3, Part: "a"}}
 	r := load(t, columns, layout(8, "k"), rows)
-	plan := run(t, join.Query{
+	plan, err := join.NewPlan(t.Context(), join.Query{
 		Left:  join.Side{Reader: r, On: []string{"k"}, Columns: []string{"id"}, Where: []reader.Condition{{Column: "part", Is: reader.Equal, Value: "a"}}},
 		Right: join.Side{Reader: r, On: []string{"k"}, Columns: []string{"id"}, Where: []reader.Condition{{Column: "id", Is: reader.Equal, Value: "2"}}},
 		How:   join.Left,
-	}, []string{"null 1 2[] []", "null 3 null[] []"})
+	})
+	check(t, err)
+	var got []string
+	for j, err := range join.Rows[struct{ ID, RightID *int64 }](t.Context(), plan) {
+		check(t, err)
+		got = append(got, joined{ID: j.ID, RightID: j.RightID}.String())
+	}
+	if slices.Sort(got); !slices.Equal(got, []string{"null 1 2[] []", "null 3 null[] []"}) {
+		t.Errorf("the rows are %q", got)
+	}
 	if got := plan.Schema().String(); got != "id BIGINT, right_id BIGINT" {
 		t.Errorf("the columns are %s", got)
+	}
+}
+
+func TestAFieldWithNoColumnIsRefused(t *testing.T) {
+	side := join.Side{Reader: load(t, columns, layout(8, "k"), []row{{K: new(int64(1)), Part: "a"}}), On: []string{"k"}}
+	plan, err := join.NewPlan(t.Context(), join.Query{Left: side, Right: side})
+	check(t, err)
+	for _, err = range join.Rows[struct{ ID, Misspelt int64 }](t.Context(), plan) {
+		break
+	}
+	if !errors.Is(err, table.ErrBadInput) || !strings.Contains(err.Error(), "Misspelt") {
+		t.Errorf("got %v", err)
 	}
 }
 
