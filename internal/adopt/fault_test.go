@@ -6,7 +6,6 @@ import (
 	"maps"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -193,17 +192,11 @@ func TestCompactionThatWasPlannedBeforeAnUndoingBlocksNothing(t *testing.T) {
 	})), "injected")
 	_, err := restoreTo(t.Context(), store, before)
 	check(t, err)
-	// The plan is carried out while the adoption goes on, as the rewrite's own upkeep may do.
-	var compacted atomic.Bool
-	run(t, storagetest.Intercept(store, func(c storagetest.Call, do func() error) error {
-		err := do()
-		if c.Op == "put" && strings.HasSuffix(c.Name, ".replacecommit") && !compacted.Swap(true) {
-			return errors.Join(err, compactIn(store))
-		}
-		return err
-	}), adopt.Job{})
-	if !compacted.Load() {
-		t.Error("the adoption rewrote nothing")
+	run(t, store, adopt.Job{})
+	v, err := commit.NewSession(open(t, store), quiet).Peek(t.Context())
+	check(t, err)
+	if pending := v.PendingCompactions(); len(pending) > 0 {
+		t.Errorf("the adoption has left the compactions %v pending", pending)
 	}
 	wantRows(t, store, reader.Query{}, old)
 	tabletest.Verify(t, store)

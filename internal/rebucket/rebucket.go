@@ -39,6 +39,7 @@ func (j Job) Run(ctx context.Context, tbl *hoodie.Table) (pipeline.Result, error
 		scope.Partitions[partition] = nil
 	}
 	session := commit.NewSession(tbl, j.Means.Logger)
+	defer func() { _ = session.Wait(ctx) }() // a compaction that is cut short is left to the next writer
 	return pipeline.Derive(ctx, session, j.Means, pipeline.Overwrite, scope, func(ctx context.Context, snapshot *filegroup.Snapshot, stage *pipeline.Stage) error {
 		if j.At != "" && snapshot.Instant() != j.At {
 			return fault.BadInput("commit %s was made to %s meanwhile; stop its writers, and try again", snapshot.Instant(), tbl.URL())
