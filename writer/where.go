@@ -35,7 +35,7 @@ type PurgeResult struct {
 	Deleted int64
 	// Rows and Tombstones were erased from Files. A row counts in each file that had it.
 	Rows, Tombstones int64
-	Files int
+	Files            int
 	// Left says why each of some paths, relative to the table, may still hold
 	// what was to be erased.
 	Left map[string]string

@@ -74,7 +74,7 @@ func (a *activities) brief(ctx context.Context, s site, do func(context.Context,
 
 func (a *activities) task(ctx context.Context, in tasksInput) error {
 	return a.brief(ctx, in.Site, func(ctx context.Context, folder crew.Folder) error {
-		means, err := in.Site.Limits.Within(a.each)
+		means, err := in.Site.Within(a.each)
 		if err != nil {
 			return err
 		}
@@ -120,11 +120,11 @@ func (a *activities) clear(ctx context.Context, s site) error {
 
 // clearIfEnded leaves a job alone that Temporal does not know, as it may be another namespace's.
 func (a *activities) clearIfEnded(ctx context.Context, folder crew.Folder) {
-	found, err := a.client.DescribeWorkflowExecution(ctx, folder.Job, "")
+	found, err := a.client.DescribeWorkflow(ctx, folder.Job, "")
 	if err != nil {
 		return
 	}
-	switch found.GetWorkflowExecutionInfo().GetStatus() {
+	switch found.Status {
 	case enums.WORKFLOW_EXECUTION_STATUS_COMPLETED, enums.WORKFLOW_EXECUTION_STATUS_FAILED,
 		enums.WORKFLOW_EXECUTION_STATUS_CANCELED, enums.WORKFLOW_EXECUTION_STATUS_TERMINATED:
 		if err := folder.Clear(ctx); err != nil {

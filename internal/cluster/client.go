@@ -84,19 +84,19 @@ func follow(ctx context.Context, c client.Client, id, queue string, watch job.Wa
 		}
 	}
 	for parallel.Sleep(ctx, progressInterval) {
-		found, err := c.DescribeWorkflowExecution(ctx, id, "")
+		found, err := c.DescribeWorkflow(ctx, id, "")
 		if err != nil {
 			if ctx.Err() == nil {
 				tell("Temporal is out of reach; waiting for it")
 			}
 			continue
 		}
-		if found.GetWorkflowExecutionInfo().GetHistoryLength() <= 2 { // no worker has seen the job
+		if found.RawResponse.GetWorkflowExecutionInfo().GetHistoryLength() <= 2 { // no worker has seen the job
 			if q, err := c.DescribeTaskQueue(ctx, queue, enums.TASK_QUEUE_TYPE_WORKFLOW); err == nil && len(q.GetPollers()) == 0 {
 				tell("no worker is on the task queue " + queue + "; waiting for one")
 			}
 		}
-		for _, pending := range found.GetPendingActivities() {
+		for _, pending := range found.RawResponse.GetPendingActivities() {
 			if failure := pending.GetLastFailure(); failure != nil {
 				tell("trying again after: " + failure.GetMessage())
 			}

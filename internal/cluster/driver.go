@@ -31,7 +31,7 @@ type driver struct {
 }
 
 func (d *driver) drive(ctx context.Context, in driveInput, means pipeline.Options) (job.Outcome, error) {
-	means, err := in.Site.Limits.Within(means)
+	means, err := in.Site.Within(means)
 	if err != nil {
 		return job.Outcome{}, err
 	}

@@ -57,7 +57,7 @@ func TestWrongBlocksFail(t *testing.T) {
 			"bucketlake scan s3://lake/orders --colour":                "unknown flag",
 			"bucketlake restore s3://lake/orders":                      `"to" not set`,
 			"bucketlake stream --config shop.yaml --interval soon":     "length of time",
-			"bucketlake-cluster worker --adress temporal:7233":         "unknown flag",
+			"bucketlake-cluster worker --server temporal:7233":         "unknown flag",
 			"bucketlake scan 'orders":                                  "quote",
 			"make nothing":                                             "no target",
 			"go test ./nowhere/...":                                    "nowhere",
