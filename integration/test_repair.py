@@ -8,16 +8,9 @@ import pyarrow as pa
 import pytest
 from hudi import HudiReadOptions, HudiTable
 
-from support import spark
 from support.rows import canonical
 
 BULK_INSERT = {"hoodie.datasource.write.operation": "bulk_insert"}
-
-
-@pytest.fixture(scope="module")
-def hudi(tmp_path_factory):
-    with spark.start("1.1.1", tmp_path_factory.mktemp("spark")) as running:
-        yield running
 
 
 def rows(*values):
@@ -33,6 +26,7 @@ def kinds_found(table):
     return kinds
 
 
+@pytest.mark.parametrize("version", ["1.1.1"])
 def test_repair_after_a_bulk_insert(hudi, table):
     layout = ("--key", "id", "--partition", "region", "--ordering", "version", "--buckets", "2")
     apart = (1, "us", 5, "apart")

@@ -245,7 +245,10 @@ func TestACrowdEndsAsASerialReplay(t *testing.T) {
 	})
 	t.Run("S3", func(t *testing.T) {
 		t.Parallel()
-		eachKind(t, func(t *testing.T, k kind) { crowdOnS3(t, k, s3test.New(t), "t") })
+		eachKind(t, func(t *testing.T, k kind) {
+			skipMiddleKinds(t, k)
+			crowdOnS3(t, k, s3test.New(t), "t")
+		})
 	})
 }
 

@@ -26,12 +26,6 @@ func TestKillsOnMinIOLoseNoReportedCommit(t *testing.T) {
 	})
 }
 
-func skipMiddleKinds(t *testing.T, k kind) {
-	if !*long && k != kinds[0] && k != kinds[len(kinds)-1] {
-		t.Skip("only in the long form")
-	}
-}
-
 func TestHudiRsAgreesWithACrowdOnMinIOAndOnDisk(t *testing.T) {
 	eachKind(t, func(t *testing.T, k kind) {
 		t.Run("MinIO", func(t *testing.T) {
@@ -41,6 +35,7 @@ func TestHudiRsAgreesWithACrowdOnMinIOAndOnDisk(t *testing.T) {
 			wantHudiRsToAgree(t, server.Location(prefix), server.Store(prefix))
 		})
 		t.Run("disk", func(t *testing.T) {
+			skipMiddleKinds(t, k)
 			dir := t.TempDir()
 			crowdOnDisk(t, k, storage.NewDisk(dir))
 			wantHudiRsToAgree(t, dir, storage.NewDisk(dir))

@@ -143,6 +143,12 @@ func eachKind(t *testing.T, test func(*testing.T, kind)) {
 	}
 }
 
+func skipMiddleKinds(t *testing.T, k kind) {
+	if !*long && k != kinds[0] && k != kinds[len(kinds)-1] {
+		t.Skip("only in the long form")
+	}
+}
+
 func alter(t testing.TB, w *writer.Writer, change func(*table.Settings)) {
 	t.Helper()
 	err := w.Alter(t.Context(), change)
