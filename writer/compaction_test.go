@@ -4,10 +4,14 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/bucketlake/bucketlake/internal/commit"
 	"github.com/bucketlake/bucketlake/internal/filegroup"
@@ -276,4 +280,43 @@ func TestAPlannerThatIsOvertakenByACleanGoesOn(t *testing.T) {
 		})))
 		wantItems(t, store, item{1, "eu", 2, "b"})
 	})
+}
+
+// A write that begins between the reading of the head and of the timeline looks like Hudi's.
+func TestACompactionGoesOnWhicheverListingAWriteBeginsBefore(t *testing.T) {
+	for listing, began := int32(1), true; began; listing++ {
+		began = false
+		eachLoggedTable(t, table.Settings{}, func(t *testing.T, first *writer.Writer, store storage.Store) {
+			upsert(t, first, item{1, "eu", 1, "a"})
+			upsert(t, first, item{1, "eu", 2, "b"})
+			check(t, first.Close(t.Context()))
+			reached, proceed := make(chan struct{}), make(chan struct{})
+			rival := open(t, onBaseFile(store, func(store func() error) error {
+				close(reached)
+				<-proceed
+				return store()
+			}))
+			var writing errgroup.Group
+			var left atomic.Int32
+			w := open(t, storagetest.Intercept(store, func(c storagetest.Call, do func() error) error {
+				if c.Op == "list" && path.Clean(c.Name) == ".hoodie" && left.Add(-1) == 0 {
+					began = true
+					writing.Go(func() error {
+						_, err := writer.Upsert(t.Context(), rival, []item{{1, "us", 1, "c"}})
+						return err
+					})
+					<-reached
+				}
+				return do()
+			}))
+			left.Store(listing)
+			res, err := w.Compact(t.Context())
+			left.Store(0)
+			close(proceed)
+			if err = errors.Join(err, writing.Wait()); err != nil || res.Logs != 1 {
+				t.Errorf("with a write before listing %d, the compaction gave %+v, %v", listing, res, err)
+			}
+			tabletest.Verify(t, store)
+		})
+	}
 }

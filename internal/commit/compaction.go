@@ -70,8 +70,7 @@ func (s *Session) tryCompaction(ctx context.Context, time string, attempt Attemp
 // inflight and that the head does not know is Hudi's.
 func (v *View) compactionIsFree(time string) bool {
 	requested := timeline.Instant{Time: time, Action: timeline.Compaction}
-	// In version 6, a write that began before the plan may yet add a log to its slices.
-	if !v.HasCompletions() && slices.ContainsFunc(hudiWrites(v), func(in timeline.Instant) bool {
+	if slices.ContainsFunc(v.hudiAppenders(), func(in timeline.Instant) bool { // that began before the plan
 		return !v.Changed(in.In(timeline.Requested)).After(v.Changed(requested))
 	}) {
 		return false

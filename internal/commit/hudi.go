@@ -17,12 +17,22 @@ import (
 const hudiPatience = 3 * time.Minute
 
 // hudiWrites returns the pending writes that are not bucketlake's, oldest first.
-// A compaction is nobody's.
+// A compaction is nobody's. Unless the view is whole, they include any write that
+// began after its head was read.
 func hudiWrites(v *View) []timeline.Instant {
 	return slices.DeleteFunc(v.Instants(), func(in timeline.Instant) bool {
 		_, own := v.Head.Pending[in.Time]
 		return own || !in.Writes() || in.Action == timeline.Compaction || in.State == timeline.Completed || v.Head.IsFenced(in.Time)
 	})
+}
+
+// hudiAppenders returns those that may yet add a log to a slice that is planned for
+// compaction, as they do in version 6.
+func (v *View) hudiAppenders() []timeline.Instant {
+	if v.HasCompletions() {
+		return nil
+	}
+	return hudiWrites(v)
 }
 
 func (s *Session) hudiIsPending(time string) error {

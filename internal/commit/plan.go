@@ -27,11 +27,12 @@ func (s *Session) PlanCompaction(ctx context.Context, choose func(*filegroup.Sna
 		return err
 	}
 	snapshot, tries := s.snapshot.Load(), 0
+	var hudis []timeline.Instant
 	v, err := s.Update(ctx, func(v *View) (err error) {
 		if len(v.PendingCompactions()) > 0 {
 			return ErrCompacting
-		} else if hudis := hudiWrites(v); len(hudis) > 0 && !v.HasCompletions() { // which may yet add a log to a planned slice
-			return s.hudiIsPending(hudis[0].Time)
+		} else if hudis = v.hudiAppenders(); len(hudis) > 0 {
+			return nil // only storing the head proves that they are Hudi's
 		} else if tries++; tries > maxPlanTries {
 			return fault.Errorf(fault.ErrConflict, "%s kept changing while a compaction was planned; try again", tbl.URL())
 		}
@@ -50,7 +51,9 @@ func (s *Session) PlanCompaction(ctx context.Context, choose func(*filegroup.Sna
 		}
 		return s.stagePlan(ctx, v, plan)
 	})
-	if err == nil && v.Head.Decision != nil {
+	if err == nil && len(hudis) > 0 {
+		return s.hudiIsPending(hudis[0].Time)
+	} else if err == nil && v.Head.Decision != nil {
 		_, err = s.View(ctx) // which carries the decision out
 	}
 	return err
