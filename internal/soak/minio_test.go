@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"maps"
 	"os/exec"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -78,12 +79,17 @@ func TestARollbackOnMinIOAbortsTheDeadWritersUpload(t *testing.T) {
 	server, prefix := s3test.NewProxy(t), "soak/"+rand.Text()
 	store := server.Store(prefix)
 	check(t, write(t.Context(), kinds[0].create(t, store, 0), 1, 1))
+	var begun sync.Map
 	var dataFile atomic.Pointer[string]
 	server.Hook(func(r s3test.Request) s3test.Fault {
+		// A POST begins an upload, and its first part shows that the server has it.
+		if r.Method == "POST" {
+			begun.Store(r.Key, true)
+		} else if _, isPart := begun.Load(r.Key); isPart && r.Method == "PUT" {
+			dataFile.CompareAndSwap(nil, &r.Key)
+		}
 		if dataFile.Load() != nil {
 			return s3test.SlowDown
-		} else if r.Method == "POST" && r.Key != "" { // it begins a multipart upload
-			dataFile.Store(&r.Key)
 		}
 		return nil
 	})
