@@ -297,14 +297,18 @@ func (op operation) try(t *testing.T, in place, from *storagetest.PowerCut, arou
 	return r
 }
 
+func takeOneIn(t *testing.T, n int) {
+	if !*long && randomFor(t).IntN(n) > 0 {
+		t.Skip("the short form takes a seeded few")
+	}
+}
+
 // eachStep runs test for every step of every operation, or in the short form for a seeded few.
 func eachStep(t *testing.T, variants int, test func(t *testing.T, op operation, in place, from *storagetest.PowerCut, at int64, variant int)) {
 	for _, op := range operations() {
 		for name, in := range places {
 			t.Run(op.name+" on "+name, func(t *testing.T) {
-				if name == "S3" && !*long && randomFor(t).IntN(len(kinds)) > 0 {
-					t.Skip("the short form takes a seeded few to S3")
-				}
+				takeOneIn(t, map[string]int{"disk": 2, "S3": len(kinds)}[name])
 				t.Parallel()
 				from := op.table(t)
 				whole := op.try(t, in, from, func(_ *trial, _ int64, do func() error) error { return do() })
@@ -346,6 +350,7 @@ func TestAFailureAtAnyStepLeavesTheOldRowsOrTheNew(t *testing.T) {
 func TestAPowerCutAtAnySystemCallLeavesTheOldRowsOrTheNew(t *testing.T) {
 	for _, op := range operations() {
 		t.Run(op.name, func(t *testing.T) {
+			takeOneIn(t, 2)
 			t.Parallel()
 			from := op.table(t)
 			// run cuts the power after the given call, and lets the operation end on the first disk.
