@@ -238,6 +238,43 @@ func TestLogsGrowOldThoughInstantsLieAhead(t *testing.T) {
 	})
 }
 
+func TestACompactionLeavesNoStrayInAGroupThatItDoesWithout(t *testing.T) {
+	rows := []item{{1, "eu", 1, "a"}, {1, "us", 1, "a"}}
+	for name, outdate := range map[string]func(t *testing.T, w *writer.Writer, store storage.Store, good string) error{
+		"rescale": func(t *testing.T, w *writer.Writer, _ storage.Store, _ string) error {
+			_, err := w.Rescale(t.Context(), 7, "")
+			return err
+		},
+		"overwrite": func(t *testing.T, w *writer.Writer, _ storage.Store, _ string) error {
+			_, err := writer.Overwrite(t.Context(), w, rows)
+			return err
+		},
+		"restore past a lost log": func(t *testing.T, w *writer.Writer, store storage.Store, good string) error {
+			lost := tabletest.Current(t, store)[0].Logs[1].Path
+			_, err := w.Restore(t.Context(), good)
+			return errors.Join(err, store.Delete(t.Context(), lost))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachLoggedTable(t, table.Settings{}, func(t *testing.T, w *writer.Writer, store storage.Store) {
+				upsert(t, w, rows...)
+				good := upsert(t, w, rows...).Instant
+				upsert(t, w, item{1, "eu", 2, "b"})
+				upsert(t, w, rows[1])
+				stopCompaction(t, store, 1)
+				instant := timelineOf(t, w).PendingCompactions()[0]
+				check(t, errors.Join(outdate(t, w, store, good), w.Close(t.Context())))
+				compact(t, w)
+				for _, name := range tabletest.Objects(t, store, "") {
+					if f, _ := filegroup.ParseFile(name, 0); f.Instant == instant && !f.IsLog() && strings.Contains(f.Partition, "eu") {
+						t.Errorf("%s is left", name)
+					}
+				}
+			})
+		})
+	}
+}
+
 func TestARestoreFreesACompactionFromABadLog(t *testing.T) {
 	for _, missing := range []bool{false, true} {
 		eachLoggedTable(t, table.Settings{}, func(t *testing.T, w *writer.Writer, store storage.Store) {

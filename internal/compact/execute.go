@@ -22,13 +22,13 @@ import (
 	"github.com/bucketlake/bucketlake/table"
 )
 
-// job is one file group of a plan.
+// job is one file group of a plan. Its slice is empty if the compaction does without it.
 type job struct {
 	slice  filegroup.Slice
 	target filegroup.File
 	// stored is whether an earlier run has written target, which then has its size.
 	stored bool
-	// others are files of the same instant, from a Hudi job that stopped.
+	// others are files of the same instant that the commit will not name, from a run or a Hudi job that stopped.
 	others []string
 	// now is the group's current slice, and outdated whether that starts after the compaction,
 	// as after a restore. The compaction can then do without the group, should it be unreadable.
@@ -50,7 +50,7 @@ func execute(ctx context.Context, s *commit.Session, time string, means Means, r
 		if err := w.Snapshot.CheckNoneLost(ctx, current, w.Timeline.Uncompacted()); err != nil {
 			return nil, err
 		}
-		if err := prepare(ctx, w, jobs); err != nil {
+		if jobs, err = prepare(ctx, w, jobs); err != nil {
 			return nil, err
 		}
 		return fold(ctx, w, jobs, means)
@@ -69,7 +69,7 @@ func execute(ctx context.Context, s *commit.Session, time string, means Means, r
 
 // findJobs goes by the groups that the plan names, and takes all of each that comes
 // before the compaction: a Hudi writer may have added a log as it was planned. Groups
-// that were replaced since are left out.
+// that were replaced since are not folded.
 func findJobs(ctx context.Context, w *commit.Write) ([]job, error) {
 	plan, err := w.Timeline.Plan(ctx, w.Instant.Time)
 	if err != nil {
@@ -92,12 +92,17 @@ func findJobs(ctx context.Context, w *commit.Write) ([]job, error) {
 			byGroup[f.FileID] = append(byGroup[f.FileID], f)
 		}
 		for _, id := range slices.Sorted(maps.Keys(planned[partition])) {
+			unfolded := job{others: baseFilesAt(byGroup[id], w.Instant.Time)}
 			if w.Snapshot.Replaced(partition, id) {
+				jobs = append(jobs, unfolded)
 				continue
 			}
-			if j, err := newJob(ctx, w, planned[partition][id], byGroup[id]); err != nil && !j.excuses(err) {
+			switch j, err := newJob(ctx, w, planned[partition][id], byGroup[id]); {
+			case j.excuses(err):
+				jobs = append(jobs, unfolded)
+			case err != nil:
 				return nil, err
-			} else if !j.slice.Empty() {
+			case !j.slice.Empty():
 				jobs = append(jobs, j)
 			}
 		}
@@ -122,14 +127,21 @@ func newJob(ctx context.Context, w *commit.Write, planned timeline.PlannedSlice,
 		return j, err
 	}
 	j.slice, j.target = before[0], before[0].Compacted(instant)
+	isTarget := func(name string) bool { return name == j.target.Path }
+	if i := slices.IndexFunc(group, func(f filegroup.File) bool { return isTarget(f.Path) }); i >= 0 {
+		j.target, j.stored = group[i], true
+	}
+	j.others = slices.DeleteFunc(baseFilesAt(group, instant), isTarget)
+	return j, nil
+}
+
+func baseFilesAt(group []filegroup.File, instant string) (paths []string) {
 	for _, f := range group {
-		if f.Path == j.target.Path {
-			j.target, j.stored = f, true
-		} else if f.Instant == instant && !f.IsLog() {
-			j.others = append(j.others, f.Path)
+		if f.Instant == instant && !f.IsLog() {
+			paths = append(paths, f.Path)
 		}
 	}
-	return j, nil
+	return paths
 }
 
 // checkWhole fails if a planned file is lost: its rows would be gone for good, and verify
@@ -157,21 +169,23 @@ func (j job) excuses(err error) bool {
 	return j.outdated && (errors.Is(err, fault.ErrCorrupt) || errors.Is(err, fault.ErrUnsupported))
 }
 
-// prepare removes what earlier runs have left that cannot be used, and marks the files.
-func prepare(ctx context.Context, w *commit.Write, jobs []job) error {
+// prepare removes what earlier runs have left that cannot be used, and marks the files of the jobs that it returns.
+func prepare(ctx context.Context, w *commit.Write, jobs []job) (toFold []job, _ error) {
 	// The listing holds only if nobody had finished the compaction, and cleaned, by its end.
 	if err := w.AskAlive(ctx); err != nil {
-		return err
+		return nil, err
 	}
 	var targets []filegroup.File
 	var others []string
 	for _, j := range jobs {
-		targets, others = append(targets, j.target), append(others, j.others...)
+		if others = append(others, j.others...); !j.slice.Empty() {
+			toFold, targets = append(toFold, j), append(targets, j.target)
+		}
 	}
 	if err := storage.Of(w.Table).Delete(ctx, others...); err != nil {
-		return err
+		return nil, err
 	}
-	return w.Mark(ctx, targets)
+	return toFold, w.Mark(ctx, targets)
 }
 
 func fold(ctx context.Context, w *commit.Write, jobs []job, means Means) (*timeline.Metadata, error) {
