@@ -92,14 +92,13 @@ func findJobs(ctx context.Context, w *commit.Write) ([]job, error) {
 			byGroup[f.FileID] = append(byGroup[f.FileID], f)
 		}
 		for _, id := range slices.Sorted(maps.Keys(planned[partition])) {
-			unfolded := job{others: baseFilesAt(byGroup[id], w.Instant.Time)}
 			if w.Snapshot.Replaced(partition, id) {
-				jobs = append(jobs, unfolded)
+				jobs = append(jobs, job{}.withStored(byGroup[id], w.Instant.Time))
 				continue
 			}
 			switch j, err := newJob(ctx, w, planned[partition][id], byGroup[id]); {
 			case j.excuses(err):
-				jobs = append(jobs, unfolded)
+				jobs = append(jobs, job{}.withStored(byGroup[id], w.Instant.Time))
 			case err != nil:
 				return nil, err
 			case !j.slice.Empty():
@@ -127,21 +126,19 @@ func newJob(ctx context.Context, w *commit.Write, planned timeline.PlannedSlice,
 		return j, err
 	}
 	j.slice, j.target = before[0], before[0].Compacted(instant)
-	isTarget := func(name string) bool { return name == j.target.Path }
-	if i := slices.IndexFunc(group, func(f filegroup.File) bool { return isTarget(f.Path) }); i >= 0 {
-		j.target, j.stored = group[i], true
-	}
-	j.others = slices.DeleteFunc(baseFilesAt(group, instant), isTarget)
-	return j, nil
+	return j.withStored(group, instant), nil
 }
 
-func baseFilesAt(group []filegroup.File, instant string) (paths []string) {
+// withStored notes what earlier runs have stored in the group. With no target, none of it is of use.
+func (j job) withStored(group []filegroup.File, instant string) job {
 	for _, f := range group {
-		if f.Instant == instant && !f.IsLog() {
-			paths = append(paths, f.Path)
+		if f.Path == j.target.Path {
+			j.target, j.stored = f, true
+		} else if f.Instant == instant && !f.IsLog() {
+			j.others = append(j.others, f.Path)
 		}
 	}
-	return paths
+	return j
 }
 
 // checkWhole fails if a planned file is lost: its rows would be gone for good, and verify
