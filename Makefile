@@ -9,6 +9,8 @@ TEMPORAL_VERSION      := 1.7.0
 GOLANGCI_LINT_VERSION := 2.12.2
 NYCFLIGHTS_VERSION    := 0.0.3
 DAFT_VERSION          := 0.7.26
+DUCKLAKE_VERSION      := 1.5.5
+TPCHGEN_VERSION       := 4.0.0
 HUDI_VERSIONS         := 0.15.0 1.0.2 1.1.1
 
 PYTHON ?= python3
@@ -33,6 +35,8 @@ GOLANGCI_LINT := .tools/golangci-lint/.installed-$(GOLANGCI_LINT_VERSION)
 HUDI_BUNDLES  := $(HUDI_VERSIONS:%=.tools/hudi/hudi-spark3.5-bundle_2.12-%.jar)
 DAFT          := .tools/daft/.installed-$(DAFT_VERSION)
 DELTALAKE     := .tools/venv/.installed-deltalake
+DUCKLAKE      := .tools/ducklake/.installed-$(DUCKLAKE_VERSION)
+TPCHGEN       := .tools/tpchgen/.installed-$(TPCHGEN_VERSION)
 
 PYTHON_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.py'))
 TYPED_FILES  = $(foreach f,$(PYTHON_FILES),$(if $(filter test_% conftest.py,$(notdir $f))$(findstring /testdata/,$f),,$f))
@@ -106,8 +110,8 @@ integration: $(MINIO) $(POSTGRES) $(POSTGRES_ENDS) $(PGBOUNCER) $(TEMPORAL) $(KA
 
 # For a part of it: make bench BENCH_ARGS='--only wide,narrow'. It needs Linux, and
 # what `integration` needs.
-bench: $(MINIO) $(VENV) $(DELTALAKE) $(lastword $(HUDI_BUNDLES))
-	@CGO_ENABLED=0 go build -o .tools/bin/bench/ ./cmd/bucketlake ./bench/floor
+bench: $(MINIO) $(VENV) $(DELTALAKE) $(DUCKLAKE) $(TPCHGEN) $(lastword $(HUDI_BUNDLES))
+	@CGO_ENABLED=0 go build -o .tools/bin/bench/ ./cmd/bucketlake ./bench/delayed ./bench/floor
 	@.tools/venv/bin/python bench/peers.py $(BENCH_ARGS)
 
 join-bench:
@@ -194,6 +198,19 @@ $(DAFT):
 	rm -rf $(@D)
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/$(PIP_INSTALL) daft==$(DAFT_VERSION) sortedcontainers==2.4.0
+	touch $@
+
+# The wheel holds DuckDB's signed extension, which loads only into the DuckDB of its version.
+$(DUCKLAKE):
+	rm -rf $(@D)
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/$(PIP_INSTALL) duckdb==$(DUCKLAKE_VERSION) duckdb-extension-ducklake==$(DUCKLAKE_VERSION)
+	touch $@
+
+$(TPCHGEN):
+	rm -rf $(@D)
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/$(PIP_INSTALL) tpchgen-cli==$(TPCHGEN_VERSION)
 	touch $@
 
 $(DELTALAKE): bench/requirements.txt $(VENV)

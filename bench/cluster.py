@@ -5,7 +5,7 @@
     make cluster-bench BENCH_ARGS='--scale 4 --tables /dev/shm'
 
 The table is in a folder that all share. Temporal's development server and the client run beside the workers, on
-any core. Contenders take turns, every run starts from the same table, and every result's rows are counted.
+any core. Contenders take turns, every run starts from the same table, and every result's rows are checked.
 """
 
 import argparse
@@ -22,11 +22,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from harness import report
-from harness.contenders import REFERENCE_LAYOUT, Bucketlake
+from harness.contenders import Bucketlake
 from harness.data import REFERENCE_ROWS, Input, Inputs
 from harness.measure import Outcome, log
 from harness.process import BUCKETLAKE, TOOLS, BenchError, Command, Finished, run
-from harness.tables import hudi_files
 
 CLUSTER = BUCKETLAKE.with_name("bucketlake-cluster")
 TEMPORAL = TOOLS / "temporal" / "bin" / "temporal"
@@ -64,18 +63,18 @@ class Workers(Bucketlake):
     """A worker on each of some cores, with a task queue of their own."""
 
     def __init__(self, stack: ExitStack, address: str, cores: Sequence[int], like: Bucketlake) -> None:
-        super().__init__(like.scratch, like.base)
+        super().__init__(like.scratch, like.work)
         self._loaded = like.loaded()
         self.connection = ["--address", address, "--task-queue", f"workers-{len(cores)}"]
         for core in cores:
             command: Command = ["taskset", "--cpu-list", str(core), CLUSTER, "worker", *self.connection]
             stack.enter_context(serving([*command, "--memory", str(self.memory)], "waiting for work"))
 
-    def upsert(self, table: Path, changes: Input) -> tuple[Finished, list[Path]]:
-        done = run([CLUSTER, "load", table, changes.path, *REFERENCE_LAYOUT, *self.connection, "--json"])
+    def upsert(self, table: Path, changes: Input) -> Finished:
+        done = run([CLUSTER, "load", table, changes.path, *self.work.layout(), *self.connection, "--json"])
         said = json.loads(done.output)
         log(f"seconds {said['seconds']}, requests {said['requests']}")
-        return Finished(done.output, done.seconds, 0), hudi_files(table)
+        return Finished(done.output, done.seconds)
 
 
 def race(stack: ExitStack, args: argparse.Namespace) -> Outcome:
@@ -83,9 +82,9 @@ def race(stack: ExitStack, args: argparse.Namespace) -> Outcome:
     if len(cores) < 2:
         raise BenchError("this needs two cores")
     inputs, rows = Inputs(args.dir.resolve() / "inputs"), round(REFERENCE_ROWS["wide"] * args.scale)
-    base, half = inputs.base("wide", rows), inputs.half("wide", rows)
+    work = inputs.orders("wide", rows)
     scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=(args.tables or args.dir).resolve())))
-    one_core, two_cores = Bucketlake(scratch, base), Bucketlake(scratch, base)
+    one_core, two_cores = Bucketlake(scratch, work), Bucketlake(scratch, work)
     one_core.cores, two_cores.cores, one_core._loaded = cores[:1], cores, two_cores.loaded()
     address = start_temporal(stack)
     contenders = {
@@ -95,7 +94,7 @@ def race(stack: ExitStack, args: argparse.Namespace) -> Outcome:
         "one process on two cores": two_cores,
     }
     outcome = Outcome()
-    trials = {name: (contender.upsert_trial(half), args.runs) for name, contender in contenders.items()}
+    trials = {name: (contender.upsert_trial(inputs.half(work)), args.runs) for name, contender in contenders.items()}
     one, two, alone_on_one, alone_on_two = outcome.race("Wide 50% upsert", trials).values()
     outcome.faster(two, one, 1.4)
     for shared, alone in (one, alone_on_one), (two, alone_on_two):
@@ -112,7 +111,7 @@ def main() -> None:
     args = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack:
-        print(report.as_markdown(report.conditions(args.scale), race(stack, args)))
+        print(report.conditions(args.scale), report.as_markdown(race(stack, args)), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -1,19 +1,20 @@
 // Command floor does the least that a rewrite of a table can cost: on all cores,
 // it reads every page of the given files, decompresses it, compresses it again
-// with the same codec, and writes and syncs it. It decodes no value.
+// with the same codec, and writes it with direct I/O and syncs it. It decodes no value.
 //
 //	floor OUTPUT-FOLDER FILE...
 //
-// It prints the number of rows in the pages that it went through.
+// It prints the number of rows in the pages that it went through, and then
+// "direct", or "cached" if the file system refused direct I/O.
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"sync/atomic"
 
@@ -27,24 +28,30 @@ func main() {
 		fmt.Fprintln(os.Stderr, "usage: floor OUTPUT-FOLDER FILE...")
 		os.Exit(2)
 	}
-	rows, err := rewriteAll(os.Args[1], os.Args[2:])
+	rows, cached, err := rewriteAll(os.Args[1], os.Args[2:])
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "floor:", err)
 		os.Exit(1)
 	}
-	fmt.Println(rows)
+	how := "direct"
+	if cached {
+		how = "cached"
+	}
+	fmt.Println(rows, how)
 }
 
-func rewriteAll(folder string, files []string) (int64, error) {
+func rewriteAll(folder string, files []string) (_ int64, cached bool, _ error) {
 	if err := os.Mkdir(folder, 0o777); err != nil {
-		return 0, err
+		return 0, false, err
 	}
 	var next, rows atomic.Int64
 	var g errgroup.Group
-	// Twice the cores, so that none idles while a file syncs.
-	for range 2 * runtime.GOMAXPROCS(0) {
+	// Several to a core, so that none idles while the disk is waited for.
+	workers := make([]worker, 4*runtime.GOMAXPROCS(0))
+	for i := range workers {
+		w := &workers[i]
+		w.out = newOutput()
 		g.Go(func() error {
-			w := worker{buffer: bufio.NewWriterSize(nil, 256<<10)}
 			for i := int(next.Add(1)) - 1; i < len(files); i = int(next.Add(1)) - 1 {
 				n, err := w.rewrite(filepath.Join(folder, strconv.Itoa(i)), files[i])
 				if err != nil {
@@ -56,12 +63,12 @@ func rewriteAll(folder string, files []string) (int64, error) {
 		})
 	}
 	err := g.Wait()
-	return rows.Load(), err
+	return rows.Load(), slices.ContainsFunc(workers, func(w worker) bool { return w.out.cached }), err
 }
 
 type worker struct {
-	pages  parquet.Recompressor
-	buffer *bufio.Writer
+	pages parquet.Recompressor
+	out   *output
 }
 
 func (w *worker) rewrite(to, from string) (int64, error) {
@@ -78,11 +85,9 @@ func (w *worker) rewrite(to, from string) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	out, err := os.Create(to)
-	if err != nil {
+	if err := w.out.create(to); err != nil {
 		return 0, err
 	}
-	w.buffer.Reset(out)
-	rows, err := w.pages.Recompress(w.buffer, file)
-	return rows, errors.Join(err, w.buffer.Flush(), out.Sync(), out.Close())
+	rows, err := w.pages.Recompress(w.out, file)
+	return rows, errors.Join(err, w.out.close())
 }

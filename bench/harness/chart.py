@@ -18,14 +18,14 @@ def draw(conditions: Conditions, outcome: Outcome) -> str:
         _text(MARGIN, 52, conditions.hardware(), size=12, colour=FAINT),
     ]
     y = 64
-    for work in UPSERTS.values():
+    for work in UPSERTS:
         series = sorted((s for s in outcome.series if s.work == work), key=lambda s: s.median)
-        if not series:
+        ours = next((s for s in series if s.contender == Bucketlake.name), None)
+        if not ours:
             continue
         parts.append(_text(MARGIN, y + 24, work, weight="bold"))
         y += 36
         scale = LONGEST / max(max(s.seconds) for s in series)
-        ours = next(s for s in series if s.contender == Bucketlake.name)
         for s in series:
             parts += _bar(y, s, scale, s.median / ours.median)
             y += PITCH

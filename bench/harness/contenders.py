@@ -1,34 +1,42 @@
 """What each contender does in a trial. bucketlake and the floor are timed as whole processes, and sync."""
 
+import json
+import shutil
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from harness.data import COPY_OPTIONS, Input, check_rows, quote, quote_all
+from harness.checks import Digest, check, digest_of_files, digest_query
+from harness.data import COPY_OPTIONS, Input, Workload, quote, quote_all
 from harness.measure import Trial
-from harness.process import BUCKETLAKE, FLOOR, BenchError, Finished, ask, run
-from harness.tables import data_files, fresh, hudi_files, read_through
+from harness.process import BUCKETLAKE, FLOOR, BenchError, Command, Finished, ask, run
+from harness.state import fresh
+from harness.tables import data_files, hudi_files
 
-REFERENCE_LAYOUT = ("--key", "key", "--ordering", "ts", "--partition", "partition", "--buckets", "12")
-ONE_GROUP_LAYOUT = ("--key", "key", "--ordering", "ts", "--buckets", "1")
+BUDGET = 1 << 30
 
 
 class Contender:
-    """One way to keep a table of the base's rows."""
+    """One way to keep a table of a workload's rows."""
 
     name: str
+    # The worker that digests its tables.
+    judge = "duckdb"
 
-    def __init__(self, scratch: Path, base: Input) -> None:
+    def __init__(self, scratch: Path, work: Workload) -> None:
         self.scratch = scratch
-        self.base = base
+        self.work = work
         self._loaded: Path | None = None
 
-    def load(self, table: Path) -> tuple[Finished, list[Path]]:
-        """Makes a table, and returns its data files."""
+    def load(self, table: Path) -> Finished:
         raise NotImplementedError
 
-    def upsert(self, table: Path, changes: Input) -> tuple[Finished, list[Path]]:
-        """Changes a table, and returns the data files that it then has."""
+    def upsert(self, table: Path, changes: Input) -> Finished:
+        raise NotImplementedError
+
+    def digest(self, table: Path) -> Digest:
+        """The rows that the table holds now."""
         raise NotImplementedError
 
     def loaded(self) -> Path:
@@ -38,14 +46,19 @@ class Contender:
             self.load(self._loaded)
         return self._loaded
 
+    def discard(self) -> None:
+        """Gives back the disk space of the loaded table."""
+        if self._loaded:
+            shutil.rmtree(self._loaded)
+        self._loaded = None
+
     def load_trial(self) -> Trial:
         """The first table that it makes is kept, as the loaded one."""
 
         def trial() -> Finished:
-            read_through(self.base.path)
-            with fresh(self.scratch) as table:
-                done, files = self.load(table)
-                check_rows(self.name, files, self.base.rows, 0)
+            with fresh(self.scratch, [self.work.source.path]) as table:
+                done = self.load(table)
+                check(self.name, self.digest(table), self.work, None, self.judge)
                 if self._loaded is None:
                     self._loaded = table.rename(Path(tempfile.mkdtemp(dir=self.scratch), "table"))
             return done
@@ -54,10 +67,9 @@ class Contender:
 
     def upsert_trial(self, changes: Input) -> Trial:
         def trial() -> Finished:
-            read_through(changes.path, *data_files(self.loaded()))
-            with fresh(self.scratch, self.loaded()) as table:
-                done, files = self.upsert(table, changes)
-                check_rows(self.name, files, self.base.rows, changes.rows)
+            with fresh(self.scratch, [changes.path, *data_files(self.loaded())], self.loaded()) as table:
+                done = self.upsert(table, changes)
+                check(self.name, self.digest(table), self.work, changes, self.judge)
             return done
 
         return trial
@@ -66,33 +78,43 @@ class Contender:
 class Bucketlake(Contender):
     name = "bucketlake"
 
-    def __init__(self, scratch: Path, base: Input, layout: Sequence[str] = REFERENCE_LAYOUT) -> None:
-        super().__init__(scratch, base)
-        self.layout = layout
-        self.memory = 1 << 30
+    def __init__(self, scratch: Path, work: Workload, index: str = "bucket") -> None:
+        super().__init__(scratch, work)
+        self.index = index
+        self.memory = BUDGET
         self.cores: Sequence[int] = ()
+        self.command: Command = [BUCKETLAKE]
+        if index != "bucket":
+            self.name = f"bucketlake, {index} index"
 
-    def _run(self, table: Path, source: Input) -> tuple[Finished, list[Path]]:
+    def write(self, location: str | Path, source: Input) -> Finished:
         pinned = ["taskset", "--cpu-list", ",".join(map(str, self.cores))] if self.cores else []
-        done = run([*pinned, BUCKETLAKE, "load", table, source.path, *self.layout, "--memory", str(self.memory)])
-        return done, hudi_files(table)
+        flags = [*self.work.layout(), "--index", self.index, "--memory", str(self.memory), "--json"]
+        done = run([*pinned, *self.command, "load", location, source.path, *flags])
+        said = json.loads(done.output)
+        return replace(done, stages=said["seconds"], requests=said["requests"])
 
-    def load(self, table: Path) -> tuple[Finished, list[Path]]:
-        return self._run(table, self.base)
+    def load(self, table: Path) -> Finished:
+        return self.write(table, self.work.source)
 
-    def upsert(self, table: Path, changes: Input) -> tuple[Finished, list[Path]]:
-        return self._run(table, changes)
+    def upsert(self, table: Path, changes: Input) -> Finished:
+        return self.write(table, changes)
+
+    def digest(self, table: Path) -> Digest:
+        return digest_of_files(self.work, hudi_files(table))
 
     def floor_trial(self) -> Trial:
         """The floor works on this table's own files."""
 
         def trial() -> Finished:
             files = hudi_files(self.loaded())
-            read_through(*files)
-            with fresh(self.scratch) as folder:
+            with fresh(self.scratch, files) as folder:
                 done = run([FLOOR, folder, *files])
-            if int(done.output) != self.base.rows:
-                raise BenchError(f"the floor went through {int(done.output)} rows, not {self.base.rows}")
+            rows, how = done.output.split()
+            if int(rows) != self.work.base.rows:
+                raise BenchError(f"the floor went through {rows} rows, not {self.work.base.rows}")
+            if how != "direct":
+                raise BenchError("the floor needs direct I/O, which this file system refuses: give another --dir")
             return done
 
         return trial
@@ -103,31 +125,73 @@ class DuckDB(Contender):
 
     name = "DuckDB"
 
-    def _copy(self, query: str, folder: Path) -> tuple[Finished, list[Path]]:
-        options = COPY_OPTIONS["parquet"] + ', PARTITION_BY ("partition")'
-        done, _ = ask("duckdb", f"COPY ({query}) TO {quote(folder)} ({options})")
-        return done, data_files(folder)
+    def _copy(self, query: str, folder: Path) -> Finished:
+        options = f'{COPY_OPTIONS["parquet"]}, PARTITION_BY ("{self.work.partition}")'
+        return ask("duckdb", f"COPY ({query}) TO {quote(folder)} ({options})")[0]
 
-    def load(self, table: Path) -> tuple[Finished, list[Path]]:
-        return self._copy(f"SELECT * FROM {quote(self.base.path)}", table)
+    def load(self, table: Path) -> Finished:
+        return self._copy(f"SELECT * FROM {quote(self.work.source.path)}", table)
 
-    def upsert(self, table: Path, changes: Input) -> tuple[Finished, list[Path]]:
-        query = f"""
-            SELECT stored.* FROM read_parquet({quote_all(data_files(table))}, hive_partitioning = true) stored
-            ANTI JOIN {quote(changes.path)} changes
-                ON stored."partition" = changes."partition" AND stored."key" = changes."key"
-            UNION ALL BY NAME
-            SELECT * FROM {quote(changes.path)}"""
-        return self._copy(query, table.with_name("rewritten"))
+    def upsert(self, table: Path, changes: Input) -> Finished:
+        stored = f"read_parquet({quote_all(data_files(table))}, hive_partitioning = true)"
+        rewritten = table.with_name("rewritten")
+        done = self._copy(self.work.upserted(stored, changes), rewritten)
+        shutil.rmtree(table)
+        rewritten.rename(table)
+        return done
+
+    def digest(self, table: Path) -> Digest:
+        return digest_of_files(self.work, data_files(table), partition_in_path=True)
+
+
+class DuckLake(Contender):
+    """Its MERGE rewrites nothing: it adds the new rows, and files that say which of the old ones are gone."""
+
+    name = "DuckLake"
+    judge = "ducklake"
+
+    def _ask(self, table: Path, *statements: str) -> tuple[Finished, list[int]]:
+        """Attaching the catalog is not timed. The data path is overridden, as tables are copied and moved."""
+        catalog = quote(Path(f"ducklake:{table}/catalog.ducklake"))
+        attach = f"ATTACH {catalog} AS lake (DATA_PATH {quote(table / 'data')}, OVERRIDE_DATA_PATH true)"
+        return ask("ducklake", attach, *statements)
+
+    def load(self, table: Path) -> Finished:
+        table.mkdir()
+        source = quote(self.work.source.path)
+        create = f"CREATE TABLE lake.t AS FROM {source} LIMIT 0"
+        partition = f'ALTER TABLE lake.t SET PARTITIONED BY ("{self.work.partition}")'
+        return self._ask(table, create, partition, f"INSERT INTO lake.t FROM {source}")[0]
+
+    def upsert(self, table: Path, changes: Input) -> Finished:
+        ordering = self.work.ordering
+        newer = f'AND changes."{ordering}" >= stored."{ordering}"' if ordering else ""
+        merge = f"""
+            MERGE INTO lake.t stored USING {quote(changes.path)} changes ON {self.work.same_row()}
+            WHEN MATCHED {newer} THEN UPDATE
+            WHEN NOT MATCHED THEN INSERT"""
+        return self._ask(table, merge)[0]
+
+    def digest(self, table: Path) -> Digest:
+        return Digest(*self._ask(table, digest_query(self.work, "lake.t"))[1])
 
 
 class DeltaRs(Contender):
+    """Its worker knows only the made-up tables."""
+
     name = "delta-rs"
 
-    def load(self, table: Path) -> tuple[Finished, list[Path]]:
-        done, files = ask("delta", "load", table, self.base.path)
-        return done, [Path(file) for file in files]
+    def __init__(self, scratch: Path, work: Workload) -> None:
+        super().__init__(scratch, work)
+        self._files: list[str] = []
 
-    def upsert(self, table: Path, changes: Input) -> tuple[Finished, list[Path]]:
-        done, files = ask("delta", "merge", table, changes.path)
-        return done, [Path(file) for file in files]
+    def load(self, table: Path) -> Finished:
+        done, self._files = ask("delta", "load", table, self.work.source.path)
+        return done
+
+    def upsert(self, table: Path, changes: Input) -> Finished:
+        done, self._files = ask("delta", "merge", table, changes.path)
+        return done
+
+    def digest(self, table: Path) -> Digest:
+        return digest_of_files(self.work, [Path(file) for file in self._files], partition_in_path=True)

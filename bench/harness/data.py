@@ -1,13 +1,14 @@
-"""The inputs, which DuckDB writes, and the questions that it answers about results."""
+"""The inputs, which DuckDB and tpchgen-cli write, and how a table of each is laid out."""
 
 import hashlib
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from harness.measure import log
-from harness.process import BenchError, ask
+from harness.process import TPCHGEN, ask, run
 
 Shape = Literal["wide", "narrow"]
 Format = Literal["parquet", "csv", "jsonl"]
@@ -21,6 +22,42 @@ COPY_OPTIONS = {"parquet": "FORMAT parquet, COMPRESSION snappy", "csv": "FORMAT 
 class Input:
     path: Path
     rows: int
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A table's first rows, and its layout."""
+
+    name: str
+    base: Input
+    # The file that is loaded: the base, or the same rows as text.
+    source: Input
+    # A query for the changes to a random half of the rows.
+    half: str
+    key: tuple[str, ...]
+    partition: str
+    buckets: int
+    ordering: str = ""
+
+    def layout(self) -> list[str]:
+        """The flags of `bucketlake load`."""
+        flags = ["--key", ",".join(self.key), "--buckets", str(self.buckets)]
+        if self.partition:
+            flags += ["--partition", self.partition]
+        if self.ordering:
+            flags += ["--ordering", self.ordering]
+        return flags
+
+    def same_row(self) -> str:
+        """The condition that joins `stored` to `changes`."""
+        return " AND ".join(f'stored."{name}" = changes."{name}"' for name in (self.partition, *self.key) if name)
+
+    def upserted(self, stored: str, changes: Input) -> str:
+        """A query for the rows of a relation after an upsert."""
+        return f"""
+            SELECT stored.* FROM {stored} stored ANTI JOIN {quote(changes.path)} changes ON {self.same_row()}
+            UNION ALL BY NAME
+            SELECT * FROM {quote(changes.path)}"""
 
 
 def quote(path: Path) -> str:
@@ -42,7 +79,7 @@ def select(shape: Shape, ts: int, numbers: str) -> str:
 
     columns = {
         "key": "md5('key' || n)::UUID::VARCHAR",
-        "partition": "'p' || (n % 10)",
+        "partition": "'p' || " + lasting("partition", 10),
         "ts": f"{ts}::BIGINT",
         "customer": lasting("customer", 1_000_000),
         "quantity": changing("quantity", 50) + "::INTEGER",
@@ -67,13 +104,32 @@ class Inputs:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
 
-    def base(self, shape: Shape, rows: int, form: Format = "parquet") -> Input:
-        return self.make(f"{shape}-{rows}-base", select(shape, FIRST_TS, f"range({rows}) t(n)"), form)
+    def orders(self, shape: Shape, rows: int, form: Format = "parquet") -> Workload:
+        """Made-up rows with random keys, in 10 partitions of about one size."""
+        name, numbers = f"{shape}-{rows}", f"range({rows}) t(n)"
+        query = select(shape, FIRST_TS, numbers)
+        half = select(shape, UPDATED_TS, f"{numbers} WHERE hash('updated' || n) % 2 = 0")
+        base, source = self.make(f"{name}-base", query, "parquet"), self.make(f"{name}-base", query, form)
+        return Workload(name, base, source, half, key=("key",), partition="partition", buckets=12, ordering="ts")
 
-    def half(self, shape: Shape, rows: int) -> Input:
-        """Changes to a random half of the rows."""
-        numbers = f"range({rows}) t(n) WHERE hash('updated' || n) % 2 = 0"
-        return self.make(f"{shape}-{rows}-half", select(shape, UPDATED_TS, numbers), "parquet")
+    def lineitem(self, scale: float) -> Workload:
+        """TPC-H's largest table, in the file that tpchgen-cli writes."""
+        name = f"lineitem-{scale:g}"
+        path = self.folder / f"{name}-base.parquet"
+        if not path.exists():
+            log(f"writing {path.name}")
+            with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+                run([TPCHGEN, "parquet", "--scale-factor", str(scale), "--tables", "lineitem", "--output-dir", folder])
+                Path(folder, "lineitem.parquet").rename(path)
+        _, (rows,) = ask("duckdb", f"SELECT count(*) FROM {quote(path)}")
+        half = f"""
+            SELECT * REPLACE (reverse(l_comment) AS l_comment) FROM {quote(path)}
+            WHERE hash(l_orderkey, l_linenumber) % 2 = 0"""
+        base = Input(path, rows)
+        return Workload(name, base, base, half, key=("l_orderkey", "l_linenumber"), partition="l_shipmode", buckets=4)
+
+    def half(self, work: Workload) -> Input:
+        return self.make(f"{work.name}-half", work.half, "parquet")
 
     def one(self, shape: Shape) -> Input:
         """A change to one row."""
@@ -88,16 +144,6 @@ class Inputs:
             _, (rows,) = ask("duckdb", f"COPY ({query}) TO {quote(path)} ({COPY_OPTIONS[form]})")
             count.write_text(str(rows))
         return Input(path, int(count.read_text()))
-
-
-def check_rows(who: str, files: Sequence[Path], rows: int, updated: int) -> None:
-    """Fails unless the files hold so many rows, of which so many are updates."""
-    found = [0, 0]
-    if files:
-        counts = f"count(*), count(*) FILTER (ts = {UPDATED_TS})"
-        _, found = ask("duckdb", f"SELECT {counts} FROM read_parquet({quote_all(files)})")
-    if found != [rows, updated]:
-        raise BenchError(f"{who} left {found[0]} rows with {found[1]} updated, not {rows} with {updated}")
 
 
 def meta_bytes(files: Sequence[Path]) -> int:

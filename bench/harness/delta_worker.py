@@ -1,15 +1,15 @@
 """Loads or merges a Parquet file with delta-rs, and prints the seconds and the table's files."""
 
-import json
 import sys
-import time
 
 import pyarrow.parquet as pq
 from deltalake import DeltaTable, write_deltalake
 
+from harness.stopwatch import Stopwatch
+
 
 def main(operation: str, table: str, source: str) -> None:
-    start = time.perf_counter()
+    watch = Stopwatch()
     rows = pq.read_table(source)
     if operation == "load":
         write_deltalake(table, rows, partition_by="partition")
@@ -22,8 +22,8 @@ def main(operation: str, table: str, source: str) -> None:
             .when_not_matched_insert_all()
             .execute()
         )
-    seconds = time.perf_counter() - start
-    print(json.dumps([seconds, DeltaTable(table).file_uris()]))
+    watch.stop()
+    watch.report(DeltaTable(table).file_uris())
 
 
 if __name__ == "__main__":

@@ -1,27 +1,33 @@
-"""Runs one SQL statement, and prints its seconds and its first row."""
+"""Runs SQL, and prints its seconds and its first row."""
 
-import json
 import os
 import sys
 import tempfile
-import time
 
 import duckdb
 
+from harness.stopwatch import Stopwatch
 
-def main(sql: str) -> None:
+
+def connect() -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
+            "allow_unsigned_extensions": False,
             "threads": len(os.sched_getaffinity(0)),
             "temp_directory": os.path.join(tempfile.gettempdir(), "duckdb"),
         }
     )
     connection.execute("SET enable_progress_bar = false")
-    start = time.perf_counter()
+    return connection
+
+
+def answer(connection: duckdb.DuckDBPyConnection, sql: str) -> None:
+    watch = Stopwatch()
     row = connection.execute(sql).fetchone()
-    print(json.dumps([time.perf_counter() - start, row]))
+    watch.stop()
+    watch.report(row)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    answer(connect(), sys.argv[1])

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from harness.checks import Digest, digest_of_files
 from harness.contenders import Contender
-from harness.data import Input
+from harness.data import Input, Workload
 from harness.measure import log
 from harness.process import ROOT, TOOLS, BenchError, Finished, worker
 from harness.tables import hudi_files
@@ -29,7 +30,7 @@ class Spark:
         print(json.dumps([index, operation, str(table), str(source)]), file=self._child.stdin, flush=True)
         if not (answer := self._child.stdout.readline()):
             raise BenchError(f"Spark stopped\n{self._errors.read_text()[-8000:]}")
-        return Finished("", float(answer), 0)
+        return Finished("", float(answer))
 
 
 @contextmanager
@@ -53,24 +54,27 @@ def start(scratch: Path) -> Iterator[Spark]:
 class Hudi(Contender):
     """With the bloom index, Hudi sizes its file groups itself."""
 
-    def __init__(self, scratch: Path, base: Input, spark: Spark, index: str) -> None:
-        super().__init__(scratch, base)
+    def __init__(self, scratch: Path, work: Workload, spark: Spark, index: str) -> None:
+        super().__init__(scratch, work)
         self.name = f"Hudi on Spark, {index} index"
         self._spark = spark
         self._index = index
 
-    def load(self, table: Path) -> tuple[Finished, list[Path]]:
+    def load(self, table: Path) -> Finished:
         # An insert needs no lookup, but the bucket index places rows by an upsert.
         operation = "upsert" if self._index == "bucket" else "insert"
-        return self._spark.write(self._index, operation, table, self.base.path), hudi_files(table)
+        return self._spark.write(self._index, operation, table, self.work.source.path)
 
-    def upsert(self, table: Path, changes: Input) -> tuple[Finished, list[Path]]:
-        return self._spark.write(self._index, "upsert", table, changes.path), hudi_files(table)
+    def upsert(self, table: Path, changes: Input) -> Finished:
+        return self._spark.write(self._index, "upsert", table, changes.path)
+
+    def digest(self, table: Path) -> Digest:
+        return digest_of_files(self.work, hudi_files(table))
 
     def loaded(self) -> Path:
         """The load is slow and not timed, so its table is kept beside its input."""
         settings = hashlib.sha256(Path(__file__).with_name("spark_worker.py").read_bytes()).hexdigest()[:8]
-        kept = self.base.path.with_suffix(f".hudi-{VERSION}-{self._index}-{settings}")
+        kept = self.work.source.path.with_suffix(f".hudi-{VERSION}-{self._index}-{settings}")
         if not kept.exists():
             log(f"loading {kept.name}")
             super().loaded().rename(kept)

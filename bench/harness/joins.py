@@ -7,7 +7,8 @@ from pathlib import Path
 from harness.data import COPY_OPTIONS, Input, Inputs, quote, quote_all
 from harness.measure import log
 from harness.process import BUCKETLAKE, BenchError, Finished, ask, run
-from harness.tables import fresh, hudi_files, read_through
+from harness.state import fresh
+from harness.tables import hudi_files
 
 REFERENCE_ORDERS = 10_000_000
 ORDERS_PER_CUSTOMER = 10
@@ -70,8 +71,7 @@ class Shop:
         return self._trial(lambda output: ask("duckdb", f"{copy} TO {quote(output)} ({COPY_OPTIONS['parquet']})")[0])
 
     def _trial(self, join: Callable[[Path], Finished]) -> Finished:
-        read_through(*self._files[0], *self._files[1])
-        with fresh(self._scratch) as unused:
+        with fresh(self._scratch, [*self._files[0], *self._files[1]]) as unused:
             output = unused.with_suffix(".parquet")
             done = join(output)
             _, (rows, digest) = ask("duckdb", f"SELECT count(*), sum(hash({COLUMNS}))::VARCHAR FROM {quote(output)}")

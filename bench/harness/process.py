@@ -6,14 +6,18 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = ROOT / ".tools"
 BUCKETLAKE = TOOLS / "bin" / "bench" / "bucketlake"
-FLOOR = TOOLS / "bin" / "bench" / "floor"
+DELAYED = BUCKETLAKE.with_name("delayed")
+FLOOR = BUCKETLAKE.with_name("floor")
+TPCHGEN = TOOLS / "tpchgen" / "bin" / "tpchgen-cli"
+# DuckLake's extension needs an older DuckDB, so it has an interpreter of its own.
+DUCKLAKE_PYTHON = TOOLS / "ducklake" / "bin" / "python"
 
 Command = list[str | Path]
 
@@ -26,7 +30,11 @@ class BenchError(Exception):
 class Finished:
     output: str
     seconds: float
-    peak_bytes: int
+    # These are 0 or empty where they were not measured.
+    peak_bytes: int = 0
+    cpu_seconds: float = 0
+    stages: dict[str, float] = field(default_factory=dict)
+    requests: dict[str, int] = field(default_factory=dict)
 
 
 def run(command: Command) -> Finished:
@@ -46,18 +54,18 @@ def run(command: Command) -> Finished:
         if child.returncode != 0:
             name = " ".join(Path(word).name for word in command[:3])
             raise BenchError(f"{name} exited with {child.returncode}\n{errors.read()}")
-        return Finished(output.read(), seconds, usage.ru_maxrss * 1024)
+        return Finished(output.read(), seconds, usage.ru_maxrss * 1024, usage.ru_utime + usage.ru_stime)
 
 
 def worker(name: str) -> Command:
-    return [sys.executable, "-m", f"harness.{name}_worker"]
+    return [DUCKLAKE_PYTHON if name == "ducklake" else sys.executable, "-m", f"harness.{name}_worker"]
 
 
 def ask(name: str, *arguments: str | Path) -> tuple[Finished, Any]:
-    """Runs a worker. The time is the worker's own, without the interpreter's start-up and imports."""
+    """Runs a worker. The times are the worker's own, without the interpreter's start-up and imports."""
     done = run([*worker(name), *arguments])
-    seconds, answer = json.loads(done.output)
-    return Finished(done.output, seconds, done.peak_bytes), answer
+    seconds, cpu_seconds, answer = json.loads(done.output)
+    return Finished(done.output, seconds, done.peak_bytes, cpu_seconds), answer
 
 
 def idle_bytes(scratch: Path) -> int:

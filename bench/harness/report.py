@@ -5,11 +5,12 @@ import os
 import platform
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from pathlib import Path
 
 from harness import hudi
-from harness.measure import Outcome
+from harness.measure import Outcome, Series, Target
+from harness.process import TOOLS
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,9 @@ class Conditions:
         scale = f", at {self.scale:g} times the reference sizes" if self.scale != 1 else ""
         return f"{self.processor}, {self.cores} cores, {self.memory_bytes / 2**30:.0f} GiB{scale}"
 
+    def __str__(self) -> str:
+        return f"{self.hardware()}. {', '.join(f'{name} {number}' for name, number in self.versions.items())}."
+
 
 def conditions(scale: float) -> Conditions:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
@@ -35,11 +39,17 @@ def conditions(scale: float) -> Conditions:
         scale=scale,
         versions={
             "DuckDB": version("duckdb"),
+            "DuckLake in DuckDB": _version_in("ducklake", "duckdb"),
             "delta-rs": version("deltalake"),
             "Spark": version("pyspark"),
             "Hudi": hudi.VERSION,
         },
     )
+
+
+def _version_in(environment: str, package: str) -> str:
+    folders = [str(folder) for folder in (TOOLS / environment).glob("lib/*/site-packages")]
+    return next((found.version for found in distributions(name=package, path=folders)), "not installed")
 
 
 def as_json(conditions: Conditions, outcome: Outcome) -> str:
@@ -53,30 +63,49 @@ def as_json(conditions: Conditions, outcome: Outcome) -> str:
     )
 
 
-def as_markdown(conditions: Conditions, outcome: Outcome) -> str:
-    versions = ", ".join(f"{name} {number}" for name, number in conditions.versions.items())
-    targets = (
-        [t.work, t.measure, f"{t.sense} {t.bound:g}x", f"{t.ratio:.2f}x", "met" if t.met else "**missed**"]
-        for t in outcome.targets
-    )
-    series = (
-        [
-            s.work,
-            s.contender,
-            f"{s.median:.2f}",
-            f"{min(s.seconds):.2f} to {max(s.seconds):.2f}" if len(s.seconds) > 1 else "",
-            str(len(s.seconds)),
-            f"{s.peak_bytes / 2**20:,.0f}" if s.peak_bytes else "",
-        ]
-        for s in outcome.series
-    )
+def as_markdown(outcome: Outcome) -> str:
+    header = ["work", "contender", "median seconds", "spread", "runs", "CPU seconds", "peak MiB"]
     parts = [
-        f"{conditions.hardware()}. {versions}.",
-        _table(["work", "measure", "target", "measured", "result"], targets),
-        _table(["work", "contender", "median seconds", "spread", "runs", "peak MiB"], series),
+        _table(["work", "measure", "target", "measured", "result"], map(_target_row, outcome.targets)),
+        _table(header, map(_series_row, outcome.series)),
+        _stages_and_requests(outcome.series),
         "\n".join(f"- {note}" for note in outcome.notes),
     ]
     return "\n\n".join(part for part in parts if part)
+
+
+def _stages_and_requests(series: Iterable[Series]) -> str:
+    """What bucketlake says of each series' last run."""
+    stages, kinds = ("stage", "lookup", "merge", "commit"), ("get", "put", "list", "copy", "delete")
+    rows = (
+        [
+            s.work,
+            s.contender,
+            *(f"{s.stages[stage]:.2f}" if stage in s.stages else "" for stage in stages),
+            *(f"{s.requests[kind]:,}" for kind in kinds),
+        ]
+        for s in series
+        if s.stages
+    )
+    return _table(["work", "contender", *stages, *kinds], rows)
+
+
+def _target_row(t: Target) -> list[str]:
+    if t.bound is None:
+        return [t.work, t.measure, "", f"{t.ratio:.2f}x", ""]
+    return [t.work, t.measure, f"{t.sense} {t.bound:g}x", f"{t.ratio:.2f}x", "met" if t.met else "**missed**"]
+
+
+def _series_row(s: Series) -> list[str]:
+    return [
+        s.work,
+        s.contender,
+        f"{s.median:.2f}",
+        f"{min(s.seconds):.2f} to {max(s.seconds):.2f}" if len(s.seconds) > 1 else "",
+        str(len(s.seconds)),
+        f"{s.median_cpu:.2f}" if s.median_cpu else "",
+        f"{s.peak_bytes / 2**20:,.0f}" if s.peak_bytes else "",
+    ]
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

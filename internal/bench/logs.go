@@ -140,6 +140,10 @@ func (r *runner) timeScans(ctx context.Context, s *indexTable, want digest, res 
 	if err != nil {
 		return err
 	}
+	// This also brings the new files into the page cache, where the first check brought the old.
+	if err := verify(ctx, s.store.URL(), want); err != nil {
+		return err
+	}
 	var seconds [2][]float64
 	for run := range 2 * r.Runs {
 		turn := (run + run/2) % 2 // neither always goes first
@@ -152,7 +156,7 @@ func (r *runner) timeScans(ctx context.Context, s *indexTable, want digest, res 
 	res.ScanSeconds = middle(seconds[0])
 	res.CompactedSeconds = middle(seconds[1])
 	res.ScanRatio = res.ScanSeconds / res.CompactedSeconds
-	return verify(ctx, s.store.URL(), want)
+	return nil
 }
 
 func timeScan(ctx context.Context, plan *reader.Plan, want uint64) (seconds float64, _ error) {

@@ -1,0 +1,21 @@
+"""Runs SQL in a DuckDB that has loaded DuckLake. Only the last argument is timed and answered."""
+
+import sys
+import sysconfig
+from pathlib import Path
+
+from harness.duckdb_worker import answer, connect
+
+
+def main(*statements: str) -> None:
+    (extension,) = Path(sysconfig.get_path("purelib")).glob("duckdb_extension_ducklake/**/ducklake.duckdb_extension")
+    connection = connect()
+    connection.load_extension(str(extension))
+    for statement in statements[:-1]:
+        connection.execute(statement)
+    answer(connection, statements[-1])
+    connection.close()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
