@@ -41,6 +41,11 @@ type attempt struct {
 	// unfinished is whether the location has a table whose first load has not committed.
 	unfinished bool
 
+	// trial has the rows that were staged while the new table's schema was inferred, or is nil.
+	trial *trial
+	// sampleBytes is how much text a trial takes its types from. With 0 none is made.
+	sampleBytes int
+
 	in      *input.Input
 	rejects rejects
 	ledger  ledger

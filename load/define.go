@@ -20,6 +20,7 @@ const bucketBytes = 128 << 20
 
 // stageForNewTable defines the table, and stages the input for it.
 func (a *attempt) stageForNewTable(ctx context.Context) (*staging.Stage, error) {
+	defer a.dropTrial()
 	if err := a.define(ctx); err != nil {
 		return nil, err
 	}
@@ -45,11 +46,19 @@ func (a *attempt) define(ctx context.Context) error {
 
 // defineFromInput defines the new table with the input's columns. The job's schema overrides their types.
 func (a *attempt) defineFromInput(ctx context.Context) error {
-	declared := a.design.Schema
-	inferred, err := a.in.Infer(ctx, declared)
+	inferred, err := a.infer(ctx)
 	if err != nil {
 		return err
 	}
+	if err := a.takeColumns(inferred); err != nil {
+		return err
+	}
+	return a.defineAs(ctx, a.schema, inferred.DataBytes)
+}
+
+// takeColumns sets the schema of the new table from what was inferred.
+func (a *attempt) takeColumns(inferred input.Inferred) (err error) {
+	declared := a.design.Schema
 	a.inferred = true
 	a.useNamesOf(inferred.Schema)
 	fields := a.storedFields(inferred)
@@ -67,7 +76,7 @@ func (a *attempt) defineFromInput(ctx context.Context) error {
 		return err
 	}
 	a.takeInferred(inferred, declared)
-	return a.defineAs(ctx, a.schema, inferred.DataBytes)
+	return nil
 }
 
 // defineAs defines the new table, with enough buckets for an input of about size bytes.
@@ -80,10 +89,10 @@ func (a *attempt) defineAs(ctx context.Context, columns *schema.Schema, size int
 	if err := a.checkExcludable(); err != nil {
 		return err
 	}
-	least := a.table.Layout().Buckets
-	if design.Layout.Buckets != 0 || size <= int64(least)*bucketBytes {
+	if !a.mayNeedMoreBuckets(size) {
 		return nil
 	}
+	a.dropTrial()
 	largest, err := a.largestPartition(ctx)
 	for errors.Is(err, input.ErrReadAgain) {
 		largest, err = a.largestPartition(ctx)
@@ -91,8 +100,12 @@ func (a *attempt) defineAs(ctx context.Context, columns *schema.Schema, size int
 	if err != nil {
 		return err
 	}
-	design.Layout.Buckets = max(least, int((largest+bucketBytes-1)/bucketBytes))
+	design.Layout.Buckets = max(a.table.Layout().Buckets, int((largest+bucketBytes-1)/bucketBytes))
 	return a.use(ctx, design)
+}
+
+func (a *attempt) mayNeedMoreBuckets(size int64) bool {
+	return a.design.Layout.Buckets == 0 && size > int64(a.table.Layout().Buckets)*bucketBytes
 }
 
 // use defines the new table by a design.

@@ -82,7 +82,9 @@ type Mark struct{ Column, Value string }
 type Checkpoint struct{ Source, From, To string }
 
 // Run does the load.
-func (j Job) Run(ctx context.Context) (Result, error) {
+func (j Job) Run(ctx context.Context) (Result, error) { return j.run(ctx, usualSampleBytes) }
+
+func (j Job) run(ctx context.Context, sampleBytes int) (Result, error) {
 	const tries = 5
 	j, err := j.prepared(ctx)
 	if err != nil {
@@ -101,6 +103,7 @@ func (j Job) Run(ctx context.Context) (Result, error) {
 			return Result{}, err
 		}
 		a.createdEarlier = createdEarlier && try == 1
+		a.sampleBytes = sampleBytes
 		err = a.run(ctx)
 		// Another load has recorded files meanwhile, and some of ours may be among them.
 		if errors.Is(err, table.ErrCheckpointMoved) && j.SkipLoaded && try < tries {

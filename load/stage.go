@@ -57,18 +57,19 @@ func (a *attempt) newStage() (*staging.Stage, error) {
 }
 
 func (a *attempt) stage(ctx context.Context, target *schema.Schema, rules []staging.DeleteWhen) (*staging.Stage, *marksSeen, error) {
+	if a.trialHolds(target) {
+		return a.keepTrial()
+	}
+	a.dropTrial()
 	stage, err := a.newStage()
 	if err != nil {
 		return nil, nil, err
 	}
-	a.rejects.reset()
-	if a.job.OnReadStart != nil {
-		a.job.OnReadStart(a.in.Size())
-	}
+	a.startReading()
 	seen := new(marksSeen)
 	how := a.reading(target, rules)
 	if workers := a.job.workers(); workers == nil {
-		err = how.stage(ctx, a.in, stage, seen, func(r input.Rows) (uint64, error) { return staging.Arrival(r.Split, r.First), nil })
+		err = how.stage(ctx, a.in, stage, seen, localArrival)
 	} else {
 		err = a.stageOn(ctx, workers, how, stage, seen)
 	}
@@ -77,6 +78,15 @@ func (a *attempt) stage(ctx context.Context, target *schema.Schema, rules []stag
 	}
 	return stage, seen, err
 }
+
+func (a *attempt) startReading() {
+	a.rejects.reset()
+	if a.job.OnReadStart != nil {
+		a.job.OnReadStart(a.in.Size())
+	}
+}
+
+func localArrival(r input.Rows) (uint64, error) { return staging.Arrival(r.Split, r.First), nil }
 
 // reading says how an input's rows become changes. It is sent to a cluster's workers.
 type reading struct {
@@ -100,7 +110,14 @@ func (a *attempt) reading(target *schema.Schema, rules []staging.DeleteWhen) rea
 func (how reading) stage(
 	ctx context.Context, in *input.Input, stage *staging.Stage, seen *marksSeen, arrival func(input.Rows) (uint64, error),
 ) error {
-	return in.Read(ctx, how.Target, func() input.Sink {
+	return in.Read(ctx, how.Target, how.sinks(ctx, stage, seen, arrival))
+}
+
+// sinks returns a function that makes a sink into the stage.
+func (how reading) sinks(
+	ctx context.Context, stage *staging.Stage, seen *marksSeen, arrival func(input.Rows) (uint64, error),
+) func() input.Sink {
+	return func() input.Sink {
 		router := stage.NewRouter(how.Rules...)
 		return func(r input.Rows) error {
 			seen.see(r, how.ReadConfig.Mark)
@@ -111,5 +128,5 @@ func (how reading) stage(
 			router.From(r.File, r.Fields)
 			return router.AddSparse(ctx, r.Batch, r.Present, how.Op.ForRow(), first)
 		}
-	})
+	}
 }

@@ -130,6 +130,11 @@ func (v *Vector) Append(value []byte, rep uint8) {
 	} else {
 		v.Data = append(v.Data, value...)
 	}
+	v.EndValue(rep)
+}
+
+// EndValue is Append for a value of fixed width that the caller has appended to Data.
+func (v *Vector) EndValue(rep uint8) {
 	if len(v.Def) > 0 {
 		v.Def = append(v.Def, v.MaxDef)
 	}

@@ -11,7 +11,7 @@ func BenchmarkFile(b *testing.B) {
 	if name == "" {
 		b.Skip("set BUCKETLAKE_BENCH_INPUT to a file")
 	}
-	in, err := Open(b.Context(), []string{name}, Options{Parallel: 1})
+	in, err := Open(b.Context(), []string{name}, Options{Parallel: 1, Partial: true})
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -20,6 +20,7 @@ func BenchmarkFile(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
+	in.SetTable(Table{Guessed: inferred.Order})
 	measure := func(name string, step func() error) {
 		b.Run(name, func(b *testing.B) {
 			b.SetBytes(in.Size())
@@ -33,4 +34,8 @@ func BenchmarkFile(b *testing.B) {
 	}
 	measure("infer", func() error { _, err := in.Infer(b.Context(), nil); return err })
 	measure("read", func() error { return in.Read(b.Context(), inferred.Schema, discard) })
+	measure("both", func() error {
+		_, err := in.InferWith(b.Context(), nil, &Trial{Sample: in, Target: inferred.Schema, NewSink: discard})
+		return err
+	})
 }

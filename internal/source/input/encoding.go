@@ -19,13 +19,19 @@ var errNotUTF8 = errors.New("the text is not valid UTF-8")
 
 // decoded returns a file's text as UTF-8. A byte order mark overrules the encoding.
 func (s *Spelling) decoded(text io.Reader) io.Reader {
-	return transform.NewReader(bufio.NewReaderSize(text, headSize), s.decoder())
+	const leastMarkByte = 0xef
+	buffered := bufio.NewReaderSize(text, headSize)
+	if s.Encoding != nil && s.Encoding != unicode.UTF8 {
+		return transform.NewReader(buffered, s.decoder())
+	}
+	// UTF-8 is checked as it is parsed, so with no mark it can be read straight into the blocks.
+	if first, err := buffered.Peek(1); err == nil && first[0] < leastMarkByte {
+		return buffered
+	}
+	return transform.NewReader(buffered, unicode.BOMOverride(transform.Nop))
 }
 
 func (s *Spelling) decoder() transform.Transformer {
-	if s.Encoding == nil || s.Encoding == unicode.UTF8 { // it is checked as it is parsed
-		return unicode.BOMOverride(transform.Nop)
-	}
 	decoder := unicode.BOMOverride(s.Encoding.NewDecoder())
 	if s.AllowReplacements {
 		return decoder

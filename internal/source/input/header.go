@@ -30,7 +30,8 @@ type header struct {
 }
 
 // findHeader returns nil for a file with no rows.
-func (p *pass) findHeader(s *source, t text) (*header, error) {
+func (p *pass) findHeader(s *source) (*header, error) {
+	t := s.text
 	sample := block{data: t.sample(), line: 1}
 	layout, escape, err := p.findDialect(s, sample.data)
 	if err != nil {

@@ -35,11 +35,15 @@ type Inferred struct {
 // input has, and with types for its placeholders. They hold every value exactly. It reads
 // every row of the text files, and the footers of the Parquet ones.
 func (in *Input) Infer(ctx context.Context, known *schema.Schema) (Inferred, error) {
+	return in.infer(ctx, known, nil)
+}
+
+func (in *Input) infer(ctx context.Context, known *schema.Schema, trial *Trial) (Inferred, error) {
 	in.final = false
-	c, err := in.runInference(ctx, known)
+	c, err := in.runInference(ctx, known, trial)
 	// The types depend on the decimal mark, which may have been proved only by a late row.
 	if err == nil && !c.marksConfirmed {
-		c, err = in.runInference(ctx, known)
+		c, err = in.runInference(ctx, known, nil)
 	}
 	if err != nil {
 		return Inferred{}, err
@@ -84,7 +88,7 @@ type inference struct {
 	marksConfirmed bool
 }
 
-func (in *Input) runInference(ctx context.Context, known *schema.Schema) (*inference, error) {
+func (in *Input) runInference(ctx context.Context, known *schema.Schema, trial *Trial) (*inference, error) {
 	p := in.newPass(known)
 	c := &inference{pass: p}
 	if known != nil {
@@ -93,10 +97,16 @@ func (in *Input) runInference(ctx context.Context, known *schema.Schema) (*infer
 	c.heads = c.newSurvey()
 	c.set = names.NewSet(fieldNames(c.known)...)
 	p.begin = c.begin
+	if trial != nil {
+		trial.join(p)
+	}
 	var surveys []*infer.Survey
 	err := p.run(ctx, func() func(split) error {
 		survey := c.newSurvey()
 		surveys = append(surveys, survey)
+		if trial != nil {
+			return trial.newWorker(ctx, survey)
+		}
 		return func(s split) error { return addSplit(survey, s) }
 	})
 	if err != nil {
@@ -108,6 +118,9 @@ func (in *Input) runInference(ctx context.Context, known *schema.Schema) (*infer
 	}
 	c.Rows += text.Rows
 	c.DataBytes += text.Bytes
+	if in.sampleBytes > 0 {
+		c.DataBytes = int64(float64(c.DataBytes) * float64(in.Size()) / float64(max(1, p.sampled.stored)))
+	}
 	guessed, err := text.Columns(c.set, c.known)
 	if err != nil {
 		return nil, fault.BadInput("%w", err)

@@ -100,6 +100,8 @@ type Input struct {
 	final bool
 	// isPart is whether these are only some pieces of an input, for which another process combines the findings.
 	isPart bool
+	// sampleBytes, unless 0, is how much text a pass reads.
+	sampleBytes int
 }
 
 // Open finds the files that names stand for: files, folders, globs, s3://

@@ -51,6 +51,9 @@ type pass struct {
 	count   int // splits handed out
 	// firstWidth is the number of cells in the first file whose columns have no names.
 	firstWidth int
+	// sampleBytes is as in Input. sampled counts the text that was handed out, and the stored bytes that it took.
+	sampleBytes int
+	sampled     struct{ text, stored int64 }
 
 	mu       sync.Mutex
 	failedAt int
@@ -61,12 +64,12 @@ func (in *Input) newPass(table *schema.Schema) *pass {
 	return &pass{
 		files: in.files, budget: in.budget, opts: &in.opts, notes: &in.notes,
 		styles: newStyles(in.ReadConfig()), progress: func(int64) {}, table: table,
+		sampleBytes: in.sampleBytes, failedAt: math.MaxInt,
 	}
 }
 
 // run calls newWorker once for each worker, one call at a time.
 func (p *pass) run(ctx context.Context, newWorker func() func(split) error) error {
-	p.failedAt = math.MaxInt
 	p.splits = make(chan split)
 	p.buffers = make(chan []byte, p.budget.workers+1)
 	for range cap(p.buffers) {
@@ -148,7 +151,7 @@ func (p *pass) feed(ctx context.Context) error {
 			}
 		}
 	}()
-	for i := range p.files {
+	for i := 0; i < len(p.files) && !p.hasSample(); i++ {
 		for len(ahead) < min(2*p.budget.workers, 8, len(p.files)-i) {
 			o := &opening{done: make(chan struct{})}
 			index := i + len(ahead)
@@ -171,6 +174,8 @@ func (p *pass) feed(ctx context.Context) error {
 	}
 	return nil
 }
+
+func (p *pass) hasSample() bool { return p.sampleBytes > 0 && p.sampled.text >= int64(p.sampleBytes) }
 
 func (p *pass) feedSource(ctx context.Context, s *source) error {
 	if s.format != formatParquet {
@@ -199,7 +204,8 @@ func (p *pass) feedText(ctx context.Context, s *source) error {
 	if err := p.begin(s); err != nil {
 		return err
 	}
-	for {
+	defer func() { p.sampled.stored += s.reported.Load() }()
+	for !p.hasSample() {
 		buffer := <-p.buffers
 		if buffer == nil {
 			buffer = make([]byte, p.budget.block)
@@ -215,7 +221,9 @@ func (p *pass) feedText(ctx context.Context, s *source) error {
 		if err != nil {
 			return err
 		}
+		p.sampled.text += int64(len(b.data))
 	}
+	return nil
 }
 
 func (p *pass) send(ctx context.Context, s split) error {

@@ -51,6 +51,11 @@ func (in *Input) Read(ctx context.Context, target *schema.Schema, newSink func()
 	if err != nil {
 		return err
 	}
+	return in.finish(p)
+}
+
+// finish ends a pass that has read all rows.
+func (in *Input) finish(p *pass) error {
 	in.AddFindings(p.found.Findings)
 	if in.isPart {
 		return nil

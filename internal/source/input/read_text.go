@@ -8,6 +8,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/base/fault"
 	"github.com/bucketlake/bucketlake/internal/source/input/decode"
+	"github.com/bucketlake/bucketlake/internal/source/input/infer"
 	"github.com/bucketlake/bucketlake/internal/source/input/jsonscan"
 	"github.com/bucketlake/bucketlake/internal/source/input/option"
 )
@@ -16,6 +17,9 @@ import (
 type worker struct {
 	pass *pass
 	sink Sink
+	// survey, if set, is told of the rows. metBadRow is set by each row that is refused.
+	survey    *infer.Survey
+	metBadRow bool
 
 	// decoder and its batch are reused while files have the same layout as the file decoding.
 	decoder  decode.Decoder
@@ -71,7 +75,9 @@ func (w *worker) shareFindings() (undecided bool) {
 
 func (w *worker) useDecoderFor(s *source) {
 	p := w.pass
-	opts := decode.Options{Column: p.styles.column, Shaping: &p.opts.Shaping, Named: p.named, RowEnd: s.rowEnd, Partial: p.opts.Partial}
+	opts := decode.Options{
+		Column: p.styles.column, Shaping: &p.opts.Shaping, Named: p.named, Survey: w.survey, RowEnd: s.rowEnd, Partial: p.opts.Partial,
+	}
 	switch {
 	case w.decoder != nil && w.decoding.columns == s.columns && w.decoding.rowEnd == s.rowEnd && w.decoding.csv.Equal(s.csv):
 	case s.format.isJSON():
@@ -110,6 +116,7 @@ func (w *worker) fillBatch(s split) error {
 
 // refuse rejects a row, or returns the error that ends the read.
 func (w *worker) refuse(s split, at span, err *fault.RowError) error {
+	w.metBadRow = true
 	err.Cause = withEncodingAdvice(err.Cause)
 	start, data := int(at.start), s.block.data
 	text := bytes.TrimRight(data[start:max(start, int(at.end))], "\r\n"+string(rune(jsonscan.RecordEnd)))

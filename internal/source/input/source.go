@@ -28,6 +28,7 @@ type source struct {
 
 	parquet   *parquet.File
 	head      []byte
+	text      text
 	header    *header         // of CSV and TSV
 	csv       csvscan.Table   // header, as matched to columns
 	styles    []literal.Style // of the cells, during inference

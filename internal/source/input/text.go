@@ -105,7 +105,8 @@ func (p *pass) openRows(s *source, stream io.Reader) (*blockReader, error) {
 		rows.wholeRows = func(data []byte) int { return bytes.LastIndexByte(data, s.rowEnd) + 1 }
 		return rows, nil
 	}
-	s.header, err = p.findHeader(s, t)
+	s.text = t
+	s.header, err = p.findHeader(s)
 	if err != nil || s.header == nil {
 		return nil, err
 	}

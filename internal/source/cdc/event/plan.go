@@ -80,7 +80,7 @@ func (p *plan) split(into row, object []byte) (row, error) {
 	var err, unknownField error
 	for more := in.Enter(jsonscan.Object); more; more, err = in.More(jsonscan.Object) {
 		i, listed := next, true
-		if next == len(p.known) || !in.Accept(p.known[next]) {
+		if next == len(p.known) || !in.Accept(&p.known[next]) {
 			name, err := in.Key()
 			if err != nil {
 				return into, err

@@ -11,6 +11,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/rows/scalar"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
 	"github.com/bucketlake/bucketlake/internal/source/input/csvscan"
+	"github.com/bucketlake/bucketlake/internal/source/input/infer"
 	"github.com/bucketlake/bucketlake/internal/source/input/jsonscan"
 	"github.com/bucketlake/bucketlake/internal/source/input/literal"
 	"github.com/bucketlake/bucketlake/internal/source/input/option"
@@ -24,6 +25,7 @@ type csvDecoder struct {
 	batch  *column.Batch
 	slots  []*slot // by cell; nil for a cell that is ignored
 	absent []*schema.Node
+	survey *infer.Survey
 	// validText says that the whole block is UTF-8, which is cheaper to find
 	// out than cell by cell.
 	validText bool
@@ -33,7 +35,7 @@ type csvDecoder struct {
 // a bare empty cell, and a quoted one unless the column is STRING or BINARY.
 // Nested columns are JSON text.
 func NewCSV(columns *schema.Schema, table csvscan.Table, opts Options) Decoder {
-	d := &csvDecoder{Table: table, batch: column.NewBatch(columns), slots: make([]*slot, len(table.Columns))}
+	d := &csvDecoder{Table: table, survey: opts.Survey, batch: column.NewBatch(columns), slots: make([]*slot, len(table.Columns))}
 	for i, name := range table.Columns {
 		if n := columns.Column(name); n != nil {
 			d.slots[i] = newSlot(d.batch, n, &opts, &d.findings)
@@ -54,9 +56,14 @@ func (d *csvDecoder) Present() *column.Vector { return nil }
 func (d *csvDecoder) Reset(block []byte) {
 	d.rows.Reset(block, d.Dialect)
 	d.validText = utf8.Valid(block)
-	for _, s := range d.slots {
-		if s != nil {
-			s.forgetFields()
+	for i, s := range d.slots {
+		if s == nil {
+			continue
+		}
+		s.forgetFields()
+		// A nested column is one cell of text to a survey, and appendJSON must not tell it more.
+		if d.survey != nil && !s.kind.Nested() {
+			s.setTally(&d.survey.Cells()[i])
 		}
 	}
 }
@@ -81,36 +88,50 @@ func (d *csvDecoder) appendRow() error {
 	if err := d.checkMarkers(cells); err != nil {
 		return err
 	}
-	hasMarkers := len(d.Nulls) > 0
+	if d.survey != nil {
+		d.survey.Rows++
+	}
+	mayBeRoutine, hasMarkers := d.validText, len(d.Nulls) > 0
 	for i, s := range d.slots {
-		switch cell := &cells[i]; {
-		case s == nil:
-			if d.Columns[i] == "" && len(cell.Text) > 0 {
-				err = fmt.Errorf("cell %d holds %s, but has no name in the header", i+1, scalar.Quote(cell.Text))
-			}
-		case len(cell.Text) == 0 && (!cell.Quoted || !s.isText()),
-			hasMarkers && (!cell.Quoted || len(cell.Text) == 0) && d.Nulls.Given(cell.Text):
-			d.batch.AppendNull(s.node, 0)
-		case s.kind == schema.String && !d.validText && !utf8.Valid(cell.Text):
-			err = columnError(s.node, literal.NotUTF8(cell.Text))
-		case s.kind == schema.String:
-			if s.checked || len(cell.Text) == 0 || literal.MayBeNull(cell.Text) {
-				err = d.checkText(s, cell)
-			}
-			s.vector.Append(cell.Text, 0)
-		case !s.isText() && literal.MayBeNull(cell.Text) && !cell.Quoted && d.Nulls.Usual(cell.Text):
-			d.batch.AppendNull(s.node, 0)
-		case s.kind.Nested():
-			err = d.appendNested(s, cell.Text)
-		default:
-			err = s.appendParsed(&s.parser, cell.Text, 0)
+		text := cells[i].Text
+		if s != nil && mayBeRoutine && (!hasMarkers || !d.Nulls.Given(text)) && s.appendRoutineCell(text) {
+			continue
 		}
-		if err != nil {
+		if err := d.appendCell(i, &cells[i]); err != nil {
 			return err
 		}
 	}
 	for _, n := range d.absent {
 		d.batch.AppendNull(n, 0)
+	}
+	return nil
+}
+
+func (d *csvDecoder) appendCell(i int, cell *csvscan.Cell) error {
+	if d.survey != nil {
+		d.survey.Cells()[i].AddCell(cell)
+	}
+	switch s := d.slots[i]; {
+	case s == nil:
+		if d.Columns[i] == "" && len(cell.Text) > 0 {
+			return fmt.Errorf("cell %d holds %s, but has no name in the header", i+1, scalar.Quote(cell.Text))
+		}
+	case len(cell.Text) == 0 && (!cell.Quoted || !s.isText()),
+		(!cell.Quoted || len(cell.Text) == 0) && d.Nulls.Given(cell.Text):
+		d.batch.AppendNull(s.node, 0)
+	case s.kind == schema.String && !d.validText && !utf8.Valid(cell.Text):
+		return columnError(s.node, literal.NotUTF8(cell.Text))
+	case s.kind == schema.String:
+		s.appendText(cell.Text, 0)
+		if s.checked || len(cell.Text) == 0 || literal.MayBeNull(cell.Text) {
+			return d.checkText(s, cell)
+		}
+	case !s.isText() && literal.MayBeNull(cell.Text) && !cell.Quoted && d.Nulls.Usual(cell.Text):
+		d.batch.AppendNull(s.node, 0)
+	case s.kind.Nested():
+		return d.appendNested(s, cell.Text)
+	default:
+		return s.appendParsed(&s.parser, cell.Text, 0)
 	}
 	return nil
 }

@@ -25,6 +25,7 @@ func NewJSON(target *schema.Schema, opts Options) Decoder {
 	row := &schema.Node{Field: schema.Field{Type: schema.StructOf(target.Fields()...)}, Children: target.Columns()}
 	d := &jsonDecoder{rowEnd: cmp.Or(opts.RowEnd, '\n')}
 	d.row = newSlot(column.NewBatch(target), row, &opts, &d.findings)
+	d.row.survey = opts.Survey
 	if opts.Partial {
 		d.present, d.bitmap = &column.Vector{}, make([]byte, (len(row.Children)+7)/8)
 	}
@@ -34,6 +35,12 @@ func NewJSON(target *schema.Schema, opts Options) Decoder {
 func (d *jsonDecoder) Reset(block []byte) {
 	d.Lines.Reset(block, d.rowEnd)
 	d.row.forgetFields()
+	if d.row.survey != nil {
+		for _, field := range d.row.children {
+			field.key = jsonscan.KnownKey{}
+			field.setTally(nil)
+		}
+	}
 }
 
 func (d *jsonDecoder) Batch() *column.Batch    { return d.row.batch }
@@ -71,6 +78,9 @@ func (d *jsonDecoder) notePresent(row int) {
 func (d *jsonDecoder) appendRow() error {
 	if err := d.Lines.Next(); err != nil {
 		return err
+	}
+	if d.row.survey != nil {
+		d.row.survey.Rows++
 	}
 	if err := d.row.appendStruct(&d.Line, 0); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/base/fault"
 	"github.com/bucketlake/bucketlake/internal/rows/names"
 	"github.com/bucketlake/bucketlake/internal/rows/scalar"
+	"github.com/bucketlake/bucketlake/internal/source/input/infer"
 	"github.com/bucketlake/bucketlake/internal/source/input/literal"
 	"github.com/bucketlake/bucketlake/internal/source/input/option"
 )
@@ -18,6 +19,10 @@ type Options struct {
 	// not spelled as its column, which is "" if it is left out, and of the rule that applied.
 	Shaping *names.Shaping
 	Named   func(key, column, rule string)
+
+	// Survey, if set, is told of each row, and must have been started on the block. It is
+	// of no use after a bad row, of which it has been told a part.
+	Survey *infer.Survey
 
 	// RowEnd is jsonscan.RecordEnd or, by default, a line feed. Partial asks for Present.
 	// Both are for JSON.

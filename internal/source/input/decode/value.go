@@ -12,6 +12,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/rows/names"
 	"github.com/bucketlake/bucketlake/internal/rows/scalar"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
+	"github.com/bucketlake/bucketlake/internal/source/input/infer"
 	"github.com/bucketlake/bucketlake/internal/source/input/jsonscan"
 	"github.com/bucketlake/bucketlake/internal/source/input/literal"
 	"github.com/bucketlake/bucketlake/internal/source/input/option"
@@ -33,18 +34,27 @@ type slot struct {
 	found    *findings
 
 	// For a scalar:
+	numeric bool
 	column  Column
 	checked bool // whether column.Check may refuse a value
 	vector  *column.Vector
 	parser  literal.Parser
 	numbers literal.Parser // for JSON's, which have one spelling
 	parsed  []byte
+	// tally, if set, is told of a column's values, except those that are routine. It lasts for one
+	// block. In JSON it is that of the key as tallyKey spells it.
+	tally    *infer.Tally
+	tallyKey string
+	// routineText says that any text of a STRING can be stored as it is, with no check or tally.
+	routineText bool
 
 	// For a struct. Objects counts those read, and a field's lastObject is the
 	// number of the last that had it, so no marks need clearing between objects.
 	fieldIndex          map[string]int
 	key                 jsonscan.KnownKey
 	objects, lastObject uint64
+	// survey is set only for a row of JSON.
+	survey *infer.Survey
 	// objectsBefore counts those of earlier blocks.
 	objectsBefore uint64
 	// fieldNames matches the keys that fieldIndex does not know yet, and alias is
@@ -68,6 +78,7 @@ func newSlot(b *column.Batch, n *schema.Node, opts *Options, found *findings) *s
 			s.column = opts.Column(n.Path)
 		}
 		style := s.column.Style
+		s.numeric = s.kind.Numeric()
 		s.vector = b.Leaf(n)
 		s.parser = literal.NewParser(n.Type, style)
 		s.numbers = literal.NewParser(n.Type, literal.Style{Guessed: style.Guessed})
@@ -102,6 +113,7 @@ func (s *slot) appendParsed(parser *literal.Parser, text []byte, rep uint8) (err
 	switch {
 	case err == nil:
 		s.vector.Append(s.parsed, rep)
+		s.learnForm(parser)
 	case errors.Is(err, literal.ErrUndecided):
 		s.found.undecided = true
 		s.batch.AppendNull(s.node, rep)
@@ -114,7 +126,9 @@ func (s *slot) appendParsed(parser *literal.Parser, text []byte, rep uint8) (err
 // appendJSON appends the scanner's next value.
 func (s *slot) appendJSON(in *jsonscan.Scanner, rep uint8) error {
 	var err error
-	switch kind := in.Peek(); {
+	kind := in.Peek()
+	rest := in.Rest()
+	switch {
 	case kind == jsonscan.Object && s.kind == schema.Struct:
 		err = s.appendStruct(in, rep)
 	case kind == jsonscan.Object && s.kind == schema.Map:
@@ -122,31 +136,41 @@ func (s *slot) appendJSON(in *jsonscan.Scanner, rep uint8) error {
 	case kind == jsonscan.Array && s.kind == schema.List:
 		err = s.appendList(in, rep)
 	default:
-		var text []byte
-		text, err = in.Text(kind)
-		switch {
-		case err != nil:
-		case kind == jsonscan.Null:
-			s.batch.AppendNull(s.node, rep)
-		case s.kind == schema.String:
-			if s.checked {
-				err = s.check(text)
-			}
-			s.vector.Append(text, rep)
-		case kind == jsonscan.Number && (s.kind == schema.Date || s.kind == schema.Timestamp):
-			return s.appendCount(text, rep)
-		case kind == jsonscan.Number && s.parses(kind):
-			return s.appendParsed(&s.numbers, text, rep)
-		case s.parses(kind):
-			return s.appendParsed(&s.parser, text, rep)
-		default:
-			return columnError(s.node, &literal.MismatchError{Cause: fmt.Errorf("the value is %s, but the column is %s", kind, s.node.Type)})
-		}
+		return s.appendScalar(in, kind, rep)
 	}
 	if err != nil {
 		return within(s.node, err)
 	}
+	if s.tally != nil {
+		s.tally.AddJSON(kind, rest[:len(rest)-len(in.Rest())])
+	}
 	return nil
+}
+
+// appendScalar is appendJSON for a value that is taken as its text.
+func (s *slot) appendScalar(in *jsonscan.Scanner, kind jsonscan.Kind, rep uint8) error {
+	text, err := in.Text(kind)
+	if err != nil {
+		return within(s.node, err)
+	}
+	if s.tally != nil {
+		s.tally.AddJSON(kind, text)
+	}
+	switch {
+	case kind == jsonscan.Null:
+		s.batch.AppendNull(s.node, rep)
+		return nil
+	case s.kind == schema.String:
+		s.appendText(text, rep)
+		return s.check(text)
+	case kind == jsonscan.Number && (s.kind == schema.Date || s.kind == schema.Timestamp):
+		return s.appendCount(text, rep)
+	case kind == jsonscan.Number && s.parses(kind):
+		return s.appendParsed(&s.numbers, text, rep)
+	case s.parses(kind):
+		return s.appendParsed(&s.parser, text, rep)
+	}
+	return columnError(s.node, &literal.MismatchError{Cause: fmt.Errorf("the value is %s, but the column is %s", kind, s.node.Type)})
 }
 
 // appendCount appends the time that a JSON number counts.
@@ -176,7 +200,7 @@ func (s *slot) appendList(in *jsonscan.Scanner, rep uint8) (err error) {
 		return nil
 	}
 	for more := true; more; more, err = in.More(jsonscan.Array) {
-		if err := s.children[0].appendJSON(in, rep); err != nil {
+		if err := s.children[0].appendElement(in, rep); err != nil {
 			return err
 		}
 		s.repeats++
@@ -205,7 +229,7 @@ func (s *slot) appendMap(in *jsonscan.Scanner, rep uint8) (err error) {
 		}
 		s.entries = append(s.entries, keys.Len)
 		keys.Append(key, rep)
-		if err := s.children[1].appendJSON(in, rep); err != nil {
+		if err := s.children[1].appendElement(in, rep); err != nil {
 			return err
 		}
 		s.repeats++
@@ -230,7 +254,13 @@ func (s *slot) appendStruct(in *jsonscan.Scanner, rep uint8) (err error) {
 	s.objects++
 	next, found := 0, 0
 	for more := in.Enter(jsonscan.Object); more; more, err = in.More(jsonscan.Object) {
-		if next == len(s.children) || !in.Accept(s.children[next].key) {
+		routine, afterValue := s.appendRoutineFields(in, next, rep)
+		next += routine
+		found += routine
+		if afterValue {
+			continue
+		}
+		if next == len(s.children) || !in.Accept(&s.children[next].key) {
 			key, err := in.Key()
 			if err != nil {
 				return err
@@ -242,12 +272,15 @@ func (s *slot) appendStruct(in *jsonscan.Scanner, rep uint8) (err error) {
 				}
 			}
 			if index == leftOut {
-				if _, err := in.Text(in.Peek()); err != nil {
+				if err := s.skipValue(in, key); err != nil {
 					return err
 				}
 				continue
 			}
 			next = index
+			if s.survey != nil {
+				s.children[next].useTallyOf(key, s.survey)
+			}
 		}
 		field := s.children[next]
 		if field.lastObject == s.objects {
@@ -266,6 +299,29 @@ func (s *slot) appendStruct(in *jsonscan.Scanner, rep uint8) (err error) {
 				s.batch.AppendNull(field.node, rep)
 			}
 		}
+	}
+	return err
+}
+
+// useTallyOf makes a column of JSON expect a key. A survey tells the spellings of a key apart.
+func (s *slot) useTallyOf(key []byte, survey *infer.Survey) {
+	if s.tally == nil || s.tallyKey != string(key) {
+		s.tallyKey = string(key)
+		s.key = jsonscan.NewKnownKey(s.tallyKey)
+		s.setTally(new(survey.Key(key)))
+	}
+}
+
+// skipValue passes the value of a key that is left out.
+func (s *slot) skipValue(in *jsonscan.Scanner, key []byte) error {
+	var tally infer.Tally
+	if s.survey != nil {
+		tally = s.survey.Key(key)
+	}
+	kind := in.Peek()
+	text, err := in.Text(kind)
+	if err == nil && s.survey != nil {
+		tally.AddJSON(kind, text)
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package infer
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
@@ -119,6 +120,21 @@ func (n *node) merge(o *node) {
 		child, _ := n.child([]byte(f.name), f.since)
 		child.merge(&f.node)
 	}
+}
+
+func (n *node) clone() node {
+	c := *n
+	if n.element != nil {
+		c.element = new(n.element.clone())
+	}
+	c.fields = slices.Clone(n.fields)
+	c.byName = maps.Clone(n.byName)
+	for i, f := range n.fields {
+		c.fields[i] = new(*f)
+		c.fields[i].node = f.clone()
+		c.byName[f.name] = c.fields[i]
+	}
+	return c
 }
 
 func (n *node) sortedFields() []*field {

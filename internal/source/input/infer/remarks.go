@@ -48,15 +48,22 @@ func (t *texts) merge(o texts) {
 }
 
 // isSerialDate reports whether a spreadsheet would show a number as a day of 2000 to 2049.
-func isSerialDate(number []byte) bool {
-	days, err := strconv.ParseFloat(string(number), 64)
-	return err == nil && days >= 36526 && days < 54789
+func isSerialDate(n literal.Number, text []byte) bool {
+	days, ok := n.Float()
+	if !ok {
+		days, _ = strconv.ParseFloat(string(text), 64)
+	}
+	return days >= 36526 && days < 54789
 }
 
-// isCompactDate reports whether a number spells a day of 1900 to 2099, as 20240115 does.
-func isCompactDate(number []byte) bool {
-	day, err := time.Parse("20060102", string(number))
-	return err == nil && day.Year() >= 1900 && day.Year() < 2100
+// isCompactDate reports whether text, which starts with n, spells a day of 1900 to 2099, as 20240115 does.
+func isCompactDate(n literal.Number, text []byte) bool {
+	number, ok := n.Int()
+	year, month, day := int(number/10000), time.Month(number/100%100), int(number%100)
+	if !ok || len(text) != len("20240115") || year < 1900 || year >= 2100 || month < time.January || month > time.December {
+		return false
+	}
+	return day >= 1 && (day <= 28 || time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Day() == day)
 }
 
 // remark explains the type of a column to a user who might expect another, or returns "".

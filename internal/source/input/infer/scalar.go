@@ -184,10 +184,10 @@ func (s *summary) addNumber(n literal.Number, text []byte, length int, codesAreT
 	if s.traits&notWhole == 0 && (!plain || !n.IsWhole()) {
 		t |= notWhole
 	}
-	if s.traits&notSerial == 0 && !isSerialDate(text[:length]) {
+	if s.traits&notSerial == 0 && !isSerialDate(n, text[:length]) {
 		t |= notSerial
 	}
-	if s.traits&notCompactDate == 0 && !isCompactDate(text) {
+	if s.traits&notCompactDate == 0 && !isCompactDate(n, text) {
 		t |= notCompactDate
 	}
 	if !plain && literal.IsRounded(text) {
@@ -214,6 +214,26 @@ func (s *summary) addNumber(n literal.Number, text []byte, length int, codesAreT
 	}
 	s.whole, s.fraction = max(s.whole, whole), max(s.fraction, fraction)
 	s.add(t)
+}
+
+// isSettled reports, of a form that the summary has had a value of, whether other such values
+// would change nothing. exact says that all of them survive a float64.
+func (s *summary) isSettled(form literal.Form, exact bool) bool {
+	whole, fraction := form.Digits()
+	if whole == 0 {
+		return true
+	}
+	// These traits depend on the digits themselves.
+	need := notSerial | notCompactDate
+	if fraction > 0 {
+		need |= notWhole
+	} else if whole > shortDecimal {
+		need |= notBigInt
+	}
+	if whole+fraction > literal.FloatDigits && !exact {
+		need |= notDouble
+	}
+	return s.traits&need == need
 }
 
 func fitsBigInt(text []byte) bool {

@@ -6,7 +6,6 @@
 package infer
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -32,12 +31,15 @@ type Survey struct {
 	Unread func(key string) bool
 	// TooManyKeysAdvice ends the error for objects with too many keys. It may name the caller's options.
 	TooManyKeysAdvice string
+	// Missed says that a Tally could not take a value, for which AddJSON would give an error.
+	Missed bool
 
 	style literal.Style
 	// row has the keys of JSON as they are written, and cells the columns of CSV.
 	row, cells node
 	keys       int // that ever had a node
 	at         Position
+	tallies    []Tally // by cell
 	csv        csvscan.Scanner
 	lines      jsonscan.Lines
 }
@@ -59,8 +61,7 @@ func (s *Survey) AddValue(at Position, column string, text []byte, style literal
 
 // AddCSV notes a block's rows, whose cells have the given styles. With an error it returns the bad row's offset.
 func (s *Survey) AddCSV(file int, table csvscan.Table, styles []literal.Style, block []byte) (int, error) {
-	nodes := s.cellNodes(file, table.Columns)
-	s.Bytes += int64(len(block))
+	s.StartCSV(file, table, styles, block)
 	s.csv.Reset(block, table.Dialect)
 	for {
 		cells, err := s.csv.Next()
@@ -76,15 +77,9 @@ func (s *Survey) AddCSV(file int, table csvscan.Table, styles []literal.Style, b
 			return s.csv.RowStart(), err
 		}
 		s.Rows++
-		for i, n := range nodes {
-			if n.isDone() || len(cells[i].Text) == 0 {
-				continue
-			}
-			switch text := cells[i].Text; {
-			case cells[i].Quoted, len(table.Nulls) == 0 && !literal.MayBeNull(text) && text[len(text)-1] > ' ':
-				n.addCell(text, &styles[i])
-			case !table.Nulls.Given(text) && !table.Nulls.Usual(text):
-				n.addCell(bytes.TrimSpace(text), &styles[i])
+		for i := range s.tallies {
+			if t := &s.tallies[i]; !t.IsDone() {
+				t.AddCell(&cells[i])
 			}
 		}
 	}
@@ -107,7 +102,7 @@ func (s *Survey) cellNodes(file int, columns []string) []*node {
 // AddJSON notes the rows of a block that starts at the given place. With an
 // error it returns the bad row's offset.
 func (s *Survey) AddJSON(start Position, block []byte, rowEnd byte) (int, error) {
-	s.at = start
+	s.StartJSON(start)
 	s.lines.Reset(block, rowEnd)
 	for {
 		if err := s.addLine(); errors.Is(err, io.EOF) {
@@ -142,23 +137,32 @@ func wellFormed(row jsonscan.Scanner) bool {
 func (s *Survey) addValue(n *node, depth int) error {
 	in := &s.lines.Line
 	kind := in.Peek()
-	s.Bytes++
 	switch kind {
 	case jsonscan.Object:
 		n.add(hasObject)
 		if !n.isText() {
+			s.Bytes++
 			return s.addObject(n, depth)
 		}
 	case jsonscan.Array:
 		n.add(hasArray)
 		if !n.isText() {
+			s.Bytes++
 			return s.addArray(n, depth)
 		}
 	}
 	text, err := in.Text(kind)
-	s.Bytes += int64(len(text))
+	if err == nil {
+		s.addScalar(n, kind, text)
+	}
+	return err
+}
+
+// addScalar also takes the arrays and objects of a column of text.
+func (s *Survey) addScalar(n *node, kind jsonscan.Kind, text []byte) {
+	s.Bytes += int64(len(text)) + 1
 	switch {
-	case err != nil || n.isDone() || kind == jsonscan.Null:
+	case n.isDone() || kind == jsonscan.Null:
 	case n.isText():
 		n.texts.add(text)
 	case kind == jsonscan.Number:
@@ -172,7 +176,6 @@ func (s *Survey) addValue(n *node, depth int) error {
 	case kind == jsonscan.Boolean:
 		n.add(hasBoolean)
 	}
-	return err
 }
 
 func (s *Survey) addArray(n *node, depth int) (err error) {
@@ -201,25 +204,15 @@ func (s *Survey) addObject(n *node, depth int) (err error) {
 	}
 	for more := in.Enter(jsonscan.Object); more; more, err = in.More(jsonscan.Object) {
 		var child *node
-		if next < len(n.fields) && in.Accept(n.fields[next].key) {
+		if next < len(n.fields) && in.Accept(&n.fields[next].key) {
 			child = &n.fields[next].node
 		} else {
 			key, err := in.Key()
 			if err != nil {
 				return err
 			}
-			s.at.Index++
-			known := len(n.fields)
-			child, next = n.child(key, s.at)
-			s.keys += max(0, len(n.fields)-known)
-			if len(n.fields) > csvscan.MaxCells {
-				return errTooManyColumns
-			}
-			if s.keys > maxKeys {
-				return fmt.Errorf("the objects have more than %d nested keys: %s", maxKeys, s.TooManyKeysAdvice)
-			}
-			if n.isRow && len(n.fields) > known && s.Unread != nil && s.Unread(string(key)) {
-				child.add(hasText)
+			if child, next, err = s.field(n, key); err != nil {
+				return err
 			}
 		}
 		if err := s.addValue(child, depth+1); err != nil {
@@ -228,6 +221,23 @@ func (s *Survey) addObject(n *node, depth int) (err error) {
 		next++
 	}
 	return err
+}
+
+// field is n.child, within the limits on keys.
+func (s *Survey) field(n *node, key []byte) (child *node, index int, _ error) {
+	s.at.Index++
+	known := len(n.fields)
+	child, index = n.child(key, s.at)
+	s.keys += max(0, len(n.fields)-known)
+	switch {
+	case len(n.fields) > csvscan.MaxCells:
+		return nil, 0, errTooManyColumns
+	case s.keys > maxKeys:
+		return nil, 0, fmt.Errorf("the objects have more than %d nested keys: %s", maxKeys, s.TooManyKeysAdvice)
+	case n.isRow && len(n.fields) > known && s.Unread != nil && s.Unread(string(key)):
+		child.add(hasText)
+	}
+	return child, index, nil
 }
 
 // Merge adds what another survey saw.

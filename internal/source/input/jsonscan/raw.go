@@ -15,6 +15,9 @@ func (s *Scanner) Raw() ([]byte, error) {
 // Rest returns the text that was not yet read.
 func (s *Scanner) Rest() []byte { return s.data[s.pos:] }
 
+// Skip passes the first n bytes of Rest, which the caller has read.
+func (s *Scanner) Skip(n int) { s.pos += n }
+
 // Members reads an object. For each key it calls read, which must read the value,
 // and may use the key only until then.
 func (s *Scanner) Members(read func(key []byte) error) (err error) {

@@ -7,6 +7,7 @@ package jsonscan
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 
@@ -148,25 +149,56 @@ func (s *Scanner) Key() ([]byte, error) {
 
 // KnownKey is a key spelled ahead of time. Rows tend to repeat their keys in
 // one order, and comparing with a guess is cheaper than reading a string.
-type KnownKey struct{ spelled string }
-
-// NewKnownKey prepares name. A name that needs escapes is never accepted.
-func NewKnownKey(name string) KnownKey {
-	if plainEnd([]byte(name), 0) < len(name) {
-		return KnownKey{}
-	}
-	return KnownKey{`"` + name + `":`}
+type KnownKey struct {
+	// words has the key with its quotes and colon, eight bytes at a time. last has the one to
+	// eight bytes that remain, which lastMask covers.
+	words          []uint64
+	last, lastMask uint64
+	length         int
 }
 
-// Accept passes a key and its colon, if they come next in their usual spelling.
-func (s *Scanner) Accept(key KnownKey) bool {
-	s.peekByte()
-	end := s.pos + len(key.spelled)
-	if key.spelled == "" || end > len(s.data) || string(s.data[s.pos:end]) != key.spelled {
-		return false
+// NewKnownKey prepares name. A name that needs escapes is never accepted.
+func NewKnownKey(name string) (key KnownKey) {
+	if plainEnd([]byte(name), 0) < len(name) {
+		return key
 	}
-	s.pos = end
-	return true
+	spelled := []byte(`"` + name + `":`)
+	key.length = len(spelled)
+	for ; len(spelled) > 8; spelled = spelled[8:] {
+		key.words = append(key.words, binary.LittleEndian.Uint64(spelled))
+	}
+	for i, c := range spelled {
+		key.last |= uint64(c) << (8 * i)
+		key.lastMask |= 0xff << (8 * i)
+	}
+	return key
+}
+
+// End returns where the key and its colon end if they are at pos, or else 0. It may miss
+// a key that is within eight bytes of the end of data.
+func (k *KnownKey) End(data []byte, pos int) int {
+	if k.length == 0 || pos+8*len(k.words)+8 > len(data) {
+		return 0
+	}
+	end := pos + k.length
+	for _, word := range k.words {
+		if binary.LittleEndian.Uint64(data[pos:pos+8]) != word {
+			return 0
+		}
+		pos += 8
+	}
+	if binary.LittleEndian.Uint64(data[pos:pos+8])&k.lastMask != k.last {
+		return 0
+	}
+	return end
+}
+
+// Accept passes a key and its colon, if End finds that they come next.
+func (s *Scanner) Accept(key *KnownKey) bool {
+	s.peekByte()
+	end := key.End(s.data, s.pos)
+	s.pos = max(s.pos, end)
+	return end > 0
 }
 
 func (s *Scanner) skipNested(kind Kind, depth int) (err error) {

@@ -35,6 +35,12 @@ func plainEnd(data []byte, pos int) int {
 	return pos
 }
 
+// CutPlainString returns the content of the string that data starts with, if that is ASCII with no escapes.
+func CutPlainString(data []byte) (text []byte, ok bool) {
+	end := plainEnd(data, 1)
+	return data[1:end], end < len(data) && data[end] == '"'
+}
+
 func (s *Scanner) readString() ([]byte, error) {
 	start := s.pos + 1
 	s.pos = plainEnd(s.data, start)

@@ -56,12 +56,14 @@ func SurvivesFloat(text []byte) bool {
 		return true
 	}
 	f, err := strconv.ParseFloat(string(text), 64)
-	if err != nil {
-		return false
-	}
+	return err == nil && printsAs(f, text[:length])
+}
+
+// printsAs reports whether the shortest spelling of f has the digits of a number.
+func printsAs(f float64, number []byte) bool {
 	var buf [32]byte
 	printed := strconv.AppendFloat(buf[:0], math.Abs(f), 'e', -1, 64)
-	return sameDigits(significant(printed[:bytes.IndexByte(printed, 'e')]), significant(text[:length]))
+	return sameDigits(significant(printed[:bytes.IndexByte(printed, 'e')]), significant(number))
 }
 
 // significant trims a number to the span from its first to its last digit that is not 0.

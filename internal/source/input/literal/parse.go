@@ -1,6 +1,7 @@
 package literal
 
 import (
+	"encoding/binary"
 	"math"
 	"strconv"
 	"strings"
@@ -13,6 +14,10 @@ import (
 type Parser struct {
 	// Seen is what the values have shown so far.
 	Seen Facts
+	// Form is that of the value that Parse last took.
+	Form Form
+	// Routine has the forms that AppendRoutine takes. The caller adds those that Parse has given.
+	Routine FormSet
 
 	typ   schema.Type
 	width int
@@ -36,6 +41,7 @@ func isWhole(t schema.Type) bool {
 
 // Parse is scalar.Parse for the parser's type, but takes the spellings of its style too.
 func (p *Parser) Parse(dst, text []byte) ([]byte, error) {
+	p.Form = 0
 	switch kind := p.typ.Kind; {
 	case kind.Numeric():
 		n, length := CutNumber(text)
@@ -45,27 +51,29 @@ func (p *Parser) Parse(dst, text []byte) ([]byte, error) {
 		}
 		if out, ok := p.appendNumber(dst, n, text); ok {
 			p.Seen |= facts
+			p.Form = numberForm(n, text)
 			return out, nil
 		}
 	case kind == schema.Boolean:
 		if isTrue := string(text) == "true"; isTrue || string(text) == "false" {
+			p.Form = booleanForm
 			return scalar.AppendBool(dst, isTrue), nil
 		}
 	case !p.isoFirst:
 	case kind == schema.Date:
 		if days, ok := date(text); ok {
+			p.Form = dateForm
 			return scalar.AppendInt32(dst, days), nil
 		}
 	case kind == schema.Timestamp:
-		micros, zoned, ok := timestamp(text)
-		if !ok {
-			var days int32
-			days, ok = date(text)
-			micros, zoned = int64(days)*secondsPerDay*1e6, false
-		}
-		if ok && zoned {
+		switch micros, form := dateOrTimestamp(text); {
+		case form == zonedForm:
+			p.Form = form
 			return scalar.AppendInt64(dst, micros), nil
-		} else if ok {
+		case form != 0:
+			if p.style.Zone == nil && !p.style.ZoneUnsure {
+				p.Form = form
+			}
 			return p.appendLocal(dst, micros, text)
 		}
 	}
@@ -81,23 +89,42 @@ func (p *Parser) appendNumber(dst []byte, n Number, text []byte) ([]byte, bool) 
 		i, ok := n.Int()
 		return scalar.AppendInt64(dst, i), ok
 	case schema.Double:
-		if p.style.Guessed && n.Whole+n.Fraction > FloatDigits && !SurvivesFloat(text) {
-			return dst, false
-		}
 		f, ok := n.Float()
-		if !ok && n.Fraction > 0 {
-			var err error
-			f, err = strconv.ParseFloat(string(text), 64)
-			ok = err == nil && f != 0
+		if n.Whole+n.Fraction > FloatDigits {
+			f, ok = p.longFloat(n, text)
 		}
 		return scalar.AppendFloat64(dst, f), ok
 	case schema.Decimal:
 		unscaled, ok := n.Unscaled(p.typ.Precision, p.typ.Scale)
-		for shift := 8 * (p.width - 1); shift >= 0; shift -= 8 {
-			dst = append(dst, byte(unscaled>>shift))
-		}
-		return dst, ok
+		return appendDecimal(dst, unscaled, p.width), ok
 	default:
 		return dst, false
 	}
+}
+
+// Exact reports whether every number that has a form survives a float64.
+func (p *Parser) Exact() bool { return p.style.Guessed && p.typ.Kind == schema.Double }
+
+// longFloat reads a number that has more than FloatDigits digits.
+func (p *Parser) longFloat(n Number, text []byte) (float64, bool) {
+	f, ok := n.Float()
+	if n.Fraction == 0 {
+		return f, ok
+	}
+	if !ok {
+		var err error
+		f, err = strconv.ParseFloat(string(text), 64)
+		ok = err == nil && f != 0
+	}
+	return f, ok && (!p.style.Guessed || printsAs(f, text))
+}
+
+func appendDecimal(dst []byte, unscaled int64, width int) []byte {
+	for ; width%8 != 0; width-- {
+		dst = append(dst, byte(unscaled>>(8*(width-1))))
+	}
+	for ; width > 0; width -= 8 {
+		dst = binary.BigEndian.AppendUint64(dst, uint64(unscaled>>(8*(width-8))))
+	}
+	return dst
 }

@@ -52,6 +52,20 @@ func timestamp(text []byte) (micros int64, zoned, ok bool) {
 	return (int64(days)*secondsPerDay+int64(hour*3600+minute*60+second-offset))*1e6 + micros, len(rest) > 0, ok
 }
 
+// dateOrTimestamp reads either as microseconds since 1970. The form is 0 for other text.
+func dateOrTimestamp(text []byte) (micros int64, _ Form) {
+	switch micros, zoned, ok := timestamp(text); {
+	case ok && zoned:
+		return micros, zonedForm
+	case ok:
+		return micros, localForm
+	}
+	if days, ok := date(text); ok {
+		return int64(days) * secondsPerDay * 1e6, dateForm
+	}
+	return 0, 0
+}
+
 func zoneSeconds(zone []byte) (int, bool) {
 	minutes := 0
 	switch {
