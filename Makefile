@@ -42,7 +42,7 @@ PYTHON_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-stand
 TYPED_FILES  = $(foreach f,$(PYTHON_FILES),$(if $(filter test_% conftest.py,$(notdir $f))$(findstring /testdata/,$f),,$f))
 
 .DELETE_ON_ERROR:
-.PHONY: build test test-full race fuzz soak outages lint lint-go lint-python integration docs promises dist tools
+.PHONY: build test test-full race fuzz soak outages round-trips lint lint-go lint-python integration docs promises dist tools
 .PHONY: bench join-bench stream-bench stream-soak stream-kills stream-migrations stream-versions kafka-kills cluster-bench cluster-kills
 
 build:
@@ -85,6 +85,11 @@ fuzz:
 # The command through throttling, outages and lost replies on MinIO, with the default timings.
 outages: $(MINIO) $(VENV) build
 	integration/run.sh go test -count=1 -v -timeout 30m -parallel 16 -tags integration ./internal/tests/network -run OnMinIO -outages
+
+# The time of a one-row load, a get and an open writer's commit on MinIO, with LATENCY added to each request.
+LATENCY ?= 30ms
+round-trips: $(MINIO) $(VENV) build
+	integration/run.sh go test -count=1 -v -timeout 30m -tags integration ./internal/tests/network -run TimeOfSmallWork -latency $(LATENCY)
 
 # The long form of the tests that fail, stall, kill and race writers. SEED picks other faults.
 soak: $(MINIO) $(VENV)

@@ -112,6 +112,16 @@ func (h *handle) takeBuffers() (base *baseBuffers, release func()) {
 	}
 }
 
+// create starts the upload of the target, once the work allows it.
+func (h *handle) create(ctx context.Context) (storage.Upload, error) {
+	if h.work.Starting != nil {
+		if err := h.work.Starting(); err != nil {
+			return nil, err
+		}
+	}
+	return h.reader.store.Create(ctx, h.target.Path)
+}
+
 // storeBase stores the base file that compute writes, unless nothing changed. The upload
 // starts only when there is something to write. compute must free its memory before it returns.
 func (h *handle) storeBase(previous string, compute func() error,
@@ -119,7 +129,7 @@ func (h *handle) storeBase(previous string, compute func() error,
 ) (*timeline.WriteStat, error) {
 	var upload storage.Upload
 	h.out.create = func(ctx context.Context) (_ io.Writer, err error) {
-		upload, err = h.reader.store.Create(ctx, h.target.Path)
+		upload, err = h.create(ctx)
 		return upload, err
 	}
 	defer func() {

@@ -48,7 +48,7 @@ func (h *AppendHandle) Write(ctx context.Context, work *change.Work) (*timeline.
 		}
 		own.Close()
 	}
-	upload, err := h.reader.store.Create(ctx, h.target.Path)
+	upload, err := h.create(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -1,9 +1,12 @@
 package filegroup
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
+	"github.com/bucketlake/bucketlake/internal/base/parallel"
+	"github.com/bucketlake/bucketlake/internal/hudi/counts"
 	"github.com/bucketlake/bucketlake/internal/hudi/hoodie"
 	"github.com/bucketlake/bucketlake/timeline"
 )
@@ -17,16 +20,24 @@ func After(ctx context.Context, earlier *Snapshot, tbl *hoodie.Table, tl *timeli
 		cache = earlier.cache
 		fresh, follows = commitsSince(earlier.view.timeline, tl)
 	}
+	tbl = listedTable(tbl, tl)
+	var inForce counts.Counts
+	var counting *parallel.Task
+	if follows && tbl.Layout().Counts().Since == earlier.counts.Since && !slices.ContainsFunc(fresh, isReplaceCommit) {
+		inForce = earlier.counts
+	} else {
+		counting = parallel.Start(func() (err error) {
+			inForce, err = loadCounts(ctx, tbl, visibility{timeline: tl, version: tbl.Layout().Version, instant: endOfTime})
+			return err
+		})
+	}
+	cache.readAhead(ctx, tl)
 	s, err := loadWithoutCounts(ctx, tbl, tl, endOfTime, cache)
-	if err != nil {
+	if err := cmp.Or(err, counting.Wait()); err != nil {
 		return nil, err
 	}
-	if follows && s.table.Layout().Counts().Since == earlier.counts.Since && !slices.ContainsFunc(fresh, isReplaceCommit) {
-		s.counts = earlier.counts
-		return s, nil
-	}
-	s.counts, err = loadCounts(ctx, s.table, s.view)
-	return s, err
+	s.counts = inForce
+	return s, nil
 }
 
 // Follow is [After] for a pending write, which holds the cleaner back.

@@ -74,16 +74,24 @@ func At(ctx context.Context, tbl *hoodie.Table, tl *timeline.Timeline, time stri
 // loadCounts returns the bucket counts that are in force in a view.
 func loadCounts(ctx context.Context, tbl *hoodie.Table, view visibility) (counts.Counts, error) {
 	layout := tbl.Layout()
-	if layout.Index != table.BucketIndex || !view.timeline.MayHaveCounts() {
+	// The properties may have been read after the listing, and have the counts of a first rescale that it lacks.
+	rescaled := view.timeline.MayHaveCounts() || layout.Counts().Since != ""
+	if layout.Index != table.BucketIndex || !rescaled {
 		return layout.Counts(), nil
 	}
 	return counts.InForce(ctx, tbl.Store(), layout.Counts(), view.sees)
 }
 
-func loadWithoutCounts(ctx context.Context, tbl *hoodie.Table, tl *timeline.Timeline, time string, c *cache) (*Snapshot, error) {
-	if listed := tl.Table(); listed.Layout().Version != tbl.Layout().Version { // Hudi has upgraded it
-		tbl = listed
+// listedTable returns tbl, unless the listing has found that Hudi upgraded it.
+func listedTable(tbl *hoodie.Table, tl *timeline.Timeline) *hoodie.Table {
+	if listed := tl.Table(); listed.Layout().Version != tbl.Layout().Version {
+		return listed
 	}
+	return tbl
+}
+
+func loadWithoutCounts(ctx context.Context, tbl *hoodie.Table, tl *timeline.Timeline, time string, c *cache) (*Snapshot, error) {
+	tbl = listedTable(tbl, tl)
 	tl, err := tl.Reach(ctx, time)
 	if err != nil {
 		return nil, err

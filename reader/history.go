@@ -18,13 +18,15 @@ type history struct {
 }
 
 // history lists the timeline. It reads the properties again too, as pruning by a stale layout would miss rows.
-func (r *Reader) history(ctx context.Context) (history, error) {
-	tbl, err := r.table.Reload(ctx)
-	if err != nil {
-		return history{}, err
+func (r *Reader) history(ctx context.Context) (_ history, err error) {
+	tl := r.begun.Swap(nil)
+	if tl == nil {
+		if tl, err = timeline.Reopen(ctx, r.table, r.listed.Load()); err != nil {
+			return history{}, err
+		}
 	}
-	tl, err := timeline.LoadTail(ctx, tbl)
-	return history{tbl, tl}, err
+	r.listed.Store(tl)
+	return history{tl.Table(), tl}, nil
 }
 
 // view returns the table as of a time, or as it is now.

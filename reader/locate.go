@@ -36,7 +36,7 @@ func (r *Reader) PlanGet(ctx context.Context, q Query) (*Plan, error) {
 	if err := checkGiven(q.Where, plan.Layout().Key); err != nil {
 		return nil, err
 	}
-	return plan, nil
+	return (*Plan)((*query.Plan)(plan).ForLookup()), nil
 }
 
 // Location is where a key's row is, or would be.

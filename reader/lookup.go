@@ -144,9 +144,15 @@ func (l *lookup) sortKeys(numbers []int) (*column.Vector, error) {
 // run calls found, from several goroutines, with rows and the number of each one's key.
 func (l *lookup) run(ctx context.Context, found func(rows *column.Batch, numbers []int) error) error {
 	const workers = 1 + query.FilesAhead
-	return parallel.Each(ctx, workers, slices.Collect(maps.Values(l.byFile)), func(ctx context.Context, _ int, v *visit) error {
+	visits := slices.Collect(maps.Values(l.byFile))
+	list := make([]filegroup.Slice, len(visits))
+	for i, v := range visits {
+		list[i] = v.slice
+	}
+	reader := filegroup.NewReader(l.snapshot).ForLookup(ctx, list, l.query.Input, l.query.Memory)
+	return parallel.Each(ctx, workers, visits, func(ctx context.Context, _ int, v *visit) error {
 		want := filegroup.Selection{Columns: l.query.Input, Filter: v.keys, Memory: memory.Each(l.query.Memory, workers)}
-		for b, err := range filegroup.NewReader(l.snapshot).Select(ctx, v.slice, want) {
+		for b, err := range reader.Select(ctx, v.slice, want) {
 			if err != nil {
 				return l.snapshot.Explain(ctx, err)
 			}

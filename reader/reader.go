@@ -15,13 +15,18 @@ import (
 	"github.com/bucketlake/bucketlake/internal/hudi/hoodie"
 	"github.com/bucketlake/bucketlake/internal/read/query"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
+	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/record"
 	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/timeline"
 )
 
 // Options say how to open a table. The zero value and nil are valid.
 type Options struct {
 	Storage table.Storage
+	// ReadAtOnce is for a program that opens a table to read it right away. The reader's first read then
+	// begins in [Open], and need not see commits made after that. On S3 this saves the wait for one request.
+	ReadAtOnce bool
 }
 
 // Reader reads one table. It is safe for concurrent use, and holds nothing that
@@ -30,6 +35,8 @@ type Reader struct {
 	table *hoodie.Table
 	// last is the snapshot of the latest call, which saves the next from reading the same manifest.
 	last atomic.Pointer[filegroup.Snapshot]
+	// listed is the timeline of the latest call, and begun the one that Open has listed for the first.
+	listed, begun atomic.Pointer[timeline.Timeline]
 }
 
 // Open returns a reader for the table at location. If there is none, the error is
@@ -38,11 +45,28 @@ func Open(ctx context.Context, location string, opts *Options) (*Reader, error) 
 	if opts == nil {
 		opts = &Options{}
 	}
-	tbl, err := hoodie.Open(ctx, location, &opts.Storage)
+	store, err := opts.Storage.Open(ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	if opts.ReadAtOnce {
+		return openAndList(ctx, store)
+	}
+	tbl, err := hoodie.Read(ctx, store)
 	if err != nil {
 		return nil, err
 	}
 	return Of(tbl), nil
+}
+
+func openAndList(ctx context.Context, store storage.Store) (*Reader, error) {
+	tl, err := timeline.Open(ctx, store)
+	if err != nil {
+		return nil, err
+	}
+	r := Of(tl.Table())
+	r.begun.Store(tl)
+	return r, nil
 }
 
 // Of returns a reader of a table that is open. It is for the engine's own use.

@@ -11,6 +11,7 @@ import (
 	"sort"
 
 	"github.com/bucketlake/bucketlake/internal/base/fault"
+	"github.com/bucketlake/bucketlake/internal/base/parallel"
 	"github.com/bucketlake/bucketlake/internal/hudi/avrometa"
 	"github.com/bucketlake/bucketlake/internal/storage"
 )
@@ -26,8 +27,10 @@ func archivedInstant(entry avrometa.Archived) Instant {
 // archiveEntries returns what an archive file holds. The cache keeps only one file, which another goroutine may replace at any time.
 func (t *Timeline) archiveEntries(ctx context.Context, number int) (_ []avrometa.Archived, found bool, _ error) {
 	c := t.files
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	if err := c.readingArchive.Acquire(ctx); err != nil {
+		return nil, false, err
+	}
+	defer c.readingArchive.Release()
 	if c.archiveNumber != number {
 		name := fmt.Sprintf(archiveName, number)
 		data, _, err := t.store.Get(ctx, name)
@@ -40,6 +43,8 @@ func (t *Timeline) archiveEntries(ctx context.Context, number int) (_ []avrometa
 		if err != nil {
 			return nil, false, t.damaged(name, err)
 		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
 		c.archive = entries
 		c.archiveNumber = number
 	}
@@ -56,6 +61,21 @@ func (t *Timeline) archivedCommits(ctx context.Context, number int) (commits []I
 	}
 	slices.SortFunc(commits, compareTimes)
 	return commits, found, err
+}
+
+// newestArchived returns the time of the last commit in an archive file, or "". It reads each file once, as searches try the same ones.
+func (t *Timeline) newestArchived(ctx context.Context, number int) (newest string, found bool, _ error) {
+	if known, ok := t.files.newestArchived.Load(number); ok {
+		return known.(string), true, nil
+	}
+	commits, found, err := t.archivedCommits(ctx, number)
+	if len(commits) > 0 {
+		newest = commits[len(commits)-1].Time
+	}
+	if found {
+		t.files.newestArchived.Store(number, newest)
+	}
+	return newest, found, err
 }
 
 // lastArchive returns the number of the last archive file. The head may not know it, if
@@ -84,11 +104,11 @@ func (t *Timeline) lastArchive(ctx context.Context) (int, error) {
 func (t *Timeline) findArchive(ctx context.Context, time string) (number, last int, err error) {
 	last, err = t.lastArchive(ctx)
 	number = 1 + sort.Search(last, func(i int) bool {
-		var commits []Instant
-		for found := true; err == nil && found && len(commits) == 0 && i >= 0; i-- { // Hudi's may hold only cleans
-			commits, found, err = t.archivedCommits(ctx, i+1)
+		var newest string
+		for found := true; err == nil && found && newest == "" && i >= 0; i-- { // Hudi's may hold only cleans
+			newest, found, err = t.newestArchived(ctx, i+1)
 		}
-		return len(commits) > 0 && commits[len(commits)-1].Time > time
+		return newest > time
 	})
 	return number, last, err
 }
@@ -250,10 +270,16 @@ func (t *Timeline) readArchived(ctx context.Context, in Instant) ([]byte, error)
 // Archive copies completed instants to the archive. In table version 6 it returns the number of the last
 // archive file. If another writer stores that file first, the error is [storage.ErrPrecondition].
 func (t *Timeline) Archive(ctx context.Context, instants []Instant) (int, error) {
+	reading := parallel.Start(func() error {
+		t.ReadAhead(ctx, instants...)
+		return nil
+	})
 	if t.completions {
+		_ = reading.Wait()
 		return 0, t.appendHistory(ctx, instants)
 	}
 	last, err := t.lastArchive(ctx)
+	_ = reading.Wait()
 	if err != nil {
 		return 0, err
 	}

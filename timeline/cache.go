@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bucketlake/bucketlake/internal/base/parallel"
 	"github.com/bucketlake/bucketlake/internal/hudi/avrometa"
 )
 
@@ -11,9 +12,12 @@ import (
 type fileCache struct {
 	mu     sync.Mutex
 	active map[Instant][]byte
-	// archive is the archive file that was read last.
-	archive       []avrometa.Archived
-	archiveNumber int
+	// archive is the archive file that was read last. Changing it takes readingArchive as well as mu.
+	readingArchive parallel.Lock
+	archive        []avrometa.Archived
+	archiveNumber  int
+	// newestArchived has the time of the last commit in each archive file that was searched, by the file's number.
+	newestArchived sync.Map
 }
 
 func (c *fileCache) get(in Instant) ([]byte, bool) {

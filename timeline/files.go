@@ -9,6 +9,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/base/fault"
 	"github.com/bucketlake/bucketlake/internal/hudi/counts"
 	"github.com/bucketlake/bucketlake/internal/hudi/hoodie"
+	"github.com/bucketlake/bucketlake/internal/storage"
 )
 
 // Up to table version 6 instants lie in metaFolder. From version 8 on they lie in
@@ -20,6 +21,13 @@ const (
 )
 
 func hasCompletions(tbl *hoodie.Table) bool { return tbl.Layout().Version >= 8 }
+
+func folderOf(tbl *hoodie.Table) string {
+	if hasCompletions(tbl) {
+		return timelineFolder
+	}
+	return metaFolder
+}
 
 // listedFile is what a listing says of an instant's file.
 type listedFile struct {
@@ -107,11 +115,7 @@ func (t *Timeline) planned(in Instant, state State) (Instant, bool) {
 func (t *Timeline) list(ctx context.Context) error {
 	for reloaded := false; ; reloaded = true {
 		t.completions = hasCompletions(t.table)
-		folder := metaFolder
-		if t.completions {
-			folder = timelineFolder
-		}
-		listed, upgrading, err := t.listFolder(ctx, folder)
+		listed, upgrading, err := t.listFolder(ctx, folderOf(t.table))
 		t.listed = listed
 		if err == nil && upgrading {
 			var moved map[Instant]listedFile
@@ -136,6 +140,11 @@ func (t *Timeline) list(ctx context.Context) error {
 
 func (t *Timeline) listFolder(ctx context.Context, folder string) (listed map[Instant]listedFile, hasTimeline bool, _ error) {
 	entries, err := t.store.ListAfter(ctx, folder, t.from)
+	listed, hasTimeline = t.parseFolder(folder, entries)
+	return listed, hasTimeline, err
+}
+
+func (t *Timeline) parseFolder(folder string, entries []storage.Entry) (listed map[Instant]listedFile, hasTimeline bool) {
 	listed = make(map[Instant]listedFile)
 	for _, e := range entries {
 		if in, completion, ok := parseInstant(e.Name); ok && !e.Dir {
@@ -144,7 +153,7 @@ func (t *Timeline) listFolder(ctx context.Context, folder string) (listed map[In
 		hasTimeline = hasTimeline || folder == metaFolder && e.Name == timelineName
 		t.hasCounts = t.hasCounts || e.Name == counts.Root
 	}
-	return listed, hasTimeline, err
+	return listed, hasTimeline
 }
 
 // Table returns the table that was listed. If Hudi had upgraded it from version 6,

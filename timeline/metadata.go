@@ -11,6 +11,7 @@ import (
 	"maps"
 
 	"github.com/bucketlake/bucketlake/internal/base/fault"
+	"github.com/bucketlake/bucketlake/internal/base/parallel"
 	"github.com/bucketlake/bucketlake/internal/hudi/avrometa"
 )
 
@@ -186,6 +187,25 @@ func (t *Timeline) Metadata(ctx context.Context, in Instant) (*Metadata, error) 
 	}
 	return m, nil
 }
+
+// mostAhead bounds the files that are read before it is known that anything needs them.
+const mostAhead = 32
+
+// ReadAhead fetches at once the files of the first few of some completed, active instants, where requests are slow.
+// It only fills a cache, so a failure is left to the read that needs the file. It is for the engine's own use.
+func (t *Timeline) ReadAhead(ctx context.Context, instants ...Instant) {
+	if !t.store.Remote() {
+		return
+	}
+	_ = parallel.Each(ctx, mostAhead, instants[:min(len(instants), mostAhead)], func(ctx context.Context, _ int, in Instant) error {
+		_, _ = t.read(ctx, in)
+		return nil
+	})
+}
+
+// Remember saves t, and the timelines that follow it, from reading the file of a commit that the caller has
+// published. It is for the engine's own use.
+func (t *Timeline) Remember(in Instant, data []byte) { t.files.put(in, data) }
 
 func (t *Timeline) read(ctx context.Context, in Instant) ([]byte, error) {
 	if data, ok := t.files.get(in); ok {

@@ -20,11 +20,6 @@ import (
 // the start of the tail. Nothing before it is pending, so a listing from there on stands for the
 // table as an archived timeline does, at the same cost. Earlier commits are listed when they are asked for.
 
-// LoadTail is [Load] for work that must not slow down while archiving waits. The result may be [Timeline.Partial].
-func LoadTail(ctx context.Context, of Table) (*Timeline, error) {
-	return load(ctx, of.HudiTable(), tailOf)
-}
-
 // tailOf returns where the tail starts, or "" if it is the whole timeline.
 func tailOf(h *head.Head) string {
 	if h.Tail <= h.Archived {

@@ -40,51 +40,29 @@ type Table interface {
 	HudiTable() *hoodie.Table
 }
 
-// Load lists the table's active instants.
-func Load(ctx context.Context, of Table) (*Timeline, error) {
-	return load(ctx, of.HudiTable(), func(*head.Head) string { return "" })
-}
-
-func load(ctx context.Context, tbl *hoodie.Table, from func(*head.Head) string) (*Timeline, error) {
-	store := tbl.Store()
-	before, err := head.Read(ctx, store)
-	if err != nil {
-		return nil, err
-	}
-	// A listing is not atomic: it could show a commit and lack an earlier one. It
-	// is exact if the head shows that no commit was decided meanwhile.
-	for try := 0; ; try++ {
-		t, err := list(ctx, tbl, before, from(before))
-		if err != nil {
-			return nil, err
-		}
-		after, err := head.Read(ctx, store)
-		if err != nil {
-			return nil, err
-		}
-		if after.Epoch == before.Epoch {
-			return t.With(after), nil
-		}
-		// A busy table may never stand still, so drop the commits that were decided meanwhile. From the
-		// second try on, the earlier head knows all that was committed before the call, so none of that is dropped.
-		t = t.cutBack(after)
-		if try > 0 && after.Archived <= t.lastFinal {
-			return t, nil
-		}
-		before = after
-		tbl = t.table
-	}
-}
-
 // List is [LoadTail] for a writer, which has read the head and checks the listing itself. Files that
 // an earlier timeline has read are not read again. earlier may be nil.
 func List(ctx context.Context, tbl *hoodie.Table, h *head.Head, earlier *Timeline) (*Timeline, error) {
 	t, err := list(ctx, tbl, h, tailOf(h))
 	if err == nil && earlier != nil && earlier.completions == t.completions {
 		t.history = earlier.history
-		t.files.inherit(earlier.files, t.commits, t.PendingCompactions())
+		t.inherit(earlier)
 	}
 	return t, err
+}
+
+func (t *Timeline) inherit(earlier *Timeline) {
+	if earlier != nil && earlier.completions == t.completions {
+		t.files.inherit(earlier.files, t.commits, t.PendingCompactions())
+	}
+}
+
+// fromEntries is list for a caller that has listed the table's folder of instants.
+func fromEntries(tbl *hoodie.Table, h *head.Head, from string, entries []storage.Entry) (_ *Timeline, upgrading bool) {
+	store := tbl.Store()
+	t := &Timeline{table: tbl, store: store, completions: hasCompletions(tbl), from: from, files: new(fileCache), history: history.New(store)}
+	t.listed, upgrading = t.parseFolder(folderOf(tbl), entries)
+	return t.With(h), upgrading
 }
 
 // list lists the timeline from a commit on, or with "" all of it.
@@ -166,6 +144,9 @@ func (t *Timeline) cutBack(after *head.Head) *Timeline {
 	h.Upkeep = after.Upkeep
 	return cut.With(&h)
 }
+
+// Head returns a copy of the head that the listing goes with. It is for the engine's own use.
+func (t *Timeline) Head() *head.Head { return t.head.Clone() }
 
 // Instants returns every active instant in its furthest state, oldest first.
 func (t *Timeline) Instants() []Instant { return slices.Clone(t.instants) }

@@ -62,7 +62,7 @@ func (w *Writer) newCommitter(stage *staging.Stage, op change.Op) (*committer, e
 
 // run repeats attempt until the timeline takes it. The services then follow.
 func (w *Writer) run(ctx context.Context, c *committer, scope commit.Scope, attempt commit.Attempt) error {
-	intent := commit.Intent{Action: timeline.Commit, Scope: scope}
+	intent := commit.Intent{Action: timeline.Commit, Scope: scope, Overlap: c.overlaps() && c.stage != nil}
 	if c.op.Replaces() {
 		intent.Action = timeline.ReplaceCommit
 	}

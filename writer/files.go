@@ -26,7 +26,10 @@ func (c *committer) writeFiles(ctx context.Context, w *commit.Write, merge *exec
 	if c.dryRun {
 		return c.executor.Merge(ctx, c.stage, merge)
 	}
-	if err := w.Mark(ctx, targets); err != nil {
+	if c.overlaps() {
+		merge.Marked = w.StartMarking(ctx, targets)
+		merge.Finishing = func() { w.StartLocking(ctx) }
+	} else if err := w.Mark(ctx, targets); err != nil {
 		return err
 	}
 	if err := c.executor.Merge(ctx, c.stage, merge); err != nil {
@@ -34,6 +37,10 @@ func (c *committer) writeFiles(ctx context.Context, w *commit.Write, merge *exec
 	}
 	return startPartitions(ctx, w, merge.Tasks)
 }
+
+// overlaps reports whether the rows are merged while the write is still being announced and
+// marked. A cluster's workers cannot be told to wait for that.
+func (c *committer) overlaps() bool { return c.executor.Workers() == nil }
 
 // startPartitions writes Hudi's marker in each partition that got its first file.
 func startPartitions(ctx context.Context, w *commit.Write, tasks []*executor.Task) error {

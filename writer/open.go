@@ -5,13 +5,11 @@ import (
 	"context"
 	"errors"
 
-	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/index"
 	"github.com/bucketlake/bucketlake/internal/hudi/hoodie"
 	"github.com/bucketlake/bucketlake/internal/write"
 	"github.com/bucketlake/bucketlake/record"
 	"github.com/bucketlake/bucketlake/table"
-	"github.com/bucketlake/bucketlake/timeline"
 	"github.com/bucketlake/bucketlake/timeline/commit"
 )
 
@@ -138,11 +136,7 @@ func (w *Writer) create(ctx context.Context, how write.Creation) (err error) {
 }
 
 func (w *Writer) readSchema(ctx context.Context) (err error) {
-	tbl := w.session.Table()
-	if w.timeline, err = timeline.LoadTail(ctx, tbl); err != nil {
-		return err
-	}
-	if w.opened, err = filegroup.NewSnapshot(ctx, tbl, w.timeline); err != nil {
+	if w.timeline, w.opened, err = w.session.Open(ctx, !w.opts.DryRun); err != nil {
 		return err
 	}
 	w.schema.Store(w.opened.Schema())

@@ -23,6 +23,8 @@ type Work struct {
 	Scratch *spill.Dir
 	// Summary is nil unless the index keeps one in the footer.
 	Summary KeySummary
+	// Starting, if set, is called before any of the file is sent to the store. An error keeps it from being started.
+	Starting func() error
 	// Computed is called when the file is complete and its memory is free, before it is
 	// stored. An error keeps it from being stored.
 	Computed func() error

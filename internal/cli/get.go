@@ -22,7 +22,7 @@ in each partition. Write a null as 'column is null'.`,
 			if flags.query.Where, err = parseKey(args[1:]); err != nil {
 				return err
 			}
-			r, err := openReader(cmd, args[0])
+			r, err := openToRead(cmd, args[0])
 			if err != nil {
 				return err
 			}

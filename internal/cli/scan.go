@@ -25,7 +25,7 @@ func scanCommand() *cobra.Command {
 			if flags.query.Where, err = parseConditions(where); err != nil {
 				return err
 			}
-			r, err := openReader(cmd, args[0])
+			r, err := openToRead(cmd, args[0])
 			if err != nil {
 				return err
 			}

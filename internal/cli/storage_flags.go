@@ -46,3 +46,8 @@ func storageOf(cmd *cobra.Command) table.Storage {
 func openReader(cmd *cobra.Command, location string) (*reader.Reader, error) {
 	return reader.Open(cmd.Context(), location, &reader.Options{Storage: storageOf(cmd)})
 }
+
+// openToRead is openReader for a command whose next step is to plan a read.
+func openToRead(cmd *cobra.Command, location string) (*reader.Reader, error) {
+	return reader.Open(cmd.Context(), location, &reader.Options{Storage: storageOf(cmd), ReadAtOnce: true})
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/base/backoff"
 	"github.com/bucketlake/bucketlake/internal/base/fault"
+	"github.com/bucketlake/bucketlake/internal/base/parallel"
 )
 
 const wrongVersion Version = `"00000000000000000000000000000000"`
@@ -27,18 +28,28 @@ var probes = [...]struct {
 // of Put, or fails one that holds. After any other error, that is not known.
 //
 // It creates the object name, which nobody may delete while a check runs. Once that exists, a check
-// is two rejected Puts. A process's first check in a bucket adds a Get, and a Put that succeeds.
-// Any number may run at once.
+// is two rejected Puts. A process's first check in a bucket adds a Get beside those, and then a Put that
+// succeeds. Any number may run at once.
 func CheckConditions(ctx context.Context, s Store, name string) error {
-	if err := checkWrongConditions(ctx, s, name); err != nil {
-		return err
-	}
 	bucket, ok := s.(*s3Store)
 	if !ok || bucket.link.matchWorks.Load() {
-		return nil
+		return checkWrongConditions(ctx, s, name)
 	}
-	if err := bucket.checkRightCondition(ctx, name); err != nil {
+	var version Version
+	reading := parallel.Start(func() (err error) {
+		_, version, err = s.Get(ctx, name)
 		return err
+	})
+	err := checkWrongConditions(ctx, s, name)
+	unread := reading.Wait() != nil || version == ""
+	if err != nil {
+		return err
+	}
+	// One success is proof. A failure may only mean that another check has written the object.
+	if unread || putProbe(ctx, s, name, Condition{Match: version}) != nil {
+		if err := bucket.checkRightCondition(ctx, name); err != nil {
+			return err
+		}
 	}
 	bucket.link.matchWorks.Store(true)
 	return nil

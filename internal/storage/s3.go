@@ -129,7 +129,10 @@ func (s *s3Store) put(ctx context.Context, name string, data []byte, cond Condit
 	c := &call{kind: putRequest, name: name, publishes: true, urgent: len(data) == 0}
 	err = s.do(ctx, c, func(ctx context.Context, option func(*s3.Options)) error {
 		in.Body = bytes.NewReader(data)
-		_, err := s.client.PutObject(ctx, &in, option, hangUpAfter(cond))
+		out, err := s.client.PutObject(ctx, &in, option, hangUpAfter(cond))
+		if err == nil {
+			noteVersion(ctx, Version(aws.ToString(out.ETag)))
+		}
 		return err
 	})
 	if errorStatus(err) == http.StatusPreconditionFailed || cond.Match != "" && noSuchKey(err) {
@@ -141,8 +144,9 @@ func (s *s3Store) put(ctx context.Context, name string, data []byte, cond Condit
 // confirm finds out whether such an earlier try stored the data. Other content proves nothing, as it may
 // have replaced ours. So the answer is never ErrPrecondition, which promises that nothing was written.
 func (s *s3Store) confirm(ctx context.Context, name string, data []byte) error {
-	stored, _, err := s.Get(ctx, name)
+	stored, version, err := s.Get(ctx, name)
 	if err == nil && bytes.Equal(stored, data) {
+		noteVersion(ctx, version)
 		return nil
 	}
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
@@ -156,14 +160,21 @@ func (s *s3Store) List(ctx context.Context, dir string) ([]Entry, error) {
 }
 
 func (s *s3Store) ListAfter(ctx context.Context, dir, after string) ([]Entry, error) {
+	entries, _, err := s.list(ctx, dir, after, nil)
+	return entries, err
+}
+
+// list makes only one request if most is set, and then returns nothing unless that had all the entries.
+func (s *s3Store) list(ctx context.Context, dir, after string, most *int32) (_ []Entry, whole bool, _ error) {
 	if err := checkFolderCall(ctx, dir); err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	prefix := s.prefix + folderPrefix(dir)
 	in := s3.ListObjectsV2Input{
 		Bucket:       &s.bucket,
 		Prefix:       &prefix,
 		Delimiter:    new("/"),
+		MaxKeys:      most,
 		EncodingType: types.EncodingTypeUrl, // XML cannot carry every character
 	}
 	if after != "" && !strings.HasSuffix(s.bucket, "--x-s3") { // a directory bucket has no order to start in
@@ -176,17 +187,19 @@ func (s *s3Store) ListAfter(ctx context.Context, dir, after string) ([]Entry, er
 			entries, err = appendPage(entries, page, prefix)
 		}
 		if err != nil {
-			return nil, s.failure("list", dir, err)
+			return nil, false, s.failure("list", dir, err)
 		}
 		if !aws.ToBool(page.IsTruncated) {
 			break
+		} else if most != nil {
+			return nil, false, nil
 		}
 		in.ContinuationToken = optional(aws.ToString(page.NextContinuationToken))
 		if in.ContinuationToken == nil {
-			return nil, s.failure("list", dir, errors.New("the listing was cut short with no way to continue"))
+			return nil, false, s.failure("list", dir, errors.New("the listing was cut short with no way to continue"))
 		}
 	}
-	return listing(slices.DeleteFunc(entries, func(e Entry) bool { return e.Name <= after })), nil
+	return listing(slices.DeleteFunc(entries, func(e Entry) bool { return e.Name <= after })), true, nil
 }
 
 func (s *s3Store) listPage(ctx context.Context, dir string, in s3.ListObjectsV2Input) (*s3.ListObjectsV2Output, error) {
@@ -224,6 +237,13 @@ func appendPage(entries []Entry, page *s3.ListObjectsV2Output, prefix string) ([
 }
 
 func (s *s3Store) Move(ctx context.Context, from, to string) error {
+	if err := s.copy(ctx, from, to); err != nil || from == to {
+		return err
+	}
+	return s.Delete(ctx, from)
+}
+
+func (s *s3Store) copy(ctx context.Context, from, to string) error {
 	if err := checkCall(ctx, from, to); err != nil {
 		return err
 	}
@@ -239,10 +259,7 @@ func (s *s3Store) Move(ctx context.Context, from, to string) error {
 		ServerSideEncryption: s.encryption,
 		SSEKMSKeyId:          s.kmsKeyID,
 	})
-	if err != nil {
-		return s.failure("move", from, err)
-	}
-	return s.Delete(ctx, from)
+	return s.failure("move", from, err)
 }
 
 // copySource escapes all but the slashes. Stores disagree on what a bare "+"

@@ -92,9 +92,10 @@ func (v *View) compactionIsFree(time string) bool {
 func (w *Write) compacts() bool { return w.Instant.Action == timeline.Compaction }
 
 func (w *Write) announceCompaction(ctx context.Context) (err error) {
-	if err := w.startBeating(ctx); err != nil {
+	if err := w.beat(ctx); err != nil {
 		return err
 	}
+	w.keepBeating(ctx)
 	if err := w.store.Put(ctx, w.Timeline.Path(w.Instant.In(timeline.Inflight)), nil, storage.Condition{}); err != nil {
 		return err
 	}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/bucketlake/bucketlake/internal/base/fault"
+	"github.com/bucketlake/bucketlake/internal/base/parallel"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/timeline"
 	"github.com/bucketlake/bucketlake/timeline/head"
@@ -17,6 +19,11 @@ type completion struct {
 	*Write
 	Outcome
 	lock *hudiLock
+	// holdsLock is what was found beside the latest listing.
+	holdsLock bool
+	// staging stores the first staged file, and content is that of the last.
+	staging *parallel.Task
+	content []byte
 	// staged has the extra entries of the file that was staged last. Nothing else in that file changes between tries.
 	staged map[string]string
 	// decision is set from the first request that may have committed the write.
@@ -28,21 +35,21 @@ type completion struct {
 // complete validates, decides and publishes the write. It fails with a conflict if another
 // commit touched its scope meanwhile. Every file that m names must be durable first (invariant 4).
 func (w *Write) complete(ctx context.Context, m *timeline.Metadata) (Outcome, error) {
+	if err := w.awaitMarked(); err != nil {
+		return Outcome{}, err
+	}
 	if err := w.awaitHudi(ctx); err != nil {
 		return Outcome{}, err
 	}
-	c := &completion{Write: w, Outcome: Outcome{Instant: w.Instant.Time, Metadata: m, Appended: w.Appended}, lock: w.newLock()}
-	err := together(func() error { return c.stage(ctx) }, func() error { return c.lock.acquire(ctx) })
-	var v *View
-	if err == nil {
-		v, err = w.session.Update(ctx, func(v *View) error { return c.decide(ctx, v) })
-	}
+	c := &completion{Write: w, Outcome: Outcome{Instant: w.Instant.Time, Metadata: m, Appended: w.Appended}}
+	v, err := c.lockAndDecide(ctx)
 	// From here on the caller's context is not obeyed, as stopping halfway would
 	// only leave the outcome unknown.
 	ctx, cancel := detached(ctx)
 	defer cancel()
+	tidied := false
 	if err == nil && !c.committed {
-		err = c.publish(ctx, v)
+		tidied, err = c.publish(ctx, v)
 	}
 	if err != nil && c.decision != nil {
 		err = c.findOutcome(ctx, err)
@@ -55,22 +62,56 @@ func (w *Write) complete(ctx context.Context, m *timeline.Metadata) (Outcome, er
 		}
 		return Outcome{}, err
 	}
-	w.stopBeating()
 	w.token.Withdraw()
 	if !w.compacts() { // a compaction's snapshot is old by now
 		w.session.snapshot.Store(w.Snapshot)
 		c.Outcome.Snapshot = w.Snapshot
 	}
-	_ = together( // if this fails, Sweep removes the files later
+	if !tidied {
+		_ = c.tidy(ctx, v) // if this fails, Sweep removes the files later
+	}
+	return c.Outcome, nil
+}
+
+// lockAndDecide returns the view whose head holds the decision. Nothing that it
+// reads depends on the staged file, so that only has to be durable before the decision.
+func (c *completion) lockAndDecide(ctx context.Context) (*View, error) {
+	var taken bool
+	c.lock, taken = c.handOverLock(ctx)
+	c.staging = parallel.Start(func() error { return c.stage(ctx) })
+	defer func() { _ = c.staging.Wait() }()
+	if !taken {
+		if err := c.lock.acquire(ctx); err != nil {
+			return nil, err
+		}
+	}
+	// The lock was taken before the listing begins. If it is still this write's during the listing, it was all along.
+	checkLock := func() (err error) {
+		c.holdsLock, err = c.lock.held(ctx)
+		return err
+	}
+	reload := func() error {
+		_, err := c.session.Reload(ctx)
+		return err
+	}
+	beside := func() error { return parallel.Together(checkLock, reload) }
+	return c.session.update(ctx, beside, func(v *View) error { return c.decide(ctx, v) })
+}
+
+// tidy follows the commit's publication. It releases the lock, and deletes what the write has left along with more. v may be nil.
+func (c *completion) tidy(ctx context.Context, v *View, more ...string) error {
+	c.stopBeating()
+	names := slices.Concat(more, markerFiles(c.Outcome.Instant), []string{heartbeatName(c.Outcome.Instant)})
+	if v != nil {
+		names = append(names, c.strayBeat(v)...)
+	}
+	return parallel.Together(
 		func() error {
 			c.lock.release(ctx)
 			return nil
 		},
-		func() error {
-			return w.store.Delete(ctx, append(markerFiles(c.Outcome.Instant), heartbeatName(c.Outcome.Instant))...)
-		},
+		func() error { return c.store.Delete(ctx, names...) },
 	)
-	return c.Outcome, nil
 }
 
 // stage stores the commit's metadata under its staged name, unless the same is already there.
@@ -93,6 +134,7 @@ func (c *completion) stage(ctx context.Context) error {
 		return c.conflict("its metadata changed while a request to store that may still land")
 	}
 	c.staged = entries
+	c.content = data
 	return c.store.Put(storage.WatchStragglers(ctx, &c.stagingLate), c.stagedName(), data, storage.Condition{})
 }
 
@@ -106,26 +148,14 @@ func (c *completion) decide(ctx context.Context, v *View) error {
 		}
 		return err
 	}
-	if v.relisted {
-		var held bool
-		if err := together(
-			func() (err error) {
-				held, err = c.lock.held(ctx)
-				return err
-			},
-			func() error {
-				_, err := c.session.Reload(ctx)
-				return err
-			},
-		); err != nil {
+	if err := c.staging.Wait(); err != nil {
+		return err
+	}
+	if !c.holdsLock {
+		if err := c.lock.acquire(ctx); err != nil {
 			return err
 		}
-		if !held {
-			if err := c.lock.acquire(ctx); err != nil {
-				return err
-			}
-			return errAgain
-		}
+		return errAgain
 	}
 	if err := c.validate(ctx, v); err != nil {
 		return err
@@ -187,14 +217,25 @@ func (c *completion) chooseUpkeep(v *View) {
 
 // publish carries out the write's own decision, before the commit is reported (invariant 6).
 // If an outage outlasts Hudi's lock, Hudi may have committed. It then fails, and findOutcome checks for that.
-func (c *completion) publish(ctx context.Context, v *View) error {
-	ctx, cancel := context.WithTimeout(ctx, c.lock.remaining())
+//
+// On S3 a move is a copy and a delete. The lock is needed only until the copy, so the delete is part of
+// tidying up, and tidied is then set. The commit is still not reported while its staged file is there.
+func (c *completion) publish(ctx context.Context, v *View) (tidied bool, _ error) {
+	locked, cancel := context.WithTimeout(ctx, c.lock.remaining())
 	defer cancel()
-	err := c.store.Move(ctx, c.stagedName(), v.PathAt(c.Write.Instant.In(timeline.Completed), v.Head.Decision.Completion))
-	if err == nil {
-		c.session.published.Store(v.Head.Decision)
+	completed := c.Write.Instant.In(timeline.Completed)
+	copied, err := storage.MoveOrCopy(locked, c.store, c.stagedName(), v.PathAt(completed, c.decision.Completion))
+	if err == nil && copied {
+		err = c.tidy(ctx, v, c.stagedName())
 	}
-	return err
+	if err != nil {
+		return false, err
+	}
+	if c.store.Remote() {
+		v.Remember(completed, c.content)
+	}
+	c.session.published.Store(c.decision)
+	return copied, nil
 }
 
 // findOutcome follows a failure after a decision was sent. It returns nil if the write is committed

@@ -46,6 +46,9 @@ func (w *Write) SetBucketCounts(ctx context.Context, next counts.Counts) error {
 	if err := w.session.copyCounts(ctx, true); err != nil {
 		return err
 	}
+	if err := w.announcing.Wait(); err != nil { // Hudi takes a config for committed unless its instant is pending
+		return err
+	}
 	next.Since = w.Instant.Time
 	w.counts = &next
 	if err := w.store.Put(ctx, stagedCounts(next.Since), next.Encode(), storage.Condition{}); err != nil {

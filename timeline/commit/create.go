@@ -127,7 +127,7 @@ func (s *Session) redefine(ctx context.Context, old, next *hoodie.Table) error {
 		if markers, err = leftMarkers(ctx, v); err != nil {
 			return err
 		}
-		if old.SameDesign(next) && !v.outdates(old) {
+		if old.SameDesign(next) && !outdates(v.Head, old) {
 			return ErrNoChange
 		}
 		v.Head.Design = design
@@ -171,8 +171,8 @@ func leftMarkers(ctx context.Context, v *View) (markers []string, _ error) {
 }
 
 // outdates reports whether another design has taken the place of tbl's, or is about to.
-func (v *View) outdates(tbl *hoodie.Table) bool {
-	return tbl.FirstLoad() != "" && v.Head.Design != "" && v.Head.Design != tbl.FirstLoad()
+func outdates(h *head.Head, tbl *hoodie.Table) bool {
+	return tbl.FirstLoad() != "" && h.Design != "" && h.Design != tbl.FirstLoad()
 }
 
 // awaitDesign returns once the stored properties are no longer those of outdated.

@@ -8,13 +8,30 @@
 //
 // [Session.Run] takes five steps. After a conflict it starts again, with a new instant.
 //
-//   - Begin (write.go). Replace the head, to take an instant and list it as pending. Start a
+//   - Begin (begin.go). Replace the head, to take an instant and list it as pending. Start a
 //     heartbeat, and store Hudi's requested and inflight files.
 //   - Write (the caller's [Attempt]). Name the data files in markers, and then store them.
 //   - Validate (complete.go, conflict.go). Store the commit's metadata under a staged name, take
 //     Hudi's lock, and check the write against each commit that was made since it began.
 //   - Decide (complete.go). Replace the head with one that names the staged file. This is the commit.
 //   - Publish (complete.go, publish.go). Move the staged file to the timeline, where readers see it.
+//
+// # Requests in a row
+//
+// The steps overlap, as each request waits only for those that it rests on. A small commit on S3 takes eight rounds:
+//
+//	   requests                                           what they wait for, and why
+//	1  replace the head; list; properties; heartbeat      nothing, if the session knows the head (enlistUnread)
+//	2  requested; read the lock and the old files         the head (invariant 3); the heartbeat, or Hudi would roll it back
+//	3  inflight; markers                                  requested, which shows that the instant is not Hudi's
+//	4  data files; take the lock (lock_early.go)          markers (invariant 3); inflight, or Hudi's rollback leaves the files
+//	5  stage; read the head, lock and properties; list    the lock, so that the listing has all of Hudi's commits
+//	6  replace the head                                   the data and staged files, and the validation (invariants 4 and 5)
+//	7  copy the staged file to the timeline               the decision
+//	8  delete it, the markers and the heartbeat; unlock   the copy
+//
+// Rounds 1 and 5 count on the head being the one that the session last read or stored. If it is
+// not, the head is read first and the timeline is listed again, which costs requests and nothing else.
 //
 // # Invariants
 //
@@ -30,8 +47,8 @@
 //     before or is on the timeline. So no two writes share a file name, and a write's files follow
 //     those that it built on, whatever the writers' clocks say.
 //
-//  3. A write is listed in the head before it stores anything, and names its data files in
-//     markers before it stores them. So all that a dead writer left can be found, and no reader
+//  3. A write is listed in the head before it stores anything but a heartbeat, and names its data files
+//     in markers before it stores them. So all that a dead writer left can be found, and no reader
 //     takes its files for data, as their instant has not completed.
 //
 //  4. A write commits only by replacing a head that lists it under its own token, and only once
@@ -40,9 +57,9 @@
 //     the decision. So a commit is whole, and happens at most once.
 //
 //  5. A write is validated against every commit that was decided before the head that it
-//     replaces. Each decision raises the head's epoch, and a listing of the timeline is used only
-//     with a head of the same epoch. A commit that slips in makes the replacement fail, by
-//     invariant 1. So the table is the result of its commits, made one after another.
+//     replaces. Each decision raises the head's epoch, and a listing of the timeline is used only with
+//     a head of an epoch that was reached before the listing began. A commit that slips in makes the
+//     replacement fail, by invariant 1. So the table is the result of its commits, made one after another.
 //
 //  6. Whoever replaces a head that holds a decision first carries the decision out. It moves the
 //     staged file to the timeline or, if Hudi has changed the table since the validation, voids it.
@@ -79,8 +96,9 @@
 //   - In Begin or Write: an entry in the head, and any of the heartbeat, the pending instant, the
 //     markers and the data files. Readers see none of it. The next writer rolls it back, at once if the
 //     process ran on the same machine, and otherwise when the heartbeat is older than the lease.
-//   - In Validate: the same, with the staged file and Hudi's lock. Our next writer takes the lock
-//     over, and Hudi's wait until it lapses.
+//     A heartbeat with no entry goes with [Session.Sweep].
+//   - In Validate: the same, with the staged file and Hudi's lock, which on S3 may be held from the last uploads
+//     on. Our next writer takes the lock over, and Hudi's wait until it lapses.
 //   - After Decide: a commit that readers do not see yet. The next writer carries it out (invariant 6).
 //   - After Publish: markers and a heartbeat, which [Session.Sweep] removes when the timeline
 //     is archived past them, and perhaps the lock.

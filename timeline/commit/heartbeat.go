@@ -27,13 +27,24 @@ func (s *Session) heartbeats(ctx context.Context) (beats map[string]time.Time, n
 	return beats, now, err
 }
 
-// startBeating rewrites the write's heartbeat until stopBeating is called. A failed beat is
-// ignored: at worst the write is fenced, and tries again (invariant 7).
-func (w *Write) startBeating(ctx context.Context) error {
-	name := heartbeatName(w.Instant.Time)
-	if err := w.store.Put(ctx, name, nil, storage.Condition{}); err != nil {
-		return err
+func (w *Write) beat(ctx context.Context) error {
+	return w.store.Put(ctx, heartbeatName(w.Instant.Time), nil, storage.Condition{})
+}
+
+// strayBeat returns the heartbeat of an instant that the write tried and did not get, unless another has got it.
+func (w *Write) strayBeat(v *View) []string {
+	if w.firstBeat == "" || v.Pending(w.firstBeat) && v.Head.Owner(w.firstBeat) != w.token.ID() {
+		return nil
 	}
+	if w.began != nil && w.firstBeat == w.Instant.Time { // it did get it
+		return nil
+	}
+	return []string{heartbeatName(w.firstBeat)}
+}
+
+// keepBeating rewrites the write's heartbeat until stopBeating is called. A failed beat is
+// ignored: at worst the write is fenced, and tries again (invariant 7).
+func (w *Write) keepBeating(ctx context.Context) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var beating sync.WaitGroup
 	beating.Go(func() {
@@ -42,7 +53,7 @@ func (w *Write) startBeating(ctx context.Context) error {
 		for {
 			select {
 			case <-ticker.C:
-				_ = w.store.Put(ctx, name, nil, storage.Condition{})
+				_ = w.beat(ctx)
 			case <-ctx.Done():
 				return
 			}
@@ -52,7 +63,6 @@ func (w *Write) startBeating(ctx context.Context) error {
 		cancel()
 		beating.Wait()
 	}
-	return nil
 }
 
 // confirm notes that the head lists the write now. It uses the wall clock, which also runs while the machine sleeps.

@@ -71,6 +71,12 @@ func (l *hudiLock) put(ctx context.Context, over storage.Version) error {
 	return l.write.store.Put(ctx, l.name, data, storage.Condition{Absent: over == "", Match: over})
 }
 
+func (l *hudiLock) take(ctx context.Context, over storage.Version) error {
+	l.content.ValidUntil = l.write.session.timing.Now().Add(lockValidity).UnixMilli()
+	l.tried = true
+	return l.put(ctx, over)
+}
+
 // acquire waits until it has taken the lock.
 func (l *hudiLock) acquire(ctx context.Context) error {
 	const maxFailures = 3
@@ -98,9 +104,7 @@ func (l *hudiLock) acquire(ctx context.Context) error {
 			return err
 		}
 		if free || takeOver {
-			l.content.ValidUntil = l.write.session.timing.Now().Add(lockValidity).UnixMilli()
-			l.tried = true
-			switch err := l.put(ctx, version); {
+			switch err := l.take(ctx, version); {
 			case err == nil && takeOver:
 				return l.noteTakeover(ctx)
 			case err == nil:
@@ -112,6 +116,7 @@ func (l *hudiLock) acquire(ctx context.Context) error {
 				}
 			}
 		}
+		l.write.session.known.Store(nil) // the holder is about to replace it
 		if !warned && time.Since(start) > lockValidity/10 {
 			warned = true
 			l.write.session.Logger.Warn("waiting for another writer's lock", "lock", l.write.store.URL()+"/"+l.name)
@@ -151,8 +156,8 @@ func (l *hudiLock) judge(ctx context.Context, found lockContent, unchangedFor ti
 	return free, false, err
 }
 
-// held reports whether the write has the lock. It is called after the head was read:
-// one of our writers that takes the lock later also replaces that head.
+// held reports whether the write has the lock. It is called after a head of the epoch that is
+// validated was stored: one of our writers that takes the lock later also raises that epoch.
 func (l *hudiLock) held(ctx context.Context) (bool, error) {
 	found, version, err := l.read(ctx)
 	l.version = ""
@@ -169,6 +174,9 @@ func (l *hudiLock) remaining() time.Duration {
 
 // release is best effort: the lock lapses by itself.
 func (l *hudiLock) release(ctx context.Context) {
+	if l.content.Expired { // it was released before
+		return
+	}
 	// The lock on disk is released by a delete, which has no condition. So it is always checked just before.
 	if l.version == "" || l.name == localLockFile {
 		if !l.tried {

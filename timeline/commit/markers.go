@@ -1,12 +1,14 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 
 	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/base/fault"
+	"github.com/bucketlake/bucketlake/internal/base/parallel"
 	"github.com/bucketlake/bucketlake/internal/hudi/avrometa"
 	"github.com/bucketlake/bucketlake/internal/storage"
 )
@@ -21,21 +23,42 @@ func markerFiles(time string) []string {
 // Mark records the files that the write may store, so that a rollback finds them
 // (invariant 3). It is called once, before any of them is started.
 func (w *Write) Mark(ctx context.Context, files []filegroup.File) error {
+	w.startMarking(ctx, files)
+	return w.awaitMarked()
+}
+
+// StartMarking is [Write.Mark] for a caller that has reading to do meanwhile, and will call [Write.StartLocking].
+// No file may be started before marked has returned nil. That is safe for concurrent use.
+func (w *Write) StartMarking(ctx context.Context, files []filegroup.File) (marked func() error) {
+	w.startMarking(ctx, files)
+	w.lookAtLock(ctx)
+	return w.awaitMarked
+}
+
+func (w *Write) startMarking(ctx context.Context, files []filegroup.File) {
 	for _, f := range files {
 		w.markers = append(w.markers, avrometa.Marker{Path: f.Path})
 	}
 	w.uploading = len(files) > 0
 	if !w.uploading {
-		return nil
+		return
 	}
 	names := markerFiles(w.Instant.Time)
-	return together(
-		func() error {
-			return w.store.Put(ctx, names[0], avrometa.EncodeMarkers(w.markers), storage.Condition{})
-		},
-		func() error { return w.store.Put(ctx, names[1], []byte(avrometa.MarkersType), storage.Condition{}) },
-	)
+	w.marking = parallel.Start(func() error {
+		if err := w.requesting.Wait(); err != nil { // else they could replace Hudi's
+			return err
+		}
+		return parallel.Together(
+			func() error {
+				return w.store.Put(ctx, names[0], avrometa.EncodeMarkers(w.markers), storage.Condition{})
+			},
+			func() error { return w.store.Put(ctx, names[1], []byte(avrometa.MarkersType), storage.Condition{}) },
+		)
+	})
 }
+
+// awaitMarked also waits for the inflight file, as Hudi's rollback of an instant that has none deletes no data file.
+func (w *Write) awaitMarked() error { return cmp.Or(w.announcing.Wait(), w.marking.Wait()) }
 
 func markedFiles(markers []avrometa.Marker) []string {
 	names := make([]string, len(markers))

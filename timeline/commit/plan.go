@@ -12,9 +12,6 @@ import (
 	"github.com/bucketlake/bucketlake/timeline/head"
 )
 
-// planAction is a decision that puts a compaction's plan on the timeline.
-const planAction = "plan"
-
 // ErrCompacting says that a compaction has to wait for another.
 var ErrCompacting = errors.New("a compaction is under way")
 
@@ -72,7 +69,7 @@ func (s *Session) stagePlan(ctx context.Context, v *View, plan timeline.Plan) er
 	if err != nil {
 		return err
 	}
-	d := &head.Decision{Action: planAction, Commits: digest(v.Timeline, v.Head), Owner: v.Head.Nonce}
+	d := &head.Decision{Action: head.PlanAction, Commits: digest(v.Timeline, v.Head), Owner: v.Head.Nonce}
 	if d.Time, err = v.Issue(); err != nil {
 		return err
 	}

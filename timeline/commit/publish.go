@@ -39,22 +39,49 @@ func digest(tl *timeline.Timeline, h *head.Head) (sum uint32) {
 
 func has(tl *timeline.Timeline, in timeline.Instant) bool { return slices.Contains(tl.Instants(), in) }
 
+func instantOf(d *head.Decision) timeline.Instant {
+	return timeline.Instant{Time: d.Time, Action: timeline.Action(d.Action), State: timeline.Inflight}
+}
+
+// wasPublished reports whether a write has completed. If its writer died between the copy and the delete
+// of a move, Hudi may have built on the commit, and archived it, while the staged file is still there.
+func wasPublished(ctx context.Context, tl *timeline.Timeline, inflight timeline.Instant) (bool, error) {
+	if has(tl, inflight.In(timeline.Completed)) {
+		return true, nil
+	}
+	if has(tl, inflight) || inflight.Time >= tl.Start() {
+		return false, nil
+	}
+	found, err := hasCommit(ctx, tl, inflight.Time)
+	if errors.Is(err, fault.ErrCorrupt) || errors.Is(err, fault.ErrUnsupported) { // the archive cannot tell
+		return false, nil
+	}
+	return found, err
+}
+
+// finishPublishing deletes the staged file of a commit that is on the timeline.
+func (s *Session) finishPublishing(ctx context.Context, d *head.Decision) error {
+	err := s.store().Delete(ctx, d.StagedFile())
+	if err == nil {
+		s.published.Store(d)
+	}
+	return err
+}
+
 // carryOut publishes or voids h's decision, unless that was done (invariant 6). It returns
 // the timeline as it then is. If the write was voided, it fences the write in h.
 func (s *Session) carryOut(ctx context.Context, h *head.Head, tl *timeline.Timeline) (_ *timeline.Timeline, err error) {
 	d := h.Decision
 	store := s.store()
-	if d.Action == planAction {
+	if d.Action == head.PlanAction {
 		return s.publishPlan(ctx, h, tl)
 	}
-	inflight := timeline.Instant{Time: d.Time, Action: timeline.Action(d.Action), State: timeline.Inflight}
+	inflight := instantOf(d)
 	completed := inflight.In(timeline.Completed)
-	if has(tl, completed) {
-		err = store.Delete(ctx, d.StagedFile())
-		if err == nil {
-			s.published.Store(d)
-		}
-		return tl, err
+	if published, err := wasPublished(ctx, tl, inflight); err != nil {
+		return nil, err
+	} else if published {
+		return tl, s.finishPublishing(ctx, d)
 	}
 	// Hudi does not see decisions. If it has since committed, planned a compaction, upgraded
 	// the table or begun to roll the write back, the validation no longer holds. The commit

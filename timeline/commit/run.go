@@ -25,6 +25,9 @@ type Intent struct {
 	Keep string
 	// FollowLater leaves it to the caller to pass the outcome to [Session.Follow].
 	FollowLater bool
+	// Overlap starts the attempt while Hudi's files for the instant are still being stored. The
+	// attempt must then store nothing but through the write's methods, or after its markers.
+	Overlap bool
 }
 
 // Attempt marks a write's files with [Write.Mark], stores them, and returns the metadata to
@@ -115,6 +118,7 @@ func (r *run) try(ctx context.Context) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
+	defer w.releaseEarlyLock(ctx)
 	r.recover(ctx, w.began)
 	var m *timeline.Metadata
 	err = w.checkClaims(w.began.Head)
@@ -190,7 +194,7 @@ func (r *run) queue(ctx context.Context) error {
 			return err
 		}
 		r.recover(ctx, v)
-		v, err = r.viewAfter(ctx, v)
+		v, err = r.viewAfter(ctx, v, nil)
 	}
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"path"
 
+	"github.com/bucketlake/bucketlake/internal/base/parallel"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/timeline"
 	"github.com/bucketlake/bucketlake/timeline/head"
@@ -14,11 +15,11 @@ import (
 // which Hudi would take for data once the timeline is archived past them.
 func (s *Session) Sweep(ctx context.Context, v *View, time string) error {
 	store := s.store()
-	var leftovers []string
-	for _, folder := range []string{markerFolder, heartbeatFolder, head.Folder} {
+	folders := []string{markerFolder, heartbeatFolder, head.Folder}
+	leftovers, err := parallel.Collect(ctx, len(folders), folders, func(ctx context.Context, folder string) (leftovers []string, _ error) {
 		entries, err := store.List(ctx, folder)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for _, e := range entries {
 			of := e.Name[max(len(e.Name)-len(time), 0):]
@@ -27,13 +28,17 @@ func (s *Session) Sweep(ctx context.Context, v *View, time string) error {
 			}
 			if folder == markerFolder && v.RolledBack(of) {
 				if _, err := s.removeWritten(ctx, v, of, false); err != nil {
-					return err
+					return nil, err
 				}
 			}
 			if leftovers, err = appendObjects(ctx, store, leftovers, folder, e); err != nil {
-				return err
+				return nil, err
 			}
 		}
+		return leftovers, nil
+	})
+	if err != nil {
+		return err
 	}
 	return store.Delete(ctx, leftovers...)
 }

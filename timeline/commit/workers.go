@@ -150,7 +150,7 @@ func (s *Session) EndJob(ctx context.Context, job string, enlisted []string) (co
 		return "", err
 	}
 	for _, time := range times {
-		found, err := hasCommit(ctx, v, time)
+		found, err := hasCommit(ctx, v.Timeline, time)
 		switch {
 		case found:
 			if slices.Contains(enlisted, time) {
@@ -175,8 +175,8 @@ func (s *Session) EndJob(ctx context.Context, job string, enlisted []string) (co
 }
 
 // hasCommit looks a commit up, in the archive too. [timeline.Timeline.Committed] would assume that an old one is there.
-func hasCommit(ctx context.Context, v *View, time string) (bool, error) {
-	for in, err := range v.Back(ctx, time) {
+func hasCommit(ctx context.Context, tl *timeline.Timeline, time string) (bool, error) {
+	for in, err := range tl.Back(ctx, time) {
 		return err == nil && in.Time == time, err
 	}
 	return false, nil

@@ -2,20 +2,17 @@ package commit
 
 import (
 	"context"
-	"errors"
-	"maps"
 	"sync/atomic"
 
 	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/base/parallel"
 	"github.com/bucketlake/bucketlake/internal/base/presence"
 	"github.com/bucketlake/bucketlake/internal/hudi/avrometa"
 	"github.com/bucketlake/bucketlake/internal/hudi/counts"
 	"github.com/bucketlake/bucketlake/internal/hudi/hoodie"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
 	"github.com/bucketlake/bucketlake/internal/storage"
-	"github.com/bucketlake/bucketlake/table"
 	"github.com/bucketlake/bucketlake/timeline"
-	"github.com/bucketlake/bucketlake/timeline/head"
 )
 
 // Write is a pending instant: one attempt of Session.Run.
@@ -43,6 +40,14 @@ type Write struct {
 	// types has the encoded conversion rules, if the write changes the types of columns.
 	types   string
 	markers []avrometa.Marker
+	// requesting stores the requested file, announcing the inflight one, and marking the markers.
+	requesting, announcing, marking *parallel.Task
+	// displaced is set if the instant turned out to be Hudi's. The write has then withdrawn, and stored nothing.
+	displaced atomic.Bool
+	// firstBeat is the instant that was given a heartbeat before a head listed it, if any.
+	firstBeat string
+	// early is Hudi's lock, if the write has begun to take it before its files were all stored.
+	early *earlyLock
 	// uploading is set from marking until every file is known to be stored.
 	uploading bool
 	// straggling is set if one of the write's files may still be stored after the write has
@@ -70,109 +75,13 @@ func (s *Session) newWrite(tbl *hoodie.Table, scope Scope) *Write {
 	return w
 }
 
-// begin takes an instant, and lists it in the head before anything else is stored (invariant 3).
-// With a ticket, it also claims the intent's scope.
-func (s *Session) begin(ctx context.Context, intent Intent, ticket int64) (*Write, error) {
-	tbl, err := s.Reload(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if intent.Action == timeline.Commit && tbl.Layout().Type == table.MergeOnRead {
-		intent.Action = timeline.DeltaCommit
-	}
-	w := s.newWrite(tbl, intent.Scope)
-	w.ticket = ticket
-	if w.began, err = s.Update(ctx, func(v *View) error { return w.enlist(v, intent) }); err != nil {
-		w.withdraw(ctx)
-		if !errors.Is(err, errOutdated) {
-			return nil, err
-		}
-		if err := s.awaitDesign(ctx, tbl); err != nil {
-			return nil, err
-		}
-		return s.begin(ctx, intent, ticket)
-	}
-	w.Timeline = w.began.Timeline
-	if w.Timeline.Table().Layout().Version != tbl.Layout().Version {
-		w.withdraw(ctx)
-		return s.begin(ctx, intent, ticket)
-	}
-	err = w.announce(ctx)
-	if errors.Is(err, storage.ErrPrecondition) {
-		// Hudi took the same millisecond. The instant and its heartbeat are Hudi's.
-		w.stopBeating()
-		w.withdraw(ctx)
-		return s.begin(ctx, intent, ticket)
-	}
-	if err == nil && intent.Keep != "" {
-		err = w.reach(ctx, intent.Keep)
-	}
-	if err == nil {
-		err = w.readState(ctx)
-	}
-	if err != nil {
-		err = w.explain(ctx, err)
-		w.abort(ctx)
-		return nil, err
-	}
-	return w, nil
-}
-
-// reach makes the write's timeline go back to a time. Its snapshot can then read
-// the files of that time, as it knows the changes of type since.
-func (w *Write) reach(ctx context.Context, time string) error {
-	tl, err := w.Timeline.Reach(ctx, time)
-	if err == nil {
-		w.Timeline = tl
-	}
-	return err
-}
-
-// enlist adds the write to v's head, with the oldest instant that it needs (invariant 9).
-func (w *Write) enlist(v *View, intent Intent) error {
-	if v.outdates(w.Table) {
-		return errOutdated
-	}
-	w.delist(v.Head) // an earlier try may have stored an entry and lost the reply
-	time, err := v.Issue()
-	w.Instant = timeline.Instant{Time: time, Action: intent.Action, State: timeline.Requested}
-	entry := head.Write{Action: string(intent.Action), Owner: w.token.ID(), Job: w.session.job, Since: time}
-	if earlier := openWrites(v); len(earlier) > 0 {
-		entry.Since = earlier[0]
-	}
-	if intent.Keep != "" {
-		entry.Since = min(entry.Since, intent.Keep)
-	}
-	if w.ticket != 0 {
-		entry.Ticket = w.ticket
-		entry.Claim = w.scope.Coarse()
-	}
-	v.Head.Pending[time] = entry
-	return err
-}
-
-// openWrites returns the times of the writes that may yet commit, oldest first.
-func openWrites(v *View) (times []string) {
-	for _, in := range v.Instants() {
-		if in.Writes() && in.State != timeline.Completed && !v.Head.IsFenced(in.Time) {
-			times = append(times, in.Time)
-		}
-	}
-	return times
-}
-
-func (w *Write) delist(h *head.Head) (found bool) {
-	before := len(h.Pending)
-	maps.DeleteFunc(h.Pending, func(_ string, entry head.Write) bool { return entry.Owner == w.token.ID() })
-	return len(h.Pending) < before
-}
-
 // withdraw takes the write out of the head, once it has no file left. If that fails, it
 // abandons its token, so that the next writer on this machine finds it dead at once.
 func (w *Write) withdraw(ctx context.Context) {
 	ctx, cancel := detached(ctx)
 	defer cancel()
 	if _, err := w.session.Update(ctx, func(v *View) error {
+		_ = w.store.Delete(ctx, w.strayBeat(v)...) // or else Sweep does
 		if !w.delist(v.Head) {
 			return ErrNoChange
 		}
@@ -188,24 +97,13 @@ func (w *Write) withdraw(ctx context.Context) {
 	}
 }
 
-// announce shows the write to Hudi, which takes one with no heartbeat for dead.
-func (w *Write) announce(ctx context.Context) error {
-	if err := w.startBeating(ctx); err != nil {
-		return err
-	}
-	ctx = storage.WatchStragglers(ctx, &w.straggling)
-	if err := w.store.Put(ctx, w.Timeline.Path(w.Instant), nil, storage.Condition{Absent: true}); err != nil {
-		return err
-	}
-	return w.store.Put(ctx, w.Timeline.Path(w.Instant.In(timeline.Inflight)), nil, storage.Condition{})
-}
-
 // abort removes the write's files and then the write, unless it may have been committed
 // (invariant 8). The markers go after the files that they name, and the head's entry goes
 // last, so another writer's rollback finds whatever could not be removed (invariant 3).
 func (w *Write) abort(ctx context.Context) {
+	_ = w.awaitMarked() // so that nothing is stored after it was deleted
 	w.stopBeating()
-	if w.decided {
+	if w.decided || w.displaced.Load() {
 		return
 	}
 	ctx, cancel := detached(ctx)

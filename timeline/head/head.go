@@ -52,6 +52,9 @@ type Head struct {
 	Newest string `json:"newest,omitempty"`
 	// Manifest names the root of the newest manifest. It only saves a listing: no commit depends on it.
 	Manifest string `json:"manifest,omitempty"`
+	// Listed is a digest of the commits that a listing of the tail has once the decision is carried out. It only
+	// saves requests: a listing that matches it is exact. The first release drops it when it replaces the head.
+	Listed string `json:"listed,omitempty"`
 	// Decision is set only in a head that commits a write or plans a compaction.
 	Decision *Decision `json:"decision,omitempty"`
 
@@ -70,6 +73,9 @@ type Head struct {
 
 	version storage.Version
 }
+
+// PlanAction is the action of a decision that puts a compaction's plan on the timeline.
+const PlanAction = "plan"
 
 // Decision commits a write, or plans a compaction. Any writer may carry it out, and
 // must do so before it replaces the head (invariant 6).
@@ -180,18 +186,33 @@ func parse(data []byte) (*Head, error) {
 	return h, json.Unmarshal(e.Head, h)
 }
 
-// Successor returns a copy to edit and pass to [Head.Replace]. It has a new nonce (invariant 1) and no decision.
+// Clone returns a copy that shares nothing which is ever edited.
+func (h *Head) Clone() *Head {
+	clone := *h
+	clone.Pending = writableCopy(h.Pending)
+	clone.Undoing = writableCopy(h.Undoing)
+	clone.Compactors = writableCopy(h.Compactors)
+	clone.Fenced = slices.Clone(h.Fenced)
+	return &clone
+}
+
+// Successor returns a copy to edit and pass to [Head.Replace]. It has a new nonce (invariant 1), and no decision or digest.
 func (h *Head) Successor() *Head {
-	next := *h
+	next := h.Clone()
 	next.Sequence++
 	next.Nonce = uuid.NewString()
 	next.Decision = nil
-	next.Pending = writableCopy(h.Pending)
-	next.Undoing = writableCopy(h.Undoing)
-	next.Compactors = writableCopy(h.Compactors)
-	next.Fenced = slices.Clone(h.Fenced)
-	return &next
+	next.Listed = ""
+	return next
 }
+
+// Emptied returns a successor that says nothing of the table.
+func (h *Head) Emptied() *Head {
+	return (&Head{Sequence: h.Sequence, Epoch: h.Epoch + 1, Issued: h.Issued, version: h.version}).Successor()
+}
+
+// Replaceable reports whether h is stored under a known version, on which a successor can be conditional.
+func (h *Head) Replaceable() bool { return h.version != "" }
 
 // writableCopy is maps.Clone that never returns nil.
 func writableCopy[V any](m map[string]V) map[string]V {
@@ -200,8 +221,8 @@ func writableCopy[V any](m map[string]V) map[string]V {
 	return copied
 }
 
-// Replace stores a successor. It fails with [storage.ErrPrecondition] if the head
-// that it came from has been replaced (invariant 1).
+// Replace stores a successor, which is then as if it had been read. It fails with
+// [storage.ErrPrecondition] if the head that it came from has been replaced (invariant 1).
 func (h *Head) Replace(ctx context.Context, store storage.Store) error {
 	body, err := json.Marshal(h)
 	if err != nil {
@@ -211,7 +232,11 @@ func (h *Head) Replace(ctx context.Context, store storage.Store) error {
 	if err != nil {
 		return err
 	}
-	return store.Put(ctx, File, data, storage.Condition{Absent: h.version == "", Match: h.version})
+	version, err := storage.PutForVersion(ctx, store, File, data, storage.Condition{Absent: h.version == "", Match: h.version})
+	if err == nil {
+		h.version = version
+	}
+	return err
 }
 
 // maxFenced bounds the head, which every commit reads and writes.

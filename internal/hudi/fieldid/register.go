@@ -34,6 +34,19 @@ func NewRegister() *Register {
 	return r
 }
 
+// Read learns the ids that are stored, unless some are known. A stored id never changes.
+func (r *Register) Read(ctx context.Context, store storage.Store) error {
+	before := r.known.Load()
+	if len(before.list) > 0 {
+		return nil
+	}
+	stored, _, err := read(ctx, store)
+	if err == nil {
+		r.known.CompareAndSwap(before, newEntries(stored))
+	}
+	return err
+}
+
 // Claim returns the ids of a schema's fields, once they are all stored. It
 // makes a request only for a field that it has not met before.
 func (r *Register) Claim(ctx context.Context, store storage.Store, columns *schema.Schema) (IDs, error) {

@@ -15,10 +15,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/bucketlake/bucketlake/internal/base/fault"
+	"github.com/bucketlake/bucketlake/internal/base/parallel"
 	"github.com/bucketlake/bucketlake/internal/storage"
 )
 
@@ -49,7 +49,7 @@ type Record struct {
 type History struct {
 	store storage.Store
 
-	mu       sync.Mutex
+	lock     parallel.Lock
 	manifest manifest
 	horizon  string
 	// indexes has the commits of each file that was read, oldest first.
@@ -66,8 +66,10 @@ func New(store storage.Store) *History {
 // reading runs read, under the lock, on a manifest that reaches the horizon, and
 // again on a later one if a merge has removed a file meanwhile.
 func (h *History) reading(ctx context.Context, horizon string, read func(manifest) error) error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
+	if err := h.lock.Acquire(ctx); err != nil {
+		return err
+	}
+	defer h.lock.Release()
 	if horizon > h.horizon {
 		if err := h.refresh(ctx); err != nil {
 			return err
@@ -146,8 +148,8 @@ func (h *History) Find(ctx context.Context, horizon, time string) (e Entry, foun
 
 // Known is [History.Find] within the files that were read.
 func (h *History) Known(time string) (Entry, bool) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
+	_ = h.lock.Acquire(context.Background()) // which never ends
+	defer h.lock.Release()
 	for _, index := range h.indexes {
 		if i, ok := search(index, time); ok {
 			return index[i].Entry, true

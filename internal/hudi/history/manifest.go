@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/bucketlake/bucketlake/internal/base/fault"
+	"github.com/bucketlake/bucketlake/internal/base/parallel"
 	"github.com/bucketlake/bucketlake/internal/storage"
 )
 
@@ -122,12 +123,17 @@ func (h *History) readManifest(ctx context.Context, number int) ([]file, error) 
 
 // newest reads the manifest with the greatest number.
 func (h *History) newest(ctx context.Context) (manifest, error) {
-	old, err := h.store.List(ctx, oldArchive)
-	for vanished := 0; err == nil; {
-		m := manifest{upgraded: len(old) > 0}
-		if m.listed, err = h.store.List(ctx, Folder); err != nil {
-			break
+	var old []storage.Entry
+	listingOld := parallel.Start(func() (err error) {
+		old, err = h.store.List(ctx, oldArchive)
+		return err
+	})
+	for vanished := 0; ; {
+		listed, err := h.store.List(ctx, Folder)
+		if err := cmp.Or(err, listingOld.Wait()); err != nil {
+			return manifest{}, err
 		}
+		m := manifest{upgraded: len(old) > 0, listed: listed}
 		for _, e := range m.listed {
 			if number, ok := manifestNumber(e.Name); ok {
 				m.number = max(m.number, number)
@@ -141,9 +147,7 @@ func (h *History) newest(ctx context.Context) (manifest, error) {
 			return m, err
 		}
 		vanished = m.number // a later manifest has probably replaced it, so list again
-		err = nil
 	}
-	return manifest{}, err
 }
 
 // storeNext stores the manifest after m. If there is one, the error is storage.ErrPrecondition.

@@ -51,9 +51,11 @@ func (h *History) Append(ctx context.Context, records []Record) error {
 }
 
 func (h *History) readingNewest(ctx context.Context, read func(manifest) error) error {
-	h.mu.Lock()
+	if err := h.lock.Acquire(ctx); err != nil {
+		return err
+	}
 	err := h.refresh(ctx)
-	h.mu.Unlock()
+	h.lock.Release()
 	if err != nil {
 		return err
 	}

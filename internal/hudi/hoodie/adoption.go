@@ -292,7 +292,7 @@ func (a *Adoption) store(ctx context.Context, p properties) error {
 }
 
 func (t *Table) reloadExpecting(ctx context.Context, p properties) (*Table, error) {
-	current, err := load(ctx, t.backend)
+	current, err := Read(ctx, t.backend)
 	if err == nil && !current.props.same(p) {
 		return nil, t.errChanged()
 	}

@@ -46,7 +46,7 @@ func Open(ctx context.Context, location string, opts *table.Storage) (*Table, er
 	if err != nil {
 		return nil, err
 	}
-	return load(ctx, store)
+	return Read(ctx, store)
 }
 
 // Reload reads the properties again.
@@ -57,7 +57,7 @@ func (t *Table) Reload(ctx context.Context) (*Table, error) {
 		}
 		return t, nil
 	}
-	now, err := load(ctx, t.backend)
+	now, err := Read(ctx, t.backend)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,8 @@ func (t *Table) Reload(ctx context.Context) (*Table, error) {
 	return now, nil
 }
 
-func load(ctx context.Context, store storage.Store) (*Table, error) {
+// Read is [Open] for a store that is open.
+func Read(ctx context.Context, store storage.Store) (*Table, error) {
 	var data []byte
 	var version storage.Version
 	err := fs.ErrNotExist
@@ -287,6 +288,12 @@ func (t *Table) FirstSchema() (*schema.Schema, error) {
 func (t *Table) FieldIDs(ctx context.Context, columns *schema.Schema) (fieldid.IDs, error) {
 	return t.fields.Claim(ctx, t.store, columns)
 }
+
+// ReadFieldIDs reads the ids that are stored, so that [Table.FieldIDs] need not.
+func (t *Table) ReadFieldIDs(ctx context.Context) error { return t.fields.Read(ctx, t.store) }
+
+// SameAs reports whether two tables have the same properties.
+func (t *Table) SameAs(other *Table) bool { return maps.Equal(t.props, other.props) }
 
 // Writable returns an [table.ErrUnsupported] that names the cause if the table can
 // only be read.

@@ -24,11 +24,15 @@ func (p *Plan) read(ctx context.Context, slices []filegroup.Slice) iter.Seq2[*co
 		defer cancel()
 		open := memory.ForQuery(p.query.Memory, FilesAhead)
 		ahead := open.Workers - 1
+		reader := filegroup.NewReader(p.snapshot)
+		if p.lookup {
+			reader = reader.ForLookup(ctx, slices, p.query.Input, p.query.Memory)
+		}
 		var files []*fileAhead
 		for i := range slices {
 			for len(files) < min(i+1+min(i, ahead), len(slices)) {
 				f := &fileAhead{ready: make(chan struct{}), used: make(chan struct{})}
-				batches := filegroup.NewReader(p.snapshot).Select(ctx, slices[len(files)], p.query.Selection(open.Each))
+				batches := reader.Select(ctx, slices[len(files)], p.query.Selection(open.Each))
 				files = append(files, f)
 				running.Go(func() { f.run(ctx, batches) })
 			}

@@ -77,7 +77,7 @@ func (p *Plan) countByReading(ctx context.Context, list []filegroup.Slice, limit
 	}
 	narrow.Output = narrow.Input
 	var rows int64
-	for b, err := range (&Plan{p.snapshot, &narrow, p.place}).batchesOf(ctx, list) {
+	for b, err := range (&Plan{snapshot: p.snapshot, query: &narrow, place: p.place}).batchesOf(ctx, list) {
 		if err != nil {
 			return 0, err
 		}

@@ -18,12 +18,21 @@ type Plan struct {
 	snapshot *filegroup.Snapshot
 	query    *Bound
 	place    filter.Place
+	// lookup is set if the query is for one key.
+	lookup bool
 }
 
 // NewPlan finds where in a snapshot the query's rows can be.
 func NewPlan(snapshot *filegroup.Snapshot, q *Bound) (*Plan, error) {
 	place, err := q.Where.Locate(snapshot.Layout(), snapshot.Schema())
-	return &Plan{snapshot, q, place}, err
+	return &Plan{snapshot: snapshot, query: q, place: place}, err
+}
+
+// ForLookup returns the plan for a query that gives a whole key. It reads more at once, to wait for fewer requests.
+func (p *Plan) ForLookup() *Plan {
+	other := *p
+	other.lookup = true
+	return &other
 }
 
 // Snapshot returns the table at the plan's moment.
@@ -73,7 +82,7 @@ func (p *Plan) Read(ctx context.Context, slice filegroup.Slice, sorted bool, mem
 // columns leaves out other buckets, and the manifest's bounds leave out slices with no matching row.
 func (p *Plan) Slices(ctx context.Context) ([]filegroup.Slice, error) {
 	found, err := p.placed(ctx)
-	if err != nil || len(p.query.Where) == 0 {
+	if err != nil || len(p.query.Where) == 0 || p.lookup && len(found) == 1 { // its bounds would take as long to read as the slice
 		return found, err
 	}
 	return p.snapshot.Admitting(ctx, found, p.query.Where, p.query.Memory)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/bucketlake/bucketlake/internal/base/fault"
+	"github.com/bucketlake/bucketlake/internal/base/parallel"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/timeline"
 	"github.com/bucketlake/bucketlake/timeline/commit"
@@ -148,10 +149,12 @@ func archiveBefore(ctx context.Context, s *commit.Session, v *commit.View, first
 		return 0, errors.Join(err, v.Remove(ctx, v.Leftovers()))
 	}
 	instants := instantsBefore(v, first)
-	if err := s.Sweep(ctx, v, first); err != nil {
+	// A copy in the archive changes nothing until the head says so. Only that must follow the sweep.
+	sweeping := parallel.Start(func() error { return s.Sweep(ctx, v, first) })
+	number, err := v.Archive(ctx, instants)
+	if err := sweeping.Wait(); err != nil {
 		return 0, err
 	}
-	number, err := v.Archive(ctx, instants)
 	if errors.Is(err, storage.ErrPrecondition) || errors.Is(err, fs.ErrNotExist) { // another writer is archiving
 		return 0, nil
 	} else if err != nil {
@@ -175,10 +178,10 @@ func archiveBefore(ctx context.Context, s *commit.Session, v *commit.View, first
 	}); err != nil {
 		return 0, err
 	}
-	if err := v.Remove(ctx, append(v.Leftovers(), instants...)); err != nil {
-		return len(instants), err
-	}
-	return len(instants), v.TidyArchive(ctx)
+	return len(instants), parallel.Together(
+		func() error { return v.Remove(ctx, append(v.Leftovers(), instants...)) },
+		func() error { return v.TidyArchive(ctx) },
+	)
 }
 
 // NoteSavepoints keeps Hudi from rolling back to a savepoint that is before start, where the active

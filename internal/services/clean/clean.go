@@ -1,12 +1,14 @@
 package clean
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path"
 	"slices"
 	"time"
 
+	"github.com/bucketlake/bucketlake/internal/base/parallel"
 	"github.com/bucketlake/bucketlake/internal/hudi/avrometa"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/timeline"
@@ -29,15 +31,16 @@ func cleanFiles(ctx context.Context, s *commit.Session, everywhere bool) (plan P
 func cleanOnce(ctx context.Context, s *commit.Session, everywhere bool) (Plan, error) {
 	start := time.Now()
 	store := s.Table().Store()
-	now, err := storeTime(ctx, store)
-	if err != nil {
-		return Plan{}, err
-	}
+	var now time.Time
+	timing := parallel.Start(func() (err error) {
+		now, err = storeTime(ctx, store)
+		return err
+	})
 	planned, err := s.Current(ctx)
 	if err == nil {
 		planned, err = planned.Whole(ctx)
 	}
-	if err != nil {
+	if err := cmp.Or(timing.Wait(), err); err != nil {
 		return Plan{}, err
 	}
 	plan, err := makePlan(ctx, s.Table(), planned, deadline(planned, now, s.Table().Settings().KeepHistory), everywhere)

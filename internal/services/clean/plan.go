@@ -9,6 +9,7 @@ import (
 	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/internal/base/parallel"
 	"github.com/bucketlake/bucketlake/internal/hudi/hoodie"
+	"github.com/bucketlake/bucketlake/timeline"
 	"github.com/bucketlake/bucketlake/timeline/commit"
 )
 
@@ -89,11 +90,15 @@ func deadline(v *commit.View, now time.Time, keep time.Duration) time.Time {
 func newestCleanable(ctx context.Context, v *commit.View, deadline time.Time) (retained string, partitions []string, _ error) {
 	retained = v.Head.Swept
 	written := make(map[string]bool)
+	isKept := func(in timeline.Instant) bool {
+		return in.Time > v.Head.Cleaned && (v.Needs(in.Time) || v.Changed(in).After(deadline))
+	}
+	v.ReadAhead(ctx, slices.DeleteFunc(v.Commits(), func(in timeline.Instant) bool { return in.Time <= retained || isKept(in) })...)
 	for in, err := range v.After(ctx, retained) {
 		if err != nil {
 			return "", nil, err
 		}
-		if in.Time > v.Head.Cleaned && (v.Needs(in.Time) || v.Changed(in).After(deadline)) {
+		if isKept(in) {
 			break
 		}
 		m, err := v.Metadata(ctx, in)

@@ -85,7 +85,7 @@ func findLogsOnce(
 	if found.seen, err = timeline.LoadTail(ctx, s.Table()); err != nil {
 		return found, err
 	}
-	snapshot, err := filegroup.NewSnapshot(ctx, s.Table(), found.seen)
+	snapshot, err := filegroup.After(ctx, nil, s.Table(), found.seen)
 	if err != nil {
 		return found, err
 	}
@@ -108,6 +108,7 @@ func findLogsOnce(
 // writtenSince returns the partitions that commits from a time on have written.
 func writtenSince(ctx context.Context, tl *timeline.Timeline, time string) ([]string, error) {
 	written := make(map[string]bool)
+	tl.ReadAhead(ctx, slices.DeleteFunc(tl.Commits(), func(in timeline.Instant) bool { return in.Time < time })...)
 	for in, err := range tl.After(ctx, timeline.JustBefore(time)) {
 		var m *timeline.Metadata
 		if err == nil {

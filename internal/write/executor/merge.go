@@ -35,6 +35,10 @@ type Merge struct {
 	Remote bool
 	// CheckAlive comes before each file is stored, and fails if the write was rolled back.
 	CheckAlive func(context.Context) error
+	// Marked, if set, waits for the write's markers. No file is started before it has returned nil.
+	Marked func() error
+	// Finishing, if set, is called once when all that is left is to store the last files.
+	Finishing func()
 
 	Tasks []*Task
 	// First is the number that the first of the tasks has among all of the attempt's.
@@ -71,17 +75,22 @@ func (Local) Merge(ctx context.Context, s *staging.Stage, m *Merge) error {
 	workers, waiting, each := m.share(s.Options().Parallel)
 	progress := s.Options().Reporter(staging.Writing)
 	computing := make(chan struct{}, workers)
-	var done atomic.Int64
+	var ready, done atomic.Int64
 	return parallel.Each(ctx, workers+waiting, m.Tasks, func(ctx context.Context, i int, t *Task) error {
 		computing <- struct{}{}
-		computed := sync.OnceFunc(func() { <-computing })
+		computed := sync.OnceFunc(func() {
+			<-computing
+			if int(ready.Add(1)) == len(m.Tasks) && m.Finishing != nil {
+				m.Finishing()
+			}
+		})
 		defer computed()
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		work := &change.Work{
 			Format: m.Format, Instant: m.Instant, Task: m.First + i, Now: m.Now, Memory: each, Scratch: s.Scratch(),
-			Omissions: m.Omissions, DryRun: m.DryRun, ListMisses: t.ListMisses,
+			Omissions: m.Omissions, DryRun: m.DryRun, ListMisses: t.ListMisses, Starting: m.Marked,
 			Computed: func() error {
 				computed()
 				return m.CheckAlive(ctx)
