@@ -18,7 +18,8 @@ import (
 var patterns = []string{
 	"#", "-#", "##", "#.#", "-#.##", "#.###", "###.###", "##########", "################", "##################", "###################",
 	"#.################", "0.0000000000000000#", "#.", "#e#", "#.#E-#", "#x", "-", "true", "false", "truer", "null", "nulls", "NULL", `\N`, "",
-	"2024-0#-2#", "2024-01-15T1#:#0:00", "2024-01-15 10:00:00.##+0#:00", "a#", "é", `\t`, "\xff",
+	"2024-0#-2#", "#/1#/202#", "3#.0#.2024", "#-#-000#",
+	"2024-01-15T1#:#0:00", "2024-01-15 10:00:00.##+0#:00", "a#", "é", `\t`, "\xff",
 }
 
 // outcome decodes one row, and returns it or its error, and the facts that the decoder has so far.
@@ -33,7 +34,8 @@ func outcome(d Decoder, row string) (_ string, facts literal.Facts) {
 func TestARowIsReadAsIfItWereTheFirst(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	styles := []literal.Style{
-		{RefuseCodes: true, Guessed: true}, {}, {Mark: literal.Comma, MarkGiven: true, Zone: time.FixedZone("", 3600), Layout: "2006-02-01"},
+		{RefuseCodes: true, Guessed: true}, {Order: literal.MonthFirst},
+		{Mark: literal.Comma, MarkGiven: true, Zone: time.FixedZone("", 3600), Layout: "2006-02-01"},
 	}
 	types := []string{"BOOLEAN", "INT", "BIGINT", "FLOAT", "DOUBLE", "DECIMAL(5,2)", "DECIMAL(38,4)", "DATE", "TIMESTAMP", "STRING", "BINARY"}
 	for _, typ := range types {

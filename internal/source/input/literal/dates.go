@@ -84,8 +84,10 @@ func cutClock(text []byte) (day []byte, parts []string) {
 
 // isoDate returns nil for text that is no date.
 func (s Style) isoDate(text []byte) ([]byte, error) {
-	if t, err := time.Parse(s.Layout, string(text)); err == nil && s.Layout != "" {
-		return t.AppendFormat(nil, time.DateOnly), nil
+	if s.Layout != "" {
+		if t, err := time.Parse(s.Layout, string(text)); err == nil {
+			return t.AppendFormat(nil, time.DateOnly), nil
+		}
 	}
 	if parts, rest, ok := cutNumericDate(text); ok && len(rest) == 0 {
 		return s.orderDate(parts, text)
@@ -113,13 +115,15 @@ func cutNumericDate(text []byte) (d numericDate, rest []byte, ok bool) {
 		if n == 0 || n > 4 {
 			return d, nil, false
 		}
-		d.values[i], _ = strconv.Atoi(string(text[:n]))
+		for _, digit := range text[:n] {
+			d.values[i] = d.values[i]*10 + int(digit-'0')
+		}
 		d.widths[i] = n
 		text = text[n:]
 		if i == 2 {
 			break
 		}
-		if len(text) == 0 || strings.IndexByte("-/.", text[0]) < 0 || (i == 1 && text[0] != d.separator) {
+		if len(text) == 0 || (text[0] != '-' && text[0] != '/' && text[0] != '.') || (i == 1 && text[0] != d.separator) {
 			return d, nil, false
 		}
 		d.separator = text[0]

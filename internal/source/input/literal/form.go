@@ -1,6 +1,8 @@
 package literal
 
 import (
+	"cmp"
+
 	"github.com/bucketlake/bucketlake/internal/rows/scalar"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
 )
@@ -17,6 +19,11 @@ const (
 	dateForm
 	localForm
 	zonedForm
+	// These are dates whose year is last: 15/01/2024, 01/15/2024, 01/02/2024 and 01/01/2024.
+	dayFirstForm
+	monthFirstForm
+	unsureDateForm
+	eitherOrderForm
 
 	countBits  = 5
 	wholeShift = countBits + 1
@@ -63,7 +70,7 @@ func (p *Parser) AppendRoutine(dst *[]byte, text []byte) bool {
 			return true
 		}
 	case schema.Date:
-		if days, ok := date(text); ok && p.Routine.has(dateForm) {
+		if days, form := p.commonDate(text); p.Routine.has(form) {
 			*dst = scalar.AppendInt32(*dst, days)
 			return true
 		}
@@ -76,6 +83,35 @@ func (p *Parser) AppendRoutine(dst *[]byte, text []byte) bool {
 		return p.CutRoutineNumber(dst, text, false) > 0
 	}
 	return false
+}
+
+// commonDate reads a date that has a form.
+func (p *Parser) commonDate(text []byte) (days int32, _ Form) {
+	if days, ok := date(text); ok {
+		return days, dateForm
+	}
+	d, rest, ok := cutNumericDate(text)
+	if !ok || len(rest) > 0 || !d.yearIsLast() || p.style.Layout != "" {
+		return 0, 0
+	}
+	day, month, form := d.values[0], d.values[1], unsureDateForm
+	switch {
+	case day > 12:
+		form = dayFirstForm
+	case month > 12:
+		form = monthFirstForm
+	case day == month:
+		form = eitherOrderForm
+	case p.style.Order == UnknownOrder:
+		return 0, 0
+	}
+	if cmp.Or(d.provenOrder(), p.style.Order) == MonthFirst {
+		day, month = month, day
+	}
+	if days, ok = daysSince1970(d.values[2], month, day); !ok {
+		return 0, 0
+	}
+	return days, form
 }
 
 // CutRoutineNumber is AppendRoutine for numbers, and returns the length of the number or 0.

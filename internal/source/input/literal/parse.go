@@ -61,8 +61,9 @@ func (p *Parser) Parse(dst, text []byte) ([]byte, error) {
 		}
 	case !p.isoFirst:
 	case kind == schema.Date:
-		if days, ok := date(text); ok {
-			p.Form = dateForm
+		if days, form := p.commonDate(text); form != 0 {
+			p.Seen |= DateFacts(text)
+			p.Form = form
 			return scalar.AppendInt32(dst, days), nil
 		}
 	case kind == schema.Timestamp:

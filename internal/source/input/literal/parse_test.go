@@ -53,6 +53,20 @@ func TestRandomNumbers(t *testing.T) {
 	}
 }
 
+func TestDatesWithTheYearLastAreReadAsWhenRespelled(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for range testenv.Pick(t, 2000, 50_000) {
+		text := fmt.Appendf(nil, "%d/%02d/%04d", rng.IntN(33), rng.IntN(33), []int{0, 1900, 2000, 2023, 2024}[rng.IntN(5)])
+		p := NewParser(schema.Type{Kind: schema.Date}, Style{Order: Order(rng.IntN(3))})
+		general := p
+		got, err := p.Parse(nil, text)
+		want, wantErr := general.parseRespelled(nil, text)
+		if !bytes.Equal(got, want) || (err == nil) != (wantErr == nil) || p.Seen != general.Seen {
+			t.Fatalf("%s in order %d: got %x, %v, %b; want %x, %v, %b", text, p.style.Order, got, err, p.Seen, want, wantErr, general.Seen)
+		}
+	}
+}
+
 func TestRandomTimes(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	layouts := []string{time.DateOnly, time.DateTime, time.RFC3339Nano, "2006-01-02 15:04:05.999Z07", "2006-01-02T15:04:05.999999Z07:00"}

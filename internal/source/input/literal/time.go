@@ -13,8 +13,14 @@ func date(text []byte) (days int32, ok bool) {
 		return 0, false
 	}
 	century, yearOfCentury, month, day := pair(text), pair(text[2:]), pair(text[5:]), pair(text[8:])
-	year := century*100 + yearOfCentury
-	if century < 0 || yearOfCentury < 0 || year == 0 || month < 1 || month > 12 {
+	if century < 0 || yearOfCentury < 0 {
+		return 0, false
+	}
+	return daysSince1970(century*100+yearOfCentury, month, day)
+}
+
+func daysSince1970(year, month, day int) (days int32, ok bool) {
+	if year == 0 || month < 1 || month > 12 {
 		return 0, false
 	}
 	first, next := daysBefore[month-1], daysBefore[month]
