@@ -33,6 +33,10 @@ func TestTextIsReadOnceUnlessALateValueChangesAType(t *testing.T) {
 		{"csv", "1.5", "1e-05", "DOUBLE", 1},
 		{"csv", "1.5", "1.234", "DOUBLE", 1},
 		{"csv", "2024-01-15 10:00:00", "2024-01-15", "TIMESTAMP", 1},
+		{"csv", "40000", "99999", "BIGINT", 1},
+		{"csv", "20240115", "20241341", "BIGINT", 1},
+		{"csv", "9.0", "9.5", "DOUBLE", 1},
+		{"csv", "1.234", `"1,5"`, "DOUBLE", 2},
 		{"csv", "7", "9223372036854775808", "DECIMAL(38,0)", 2},
 		{"csv", "7", "007", "STRING", 2},
 		{"csv", "7", "seven", "STRING", 2},
@@ -41,6 +45,7 @@ func TestTextIsReadOnceUnlessALateValueChangesAType(t *testing.T) {
 		{"jsonl", "7", "null", "BIGINT", 1},
 		{"jsonl", "7", "1.5,", "BIGINT", 1},
 		{"jsonl", `{"a":1}`, "{}", "STRUCT<a: BIGINT>", 1},
+		{"jsonl", "1.5", `"NaN"`, "STRING", 2},
 		{"jsonl", "7", `"7"`, "STRING", 2},
 		{"jsonl", "7", `7,"w":true`, "BIGINT, w BOOLEAN", 2},
 		{"jsonl", `{"a":1}`, `{"b":1}`, "STRUCT<a: BIGINT, b: BIGINT>", 2},
@@ -51,22 +56,27 @@ func TestTextIsReadOnceUnlessALateValueChangesAType(t *testing.T) {
 			text, row = "", `{"id":%d,"v":%s}`+"\n"
 		}
 		for id := range 50 {
-			text += fmt.Sprintf(row, id, c.usual)
+			value := c.usual
+			if id == 45 {
+				value = c.late
+			}
+			text += fmt.Sprintf(row, id, value)
 		}
-		job := csvJob(t.TempDir(), text+fmt.Sprintf(row, 50, c.late), table.Layout{Key: []string{"id"}})
-		job.Input.Format = c.format
-		job.Options.DryRun = true
-		job.OnRejects = func([]Rejected) error { return nil }
-		reads := 0
-		job.OnReadStart = func(int64) { reads++ }
-		res, err := job.run(t.Context(), 50)
-		if err != nil || res.Schema != "id BIGINT, v "+c.want || reads != c.reads || res.Rows+int64(res.Rejected) != 51 {
-			t.Errorf("%+v: got %s, %d rows, %d reads, %v", c, res.Schema, res.Rows, reads, err)
+		name := filepath.Join(t.TempDir(), "in."+c.format)
+		tabletest.Check(t, os.WriteFile(name, []byte(text), 0o666))
+		job := Job{Inputs: []string{name}, Layout: table.Layout{Key: []string{"id"}, Buckets: 1}}
+		job.Options.Parallel = 1
+		checkInference(t, c, job, 50, true)
+		got, reads := describeLoad(t, job, 50, true)
+		want, _ := describeLoad(t, job, 0, true)
+		if got != want || !strings.HasPrefix(got, "id BIGINT, v "+c.want+"\n") || reads != c.reads {
+			t.Errorf("%+v: in %d reads\n%s\nand with no trial\n%s", c, reads, got, want)
 		}
 	}
 }
 
-// A column has the values of one kind, with a random digit for each #, and now and then one of the surprises.
+// A column has the values of one kind, with a random digit for each #, and now and then other digits
+// or one of the surprises.
 var (
 	numberKinds = [][]string{
 		{"1", "1#", "-2##"}, {"1#.##", "0.##"}, {"#.#", "1#.####", "#.###"}, {"#.0"}, {"4####"}, {"2024011#"},
@@ -81,7 +91,7 @@ var (
 		{"a#", "Né"}, {"", "", "", "b"}, {""}, {"1#,#", "#,###"},
 	}
 	textSurprises = []string{
-		"", "NA", "NULL", `\N`, "007", "+5", "12", "true", "total", "1,5", "1,234", "2024-02-30", "2024-03-04", "01/15/2024",
+		"", "NA", "NULL", `\N`, "007", "+5", "12", "true", "NaN", "total", "1,5", "1,234", "2024-02-30", "2024-03-04", "01/15/2024",
 		"2024-01-15T10:00:00+02:00", "2024-01-15 10:00:00", "2024-01-15T10:00:00.123456789Z", `a "b"`, "a\nb", "\xff",
 	}
 	nestedKinds     = [][]string{{"[]"}, {"[#,1#]", "null"}, {`{"a":#,"b":"x#"}`, `{"b":"y"}`}, {`{"k-#":#.5}`}}
@@ -139,8 +149,9 @@ func (m *textMaker) value(column int) string {
 		values = m.spelled(numberSurprises, textSurprises, nestedSurprises)
 	}
 	value := []byte(pick(m.Rand, values))
+	isAltered := m.surprises() || m.surprises()
 	for i, c := range value {
-		if c == '#' {
+		if c == '#' || (isAltered && c >= '0' && c <= '9') {
 			value[i] = '0' + byte(m.IntN(10))
 		}
 	}
@@ -258,7 +269,7 @@ func TestATrialChangesNothingButTheTime(t *testing.T) {
 }
 
 // checkInference compares all that is inferred, of which a load shows only a part.
-func checkInference(t *testing.T, seed uint64, job Job, sampleBytes int, keepsRejects bool) {
+func checkInference(t *testing.T, name any, job Job, sampleBytes int, keepsRejects bool) {
 	job.Location = t.TempDir()
 	job.Options.Parallel = 1
 	job.MaxRejects = DefaultMaxRejects
@@ -283,7 +294,7 @@ func checkInference(t *testing.T, seed uint64, job Job, sampleBytes int, keepsRe
 		tabletest.Check(t, a.in.Close())
 	}
 	if !reflect.DeepEqual(results[0], results[1]) {
-		t.Fatalf("seed %d: with a trial\n%+v\nand with none\n%+v", seed, results[0], results[1])
+		t.Fatalf("%+v: with a trial\n%+v\nand with none\n%+v", name, results[0], results[1])
 	}
 }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/bucketlake/bucketlake/internal/source/input/infer"
 )
 
-// Sample returns an input of about the first size bytes of text, whose Infer estimates
-// DataBytes for the whole. It returns nil if that would save nothing: if the input is no larger, or has Parquet.
+// Sample returns an input of about the first size bytes of text, whose Infer estimates DataBytes for
+// the whole. It returns nil if the input is no larger than that, or has Parquet files.
 // The sample is valid for as long as the input is, and learns nothing for it.
 func (in *Input) Sample(size int) *Input {
 	if in.Size() <= int64(size) || slices.ContainsFunc(in.files, func(f file) bool { return f.format == formatParquet }) {
@@ -25,11 +25,11 @@ func (in *Input) Sample(size int) *Input {
 // Trial is a Read that is made during Infer, with the types and spellings that a sample
 // suggests, so that text is read once if the sample was right.
 //
-//  1. Inference sees every value, whatever happens to the trial, and its result and errors
-//     are those of Infer. The decoders tell the surveys of each value. A block that has a bad row is
-//     taken back from its survey, and surveyed again.
-//  2. Any error ends the trial, and is not reported. If it is no fault of the sample, Read will meet it again.
-//  3. The rows count only if Holds finds that Read would be given all that the trial was.
+//  1. Inference sees every value, whatever happens to the trial, so its result and its errors
+//     are those of Infer. The decoders tell the surveys of the values. A block that has a
+//     bad row is taken back from its survey, and surveyed again.
+//  2. Any error ends the trial, and is not reported. If the sample was not at fault, Read meets it again.
+//  3. The rows count only if Holds finds that Read would use the same types and spellings.
 type Trial struct {
 	// Sample has been through Infer, and been given its Table. Target and NewSink are as for Read.
 	Sample  *Input
@@ -51,7 +51,8 @@ func (in *Input) Holds(t *Trial, target *schema.Schema) bool {
 		return false
 	}
 	styles := newStyles(in.ReadConfig())
-	return !slices.ContainsFunc(target.Leaves(), func(leaf *schema.Node) bool { return styles.of(leaf.Path) != t.read.styles.of(leaf.Path) })
+	differs := func(leaf *schema.Node) bool { return styles.of(leaf.Path) != t.read.styles.of(leaf.Path) }
+	return !slices.ContainsFunc(target.Leaves(), differs)
 }
 
 // KeepTrial takes a trial that holds for a Read, and returns what that would.

@@ -41,12 +41,13 @@ type slot struct {
 	parser  literal.Parser
 	numbers literal.Parser // for JSON's, which have one spelling
 	parsed  []byte
-	// tally, if set, is told of a column's values, except those that are routine. It lasts for one
-	// block. In JSON it is that of the key as tallyKey spells it.
-	tally    *infer.Tally
-	tallyKey string
 	// routineText says that any text of a STRING can be stored as it is, with no check or tally.
 	routineText bool
+
+	// For a column: tally, if set, is told of its values, except those that are routine. It lasts
+	// for one block. In JSON it is that of the key as tallyKey spells it.
+	tally    *infer.Tally
+	tallyKey string
 
 	// For a struct. Objects counts those read, and a field's lastObject is the
 	// number of the last that had it, so no marks need clearing between objects.
