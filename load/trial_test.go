@@ -145,11 +145,11 @@ func (m *textMaker) surprises() bool { return m.Float64() < m.odds }
 
 func (m *textMaker) value(column int) string {
 	values := m.kinds[column]
-	if m.surprises() || m.surprises() {
+	if m.Float64() < 2*m.odds {
 		values = m.spelled(numberSurprises, textSurprises, nestedSurprises)
 	}
 	value := []byte(pick(m.Rand, values))
-	isAltered := m.surprises() || m.surprises()
+	isAltered := m.Float64() < 2*m.odds
 	for i, c := range value {
 		if c == '#' || (isAltered && c >= '0' && c <= '9') {
 			value[i] = '0' + byte(m.IntN(10))
