@@ -38,6 +38,9 @@ type Selection struct {
 	Memory int64
 	// SpillDir takes what must be sorted and does not fit in Memory; os.TempDir by default.
 	SpillDir string
+
+	// batchBytes, if set, asks for smaller batches than Memory allows.
+	batchBytes int64
 }
 
 // RowFilter tells which rows a query wants.

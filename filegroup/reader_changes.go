@@ -22,6 +22,9 @@ type changeFormat struct {
 	rule     change.Rule
 }
 
+// besideRow is the bytes of a change's arrival, operation and time of deletion, and of a sort key of a usual length.
+const besideRow = 8 + 1 + 9 + 48
+
 var timeShape = column.Shape{Width: 8, MaxDef: 1}
 
 func (r *Reader) newChangeFormat(wanted []schema.Field) (*changeFormat, error) {
@@ -59,6 +62,18 @@ type piece struct {
 	deletedAt *column.Vector
 }
 
+// size estimates the bytes of a block that is filled with p.
+func (p piece) size() int64 {
+	rows, size := 0, 0
+	for _, v := range p.leaves {
+		if v != nil {
+			rows = v.Rows()
+			size += v.Size()
+		}
+	}
+	return int64(size + rows*(besideRow+8*len(p.leaves)))
+}
+
 // deletesPiece makes a piece of deletes from the key's columns and the ordering values, which may be nil.
 func (f *changeFormat) deletesPiece(op change.Op, parts []*column.Vector, ordering, deletedAt *column.Vector) piece {
 	p := piece{op: op, leaves: make([]*column.Vector, f.SortKey), deletedAt: deletedAt}
@@ -84,13 +99,16 @@ func (f *changeFormat) keyParts(p piece) []*column.Vector {
 // The piece's first row gets the given arrival.
 func (f *changeFormat) fill(dst *merge.Block, p piece, arrival uint64) error {
 	dst.Reset(&f.Format)
+	return f.complete(dst, p, arrival)
+}
+
+// complete is fill for a block that is empty but for any of the piece's leaves that were decoded into it.
+func (f *changeFormat) complete(dst *merge.Block, p piece, arrival uint64) error {
 	parts := f.keyParts(p)
 	rows := parts[0].Len
 	set := func(vector int, src *column.Vector) {
 		if v := &dst.Vectors[vector]; src == nil {
-			for range rows {
-				v.AppendNull(0, 0)
-			}
+			fillWithNulls(v, rows)
 		} else if src != v {
 			copyVector(v, src)
 		}
@@ -142,6 +160,22 @@ func (f *changeFormat) nextNetChange(changes *merge.Cursor) (net netChange, _ er
 		if err := changes.Advance(); err != nil || !changes.Continues(next.row) {
 			return net, err
 		}
+	}
+}
+
+// fillWithNulls gives an empty vector rows that are null.
+func fillWithNulls(v *column.Vector, rows int) {
+	if v.MaxRep > 0 {
+		for range rows {
+			v.AppendNull(0, 0)
+		}
+		return
+	}
+	v.Len = rows
+	v.Def = append(v.Def, make([]uint8, rows)...)
+	v.Data = append(v.Data, make([]byte, rows*v.Width)...)
+	if v.Width == 0 {
+		v.Offsets = append(v.Offsets, make([]uint32, rows)...)
 	}
 }
 

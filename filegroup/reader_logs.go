@@ -19,7 +19,8 @@ import (
 )
 
 // logReader merges logs, and tombstones, into one stream of changes by key. Our own logs are
-// sorted, and unless they are small are read side by side. All else passes through a sorter.
+// sorted, and unless they are small are read side by side. All else is held in memory and sorted
+// there, and what does not fit passes through a sorter.
 type logReader struct {
 	*changeFormat
 	reader *Reader
@@ -32,9 +33,12 @@ type logReader struct {
 	// sources counts the files and blocks so far. It makes the upper bits of an arrival.
 	sources uint64
 
-	sorter  *spill.Sorter
+	whole *parquet.WholeReader
+	held  heldChanges
+
+	scratch *spill.Dir
+	sorter  *spill.Sorter // nil until it is needed
 	scatter spill.Scatter
-	block   merge.Block
 }
 
 // The sorter's groups.
@@ -54,14 +58,16 @@ func (r *Reader) newLogReader(wanted []schema.Field, parts memory.Logs, scratch 
 	if err != nil {
 		return nil, err
 	}
-	return &logReader{changeFormat: format, reader: r, memory: parts, sorter: spill.NewSorter(&format.Format, scratch, parts.Sorter, 1)}, nil
+	return &logReader{changeFormat: format, reader: r, memory: parts, whole: parquet.NewWholeReader(format.columns), scratch: scratch}, nil
 }
 
+// close ends the use of the reader, and of any cursor that it gave.
 func (r *logReader) close() {
 	for _, closer := range slices.Backward(r.closers) {
 		closer()
 	}
 	r.closers = nil
+	r.held.release()
 }
 
 // changes returns the changes in some files of a slice, which must be in their order. Of a
@@ -75,32 +81,41 @@ func (r *logReader) changes(ctx context.Context, slice Slice, files []File) (*me
 
 // merged returns the changes of all that was added.
 func (r *logReader) merged(ctx context.Context) (*merge.Cursor, error) {
-	r.sorter.Seal()
-	if r.sorter.Count(unsortedChanges) == 0 {
-		return merge.Runs(&r.Format, r.runs)
+	var sorted []*merge.Cursor
+	if len(r.held.spans) > 0 {
+		sorted = append(sorted, merge.Sort(&r.Format, r.held.spans))
 	}
-	sorted, err := r.sorter.Cursor(ctx, unsortedChanges, r.memory.Cursor)
-	if err != nil || len(r.runs) == 0 {
-		return sorted, err
+	if r.sorter != nil {
+		r.sorter.Seal()
 	}
-	return merge.Runs(&r.Format, append(r.runs, sorted.Blocks(int(r.memory.Block))))
+	if r.sorter != nil && r.sorter.Count(unsortedChanges) > 0 {
+		cursor, err := r.sorter.Cursor(ctx, unsortedChanges, r.memory.Cursor)
+		if err != nil {
+			return nil, err
+		}
+		sorted = append(sorted, cursor)
+	}
+	if len(sorted) == 1 && len(r.runs) == 0 {
+		return sorted[0], nil
+	}
+	for _, cursor := range sorted {
+		r.runs = append(r.runs, cursor.Blocks(int(r.memory.Block)))
+	}
+	return merge.Runs(&r.Format, r.runs)
 }
 
-// addFiles makes a run of each file, or adds it to the sorter.
+// addFiles makes a run of each file, or takes its changes in to be sorted.
 func (r *logReader) addFiles(ctx context.Context, slice Slice, files []File) error {
 	asHudi := func(f File) bool { return f.IsLog() && (!f.log.own || r.byText) }
 	hudiBlocks, err := r.reader.hudiBlocks(ctx, slice, slices.DeleteFunc(slices.Clone(files), func(f File) bool { return !asHudi(f) }))
 	if err != nil {
 		return err
 	}
-	open, each, err := r.openLargest(ctx, slices.DeleteFunc(slices.Clone(files), asHudi))
+	open, each, err := r.openLargest(ctx, r.withoutSmallest(slices.DeleteFunc(slices.Clone(files), asHudi)))
 	if err != nil {
 		return err
 	}
-	addOpen := r.addRun
-	if decodedSize(open) <= r.memory.Small {
-		addOpen = r.sorting(ctx)
-	}
+	sideBySide := r.sizeOf(files, open) > r.memory.Small
 	// The others are opened in turn. Where requests are slow, the small ones among the next few are fetched together.
 	eachFetched := memory.Each(r.memory.OneLog, parallel.Requests)
 	for next := range slices.Chunk(files, parallel.Requests) {
@@ -114,15 +129,17 @@ func (r *logReader) addFiles(ctx context.Context, slice Slice, files []File) err
 			switch file := open[f.Path]; {
 			case asHudi(f):
 				err = r.sortHudiLog(ctx, f, hudiBlocks[f.Path])
-			case file != nil && leastRowsHeld*widestRows(file) > each:
-				err = r.addOwn(ctx, f, file, r.memory.OneLog, r.sorting(ctx))
+			case file != nil && sideBySide && leastRowsHeld*widestRows(file) <= each:
+				err = r.addOwn(ctx, f, file, each, r.addRun)
 			case file != nil:
-				err = r.addOwn(ctx, f, file, each, addOpen)
+				err = r.takeIn(ctx, f, file, r.memory.OneLog)
 			case fetched[f.Path] != nil:
-				err = r.addOwn(ctx, f, fetched[f.Path], r.memory.OneLog/2, r.sorting(ctx))
+				err = r.takeIn(ctx, f, fetched[f.Path], r.memory.OneLog/2)
+			case r.isSmall(f):
+				err = r.addSmall(ctx, f)
 			default:
 				err = r.reader.withParquet(ctx, f, r.memory.OneLog, func(file *parquet.File) error {
-					return r.addOwn(ctx, f, file, r.memory.OneLog, r.sorting(ctx))
+					return r.takeIn(ctx, f, file, r.memory.OneLog)
 				})
 			}
 			if err != nil {
@@ -133,16 +150,23 @@ func (r *logReader) addFiles(ctx context.Context, slice Slice, files []File) err
 	return nil
 }
 
-// sorting returns the function that adds pieces to the sorter's changes.
+// sorting returns the function that adds pieces to the changes that are to be sorted.
 func (r *logReader) sorting(ctx context.Context) func(iter.Seq2[piece, error]) error {
 	return func(pieces iter.Seq2[piece, error]) error { return r.sort(ctx, unsortedChanges, pieces) }
 }
 
-func decodedSize(files map[string]*parquet.File) (size int64) {
-	for _, file := range files {
-		size += file.Size() // for the tombstones
-		for group := range file.RowGroups() {
-			size += file.DecodedSize(group)
+// sizeOf estimates what it takes to hold the changes of the files that are open.
+// A file that cannot be read counts as empty, and fails when it is added.
+func (r *logReader) sizeOf(files []File, open map[string]*parquet.File) (size int64) {
+	for _, f := range files {
+		file := open[f.Path]
+		if file == nil {
+			continue
+		}
+		rows, _ := r.rowsSize(f, file)
+		size += rows
+		if f.mayHaveTombstones() {
+			size += file.Size()
 		}
 	}
 	return size
@@ -188,6 +212,10 @@ func (r *logReader) addOwn(ctx context.Context, f File, file *parquet.File, budg
 			return storedRowError(file, err)
 		}
 	}
+	return r.addTombstones(ctx, file, budget, add)
+}
+
+func (r *logReader) addTombstones(ctx context.Context, file *parquet.File, budget int64, add func(iter.Seq2[piece, error]) error) error {
 	if note, err := readNote(file); err != nil || note == nil || note.Tombstones.Length == 0 {
 		return err
 	}
@@ -243,20 +271,34 @@ func (r *logReader) addRun(pieces iter.Seq2[piece, error]) error {
 	return nil
 }
 
-// sort adds pieces, which are in any order, to a group of the sorter.
+// sort adds pieces, which are in any order, to a group of the sorter. Changes are held instead, while they fit.
 func (r *logReader) sort(ctx context.Context, group int32, pieces iter.Seq2[piece, error]) error {
 	arrival := r.nextSource()
 	for p, err := range pieces {
 		if err != nil {
 			return err
 		}
-		if err := r.fill(&r.block, p, arrival); err != nil {
+		block := takeBlock(p.size())
+		if err := r.fill(block, p, arrival); err != nil {
 			return err
 		}
-		arrival += uint64(r.block.Rows())
-		if err := r.sorter.Add(ctx, &r.scatter, column.Pointers(r.block.Vectors), slices.Repeat([]int32{group}, r.block.Rows())); err != nil {
+		arrival += uint64(block.Rows())
+		if group == unsortedChanges && r.mayHold(heldSize(block)) {
+			r.held.add(block)
+			continue
+		}
+		err := r.needSorter().Add(ctx, &r.scatter, column.Pointers(block.Vectors), slices.Repeat([]int32{group}, block.Rows()))
+		heldBlocks.Put(block)
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (r *logReader) needSorter() *spill.Sorter {
+	if r.sorter == nil {
+		r.sorter = spill.NewSorter(&r.Format, r.scratch, r.memory.Sorter-min(r.held.bytes, r.memory.Small), 1)
+	}
+	return r.sorter
 }

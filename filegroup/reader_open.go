@@ -1,11 +1,11 @@
 package filegroup
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
+	"iter"
 	"path"
 	"slices"
 	"sync"
@@ -14,6 +14,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/base/memory"
 	"github.com/bucketlake/bucketlake/internal/base/parallel"
 	"github.com/bucketlake/bucketlake/internal/hudi/logfile"
+	"github.com/bucketlake/bucketlake/internal/rows/column"
 	"github.com/bucketlake/bucketlake/internal/rows/parquet"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
 	"github.com/bucketlake/bucketlake/internal/storage"
@@ -22,10 +23,18 @@ import (
 // open returns a base file, or the Parquet block that starts one of our logs. Where
 // requests are slow, a log is read with one if the budget has room for it.
 func (r *Reader) open(ctx context.Context, f File, budget int64) (*parquet.File, io.Closer, error) {
+	if r.readsWhole(f, budget) {
+		return r.openInto(ctx, f, new([]byte))
+	}
+	return r.openInto(ctx, f, nil)
+}
+
+// openInto is open that reads all of a log into buffer, unless that is nil. The result refers to the buffer.
+func (r *Reader) openInto(ctx context.Context, f File, buffer *[]byte) (*parquet.File, io.Closer, error) {
 	if f.Foreign() {
 		return nil, nil, fault.InFile(fault.ErrUnsupported, r.nameOf(f), " is a log that Hudi wrote")
 	}
-	file, closer, err := r.openSized(ctx, f, budget)
+	file, closer, err := r.openSized(ctx, f, buffer)
 	if !errors.Is(err, fault.ErrCorrupt) {
 		return file, closer, err
 	}
@@ -42,7 +51,7 @@ func (r *Reader) open(ctx context.Context, f File, budget int64) (*parquet.File,
 	wrongSize := fault.Damaged(r.nameOf(f), "it has %d bytes, and its commit wrote %d", entries[at].Size, f.Bytes)
 	unrecorded := f.Bytes == unknownBytes
 	f.Bytes = entries[at].Size
-	file, closer, err = r.openSized(ctx, f, budget)
+	file, closer, err = r.openSized(ctx, f, buffer)
 	switch {
 	case purged, unrecorded, err == nil && !file.Native(): // other tools do not always record the right size
 		return file, closer, err
@@ -67,7 +76,7 @@ func (r *Reader) checkName(f File, file *parquet.File) error {
 	return fault.Damaged(r.nameOf(f), "it has the content of %s", written)
 }
 
-func (r *Reader) openSized(ctx context.Context, f File, budget int64) (*parquet.File, io.Closer, error) {
+func (r *Reader) openSized(ctx context.Context, f File, buffer *[]byte) (*parquet.File, io.Closer, error) {
 	if !f.IsLog() {
 		file, closer, err := openParquet(ctx, r.store, f.Path, f.Bytes)
 		if err != nil {
@@ -83,7 +92,7 @@ func (r *Reader) openSized(ctx context.Context, f File, budget int64) (*parquet.
 	if err != nil {
 		return nil, nil, err
 	}
-	file, err := r.firstBlock(f, src, r.readsWhole(f, budget))
+	file, err := r.firstBlock(f, src, buffer)
 	if err != nil {
 		return nil, nil, errors.Join(err, src.Close())
 	}
@@ -109,23 +118,38 @@ func (r *Reader) fetchLogs(ctx context.Context, logs []File, budget int64) (byPa
 	return byPath, err
 }
 
-func (r *Reader) firstBlock(f File, src io.ReaderAt, readWhole bool) (*parquet.File, error) {
-	if readWhole {
-		data := make([]byte, f.Bytes)
-		n, err := src.ReadAt(data, 0)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return nil, err
-		}
-		src = bytes.NewReader(data[:n])
+func (r *Reader) firstBlock(f File, src io.ReaderAt, buffer *[]byte) (*parquet.File, error) {
+	if buffer == nil {
+		return r.sealedBlock(f, logfile.Scan(src, f.Bytes), func(b logfile.Extent) (*parquet.File, error) {
+			return parquet.Open(io.NewSectionReader(src, b.Offset, b.Length), b.Length, r.nameOf(f))
+		})
 	}
-	for b, err := range logfile.Scan(src, f.Bytes) {
+	*buffer = column.Resize(*buffer, int(f.Bytes))
+	n, err := src.ReadAt(*buffer, 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	data := (*buffer)[:n]
+	return r.sealedBlock(f, logfile.ScanBytes(data, f.Bytes), func(b logfile.Extent) (*parquet.File, error) {
+		return parquet.OpenBytes(data[b.Offset:b.Offset+b.Length], r.nameOf(f))
+	})
+}
+
+// sealedBlock opens the first of a log's blocks, which must be a Parquet file that the log's commit wrote.
+func (r *Reader) sealedBlock(f File, blocks iter.Seq2[logfile.Extent, error],
+	open func(logfile.Extent) (*parquet.File, error),
+) (*parquet.File, error) {
+	for b, err := range blocks {
 		if err != nil {
 			return nil, r.nameIn(f, err)
 		}
 		if written := b.Header[logfile.Instant]; written != f.Instant {
 			return nil, r.nameIn(f, fault.Corrupt("it has the content of a log of commit %q", written))
 		}
-		file, err := openSealed(io.NewSectionReader(src, b.Offset, b.Length), b.Length, r.nameOf(f))
+		file, err := open(b)
+		if err == nil {
+			err = file.CheckSeal()
+		}
 		if err != nil || file.Native() && b.Type == logfile.ParquetData {
 			return file, err
 		}

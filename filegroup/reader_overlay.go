@@ -121,8 +121,11 @@ func (o *overlay) openBase(ctx context.Context, slice Slice) (iter.Seq2[*column.
 	}
 	if note != nil && !o.byText {
 		skip := func(group int) bool { return bytes.Compare(note.LastKeys[group], o.least) < 0 }
-		return o.reader.filteredRows(ctx, file, Selection{Columns: o.columns, Filter: o.filter, Memory: o.memory.Base}, skip), nil
+		want := Selection{Columns: o.columns, Filter: o.filter, Memory: o.memory.Base}
+		want.batchBytes = memory.OverlaidBatch(len(o.columns.Leaves()))
+		return o.reader.filteredRows(ctx, file, want, skip), nil
 	}
+	o.needSorter() // even for a file with no rows
 	err = o.sort(ctx, unsortedBase, rowPieces(o.reader.fileRows(ctx, file, o.columns, o.memory.UnsortedBase)))
 	return o.sortedBase(ctx), storedRowError(file, err)
 }
@@ -161,20 +164,15 @@ func (o *overlay) mergeBatch(b *column.Batch, keys *column.Vector, emit func(*co
 		copy(o.out.Vectors(), b.Vectors())
 		return emit(o.out)
 	}
+	sorted := newSortedKeys(keys)
 	for row < rows && o.changes.Valid() {
-		next, first := o.changes.Key(), row
-		order := -1
-		for ; row < rows; row++ {
-			order = bytes.Compare(keys.Value(row), next)
-			if order >= 0 {
-				break
-			}
-		}
-		o.add(0, first, row)
-		if order < 0 {
+		at, stored := sorted.seek(row, o.changes.Key())
+		o.add(0, row, at)
+		row = at
+		if row == rows {
 			break
 		}
-		replaced, err := o.mergeKey(b, row, order == 0, emit)
+		replaced, err := o.mergeKey(b, row, stored, emit)
 		if err != nil {
 			return err
 		}

@@ -42,7 +42,7 @@ func (r *Reader) filteredRows(ctx context.Context, file *parquet.File, want Sele
 				yield(nil, err)
 				return
 			}
-			if !readSpans(ctx, file, group, spans, want.Columns, parts.Decode, yield) {
+			if !readSpans(ctx, file, group, spans, want.Columns, parts.Decode, want.batchBytes, yield) {
 				return
 			}
 		}
@@ -76,7 +76,7 @@ func wantedSpans(ctx context.Context, file *parquet.File, group int, want Select
 		return nil, err
 	}
 	rows := func(yield func(*column.Batch, error) bool) {
-		readSpans(ctx, file, group, file.Whole(group), columns, budget, yield)
+		readSpans(ctx, file, group, file.Whole(group), columns, budget, 0, yield)
 	}
 	first := 0
 	err = eachBatch(rows, func(b *column.Batch) error {
@@ -97,7 +97,7 @@ func wantedSpans(ctx context.Context, file *parquet.File, group int, want Select
 func batches(ctx context.Context, file *parquet.File, columns *schema.Schema, budget int64) iter.Seq2[*column.Batch, error] {
 	return func(yield func(*column.Batch, error) bool) {
 		for group := range file.RowGroups() {
-			if !readSpans(ctx, file, group, file.Whole(group), columns, budget, yield) {
+			if !readSpans(ctx, file, group, file.Whole(group), columns, budget, 0, yield) {
 				return
 			}
 		}
@@ -105,8 +105,9 @@ func batches(ctx context.Context, file *parquet.File, columns *schema.Schema, bu
 }
 
 // readSpans yields some rows of a row group. It reports whether it gave them all, and more are wanted.
-func readSpans(ctx context.Context, file *parquet.File, group int, spans []parquet.Span, columns *schema.Schema, budget int64,
-	yield func(*column.Batch, error) bool,
+// With a batchBytes of 0, batches are as large as the budget allows.
+func readSpans(ctx context.Context, file *parquet.File, group int, spans []parquet.Span, columns *schema.Schema,
+	budget, batchBytes int64, yield func(*column.Batch, error) bool,
 ) bool {
 	fail := func(err error) bool {
 		yield(nil, storedRowError(file, err))
@@ -118,6 +119,9 @@ func readSpans(ctx context.Context, file *parquet.File, group int, spans []parqu
 	}
 	defer r.Close()
 	r.Only(spans)
+	if batchBytes > 0 {
+		r.AimAt(int(batchBytes))
+	}
 	for ctx.Err() == nil {
 		b, err := r.Next()
 		switch {

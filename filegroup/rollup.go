@@ -116,7 +116,7 @@ func (r rollup) compute(ctx context.Context, newest *parquet.File) error {
 	if err := logs.addFiles(ctx, r.withLogs, r.withLogs.LogsSinceRollup()); err != nil {
 		return err
 	}
-	if err := logs.addOwn(ctx, r.target, newest, logs.memory.OneLog, logs.sorting(ctx)); err != nil {
+	if err := logs.takeIn(ctx, r.target, newest, logs.memory.OneLog); err != nil {
 		return err
 	}
 	if err := r.replay(ctx, logs); err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/rows/column"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
 	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/internal/testutil/columntest"
 	"github.com/bucketlake/bucketlake/internal/testutil/storagetest"
 	"github.com/bucketlake/bucketlake/internal/testutil/tabletest"
 	"github.com/bucketlake/bucketlake/internal/testutil/testenv"
@@ -310,5 +311,49 @@ func TestARewriteKeepsNoFoldedSliceOnDisk(t *testing.T) {
 	upsert(t, w, rows...)
 	if check(t, w.Close(t.Context())); len(left) != 1 {
 		t.Errorf("once the groups were merged, the spill folder had %v; want only its lock", left)
+	}
+}
+
+// By the budget, a log is held, read beside the others, or passed through a sorter, and one scan may do all three.
+func TestLogsOfAllSizesGiveTheSameRowsUnderAnyBudget(t *testing.T) {
+	store, layout := storage.NewMemory(), itemLayout
+	layout.Type, layout.Buckets = table.MergeOnRead, 1
+	w := create[item](t, store, layout, table.Settings{})
+	random, model := rand.New(rand.NewPCG(2, 1)), make(map[int64]item)
+	for round, count := range []int{3000, 5, 400, 1, 2500, 30, 30, 900, 2, 150} {
+		tx := w.Begin()
+		puts := make([]item, count)
+		for i := range puts {
+			puts[i] = item{random.Int64N(4000), "eu", int64(round), strings.Repeat(fmt.Sprint(random.Int()), random.IntN(8))}
+			model[puts[i].ID] = puts[i]
+		}
+		check(t, write(t, w, tx, writer.OpUpsert, puts...))
+		for range round % 3 * 20 {
+			id := random.Int64N(4000)
+			delete(model, id)
+			check(t, write(t, w, tx, writer.OpDelete, itemKey{id, "eu"}))
+		}
+		_, err := tx.Commit(t.Context())
+		check(t, err)
+	}
+	want := slices.SortedFunc(maps.Values(model), func(a, b item) int { return cmp.Compare(a.ID, b.ID) })
+	if got := tabletest.Rows[item](t, store, reader.Query{}); !slices.Equal(got, want) {
+		t.Fatalf("the table has %d rows, which are not the %d of the model", len(got), len(want))
+	}
+	snapshot, err := filegroup.Latest(t.Context(), tabletest.Of(w))
+	check(t, err)
+	under := func(budget int64) (lines []string) {
+		selection := filegroup.Selection{Columns: snapshot.Schema(), Memory: budget, SpillDir: t.TempDir()}
+		for b, err := range filegroup.NewReader(snapshot).Select(t.Context(), tabletest.Current(t, store)[0], selection) {
+			check(t, err)
+			lines = append(lines, columntest.Lines(b)...)
+		}
+		return lines
+	}
+	ample := under(128 << 20)
+	for budget := int64(256 << 10); budget <= 32<<20; budget *= 2 {
+		if got := under(budget); !slices.Equal(got, ample) {
+			t.Errorf("under %d KiB the slice has %d rows, which are not the table's %d", budget>>10, len(got), len(ample))
+		}
 	}
 }

@@ -22,6 +22,7 @@ type Logs struct {
 	Open int64
 	// Small is the decoded size up to which those are sorted instead, as that lets them share buffers.
 	Small int64
+	// So many bytes of changes, out of Sorter, are sorted where they were decoded.
 	// Sorter holds the changes that are sorted, and OneLog reads the log that is being added to it.
 	Sorter, OneLog int64
 	// AvroBuffer takes the place of OneLog for a block of Avro rows.
@@ -65,6 +66,9 @@ func ForOverlay(budget int64) Overlay {
 	logs := ForLogs(half)
 	return Overlay{Logs: logs, Base: half, UnsortedBase: half / 2, BaseCursor: half / 4, Batch: 4 * logs.Block}
 }
+
+// OverlaidBatch returns the size of a base file's batch that is still in the processor's cache when changes are written over it.
+func OverlaidBatch(leaves int) int64 { return max(768*KiB, int64(leaves)*16*KiB) }
 
 // Lookup divides the memory for looking keys up in one slice. It leaves over half of the
 // budget, as the handle that writes a log does its lookups within its own budget.

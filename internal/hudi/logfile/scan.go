@@ -1,6 +1,7 @@
 package logfile
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -35,8 +36,17 @@ type Extent struct {
 // error at the first damaged one, where Hudi would search for the next. With
 // ErrTorn comes the block's type and header, if the file holds those whole.
 func Scan(file io.ReaderAt, size int64) iter.Seq2[Extent, error] {
+	return scan(scanner{file: file, size: size})
+}
+
+// ScanBytes is Scan for a file whose bytes, or the first of them, are in memory.
+func ScanBytes(data []byte, size int64) iter.Seq2[Extent, error] {
+	return scan(scanner{file: bytes.NewReader(data), size: size, window: data})
+}
+
+func scan(start scanner) iter.Seq2[Extent, error] {
 	return func(yield func(Extent, error) bool) {
-		for s := (scanner{file: file, size: size}); s.at < size; {
+		for s := start; s.at < s.size; {
 			e, err := s.block()
 			if !yield(e, err) || err != nil {
 				return

@@ -69,6 +69,9 @@ func (f *File) NewReader(group int, target *schema.Schema, budget int) (*Reader,
 	return r, nil
 }
 
+// AimAt makes batches aim at so many bytes, if the budget would allow more.
+func (r *Reader) AimAt(batchBytes int) { r.batchBytes = min(r.batchBytes, batchBytes) }
+
 // Next returns the next rows, valid until the next call, or io.EOF. Without
 // OnBadValue, the earliest row with a bad value gives a *fault.RowError.
 func (r *Reader) Next() (*column.Batch, error) {
@@ -127,12 +130,7 @@ func (r *Reader) fill(rows int) (bad badRows, err error) {
 		}
 		r.allowance.batch -= int64(v.Size())
 	}
-	for _, c := range r.batch.Schema().Columns() {
-		if !levelsAgree(r.batch, c, nil) {
-			return nil, r.file.corrupt("column %s: its parts disagree on its nulls or lengths", c.Name)
-		}
-	}
-	return bad, nil
+	return bad, r.file.checkLevels(r.batch)
 }
 
 // rewind starts the row group again with smaller batches, after rows turned out

@@ -41,7 +41,7 @@ type File struct {
 	size   int64
 	footer format.FileMetaData
 	schema *schema.Schema
-	leaves []storedLeaf
+	leaves []storedLeaf // other files may share them, and the footer's schema
 	sums   []headerSums // by row group and leaf; nil without a seal
 	// tail and prefetched are parts of the file that are already in memory.
 	tail, prefetched extent
@@ -61,14 +61,12 @@ type extent struct {
 
 // open reads and checks the footer.
 func (f *File) open() error {
-	seal, err := f.readFooter()
+	footer, seal, err := f.readFooter()
 	if err != nil {
 		return err
 	}
-	if err := f.readSchema(); errors.Is(err, fault.ErrBadInput) || errors.Is(err, errArrowSchema) {
-		return f.corrupt("%v", err) // no caller chose this schema
-	} else if err != nil {
-		return fault.InFile(nil, f.name, ": %w", err)
+	if err := f.decodeFooter(footer, seal != nil); err != nil {
+		return err
 	}
 	var rows int64
 	for g := range f.footer.RowGroups {
@@ -86,54 +84,70 @@ func (f *File) open() error {
 	return f.splitSeal(seal)
 }
 
-// readFooter returns the seal's list, or nil if there is no seal.
-func (f *File) readFooter() (seal []byte, err error) {
+// decodeFooter sets the footer, the schema and the leaves.
+func (f *File) decodeFooter(footer []byte, sealed bool) error {
+	if sealed && !f.input && f.decodeOwnFooter(footer) {
+		return nil
+	}
+	if _, err := decodeThrift(footer, &f.footer); err != nil {
+		return f.corrupt("footer: %v", err)
+	}
+	if err := f.readSchema(); errors.Is(err, fault.ErrBadInput) || errors.Is(err, errArrowSchema) {
+		return f.corrupt("%v", err) // no caller chose this schema
+	} else if err != nil {
+		return fault.InFile(nil, f.name, ": %w", err)
+	}
+	return nil
+}
+
+// readFooter returns the footer's bytes, and the seal's list, which is nil if there is no seal.
+func (f *File) readFooter() (footer, seal []byte, err error) {
 	if f.size < int64(len(magic)+trailerLen) {
-		return nil, f.corrupt("it is too short to be a Parquet file")
+		return nil, nil, f.corrupt("it is too short to be a Parquet file")
 	}
 	if err := f.readTail(tailLen); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	trailer := f.tail.data[len(f.tail.data)-trailerLen:]
 	encrypted := string(trailer[4:]) == "PARE"
 	if !encrypted && string(trailer[4:]) != magic {
-		return nil, f.corrupt("it does not end as a Parquet file does")
+		return nil, nil, f.corrupt("it does not end as a Parquet file does")
 	}
 	length := int64(binary.LittleEndian.Uint32(trailer)) + int64(trailerLen)
 	if length > f.size-int64(len(magic)) {
-		return nil, f.corrupt("its footer is longer than the file")
+		return nil, nil, f.corrupt("its footer is longer than the file")
 	}
 	if length > trustedFooterLen {
 		if encrypted {
-			return nil, f.refuseEncrypted()
+			return nil, nil, f.refuseEncrypted()
 		} else if err := f.checkFooterStart(f.size - length); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	if length+int64(sealEndLen) > int64(len(f.tail.data)) {
 		if err := f.readTail(length + tailLen); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	end := f.tail.data[len(f.tail.data)-int(length):]
 	if seal, err = f.readSeal(end); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if encrypted {
-		return nil, f.refuseEncrypted()
+		return nil, nil, f.refuseEncrypted()
 	}
-	if _, err := decodeThrift(end[:len(end)-trailerLen], &f.footer); err != nil {
-		return nil, f.corrupt("footer: %v", err)
-	}
-	return seal, nil
+	return end[:len(end)-trailerLen], seal, nil
 }
 
 func (f *File) refuseEncrypted() error {
 	return fault.InFile(fault.ErrUnsupported, f.name, ": encrypted Parquet is not supported")
 }
 
-// readTail makes tail the file's last bytes.
+// readTail makes tail at least so many of the file's last bytes.
 func (f *File) readTail(length int64) error {
+	if int64(len(f.tail.data)) >= min(f.size, length) {
+		return nil
+	}
 	tail := make([]byte, min(f.size, length))
 	_, err := f.ReadAt(tail, f.size-int64(len(tail)))
 	f.tail = extent{f.size - int64(len(tail)), tail}

@@ -141,6 +141,7 @@ func allocated(run func()) uint64 {
 func withFooter(t testing.TB, data []byte, change func(*format.FileMetaData)) []byte {
 	t.Helper()
 	footer := open(t, data).footer
+	footer.Schema = slices.Clone(footer.Schema) // other files share it
 	change(&footer)
 	return appendFooter(t, slices.Clone(bytes.TrimSuffix(data[:footerStart(data)], []byte(sealMagic))), &footer)
 }

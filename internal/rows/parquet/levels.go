@@ -5,6 +5,16 @@ import (
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
 )
 
+// checkLevels fails unless the leaves of each column of a batch from f agree.
+func (f *File) checkLevels(b *column.Batch) error {
+	for _, c := range b.Schema().Columns() {
+		if !levelsAgree(b, c, nil) {
+			return f.corrupt("column %s: its parts disagree on its nulls or lengths", c.Name)
+		}
+	}
+	return nil
+}
+
 // levelsAgree reports whether the leaves under n agree on the structure of each row.
 // Each leaf repeats its ancestors' nulls and lengths, and whatever walks a batch
 // relies on that. entryDefs has, for each list or map around n, the definition

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"bytes"
 	"io"
 	"time"
 
@@ -41,6 +42,15 @@ const (
 // Open reads the footer of a table's file. Errors start with name.
 func Open(src io.ReaderAt, size int64, name string) (*File, error) {
 	f := &File{src: src, name: name, size: size}
+	if err := f.open(); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// OpenBytes is Open for a file in memory. The result and all that it says of the file refer to data.
+func OpenBytes(data []byte, name string) (*File, error) {
+	f := &File{src: bytes.NewReader(data), name: name, size: int64(len(data)), tail: extent{0, data}}
 	if err := f.open(); err != nil {
 		return nil, err
 	}

@@ -11,12 +11,25 @@ import (
 var compact = new(thrift.CompactProtocol)
 
 type thriftMessage interface {
-	format.FileMetaData | format.PageHeader
+	format.FileMetaData | format.PageHeader | thrift.Slice[format.SchemaElement]
 }
 
 // decodeThrift decodes the message at the start of data, which the result
 // refers to, and returns its length.
 func decodeThrift[T thriftMessage](data []byte, message *T) (int, error) {
+	if header, ok := any(message).(*format.PageHeader); ok {
+		own := ownThrift{data: data}
+		own.pageHeader(header)
+		if !own.failed {
+			return len(data) - len(own.data), nil
+		}
+		*header = format.PageHeader{}
+	}
+	return decodeAnyThrift(data, message)
+}
+
+// decodeAnyThrift is decodeThrift for all that the format allows.
+func decodeAnyThrift[T thriftMessage](data []byte, message *T) (int, error) {
 	r := &boundedReader{BytesReader: compact.NewReaderFromBytes(data), size: len(data)}
 	err := thrift.NewDecoder(r).Decode(message)
 	return r.BytesRead(), err

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -192,6 +193,7 @@ func (f *File) RetypeNulls(s *schema.Schema) { f.schema = s }
 // RelabelMicros reads as milliseconds those of some leaves that the file labels
 // as microseconds. It comes before any reading.
 func (f *File) RelabelMicros(leaves schema.Millis) {
+	f.leaves = slices.Clone(f.leaves)
 	for i := range f.leaves {
 		if f.leaves[i].micros && leaves[f.schema.Leaves()[i].Path] {
 			f.leaves[i].convert = toMicros(time.Millisecond, false)
