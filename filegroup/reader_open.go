@@ -125,12 +125,13 @@ func (r *Reader) firstBlock(f File, src io.ReaderAt, buffer *[]byte) (*parquet.F
 		})
 	}
 	*buffer = column.Resize(*buffer, int(f.Bytes))
-	n, err := src.ReadAt(*buffer, 0)
-	if err != nil && !errors.Is(err, io.EOF) {
+	data := *buffer
+	if n, err := src.ReadAt(data, 0); n < len(data) && errors.Is(err, io.EOF) {
+		return nil, r.nameIn(f, fault.Corrupt("it is shorter than the %d bytes that were listed", f.Bytes))
+	} else if n < len(data) {
 		return nil, err
 	}
-	data := (*buffer)[:n]
-	return r.sealedBlock(f, logfile.ScanBytes(data, f.Bytes), func(b logfile.Extent) (*parquet.File, error) {
+	return r.sealedBlock(f, logfile.ScanBytes(data), func(b logfile.Extent) (*parquet.File, error) {
 		return parquet.OpenBytes(data[b.Offset:b.Offset+b.Length], r.nameOf(f))
 	})
 }

@@ -81,7 +81,7 @@ func Append(file []byte, b Block) []byte {
 // Blocks is Scan for a file in memory, which the contents alias.
 func Blocks(file []byte) iter.Seq2[Block, error] {
 	return func(yield func(Block, error) bool) {
-		for e, err := range ScanBytes(file, int64(len(file))) {
+		for e, err := range ScanBytes(file) {
 			if err != nil {
 				yield(Block{}, err)
 				return

@@ -39,9 +39,9 @@ func Scan(file io.ReaderAt, size int64) iter.Seq2[Extent, error] {
 	return scan(scanner{file: file, size: size})
 }
 
-// ScanBytes is Scan for a file whose bytes, or the first of them, are in memory.
-func ScanBytes(data []byte, size int64) iter.Seq2[Extent, error] {
-	return scan(scanner{file: bytes.NewReader(data), size: size, window: data})
+// ScanBytes is Scan for a file in memory.
+func ScanBytes(data []byte) iter.Seq2[Extent, error] {
+	return scan(scanner{file: bytes.NewReader(data), size: int64(len(data)), window: data})
 }
 
 func scan(start scanner) iter.Seq2[Extent, error] {
