@@ -65,6 +65,8 @@ type writeState struct {
 
 	// columns has, for partial rows, the row that each column of the current key comes from.
 	columns []column.Ref
+	// recordKey is a buffer.
+	recordKey []byte
 	// lastOp is that of the current key's last change so far.
 	lastOp change.Op
 	// guard is nil unless the input lacks a column. It asks storedHas whether
@@ -119,7 +121,9 @@ func (h *handle) create(ctx context.Context) (storage.Upload, error) {
 			return nil, err
 		}
 	}
-	return h.reader.store.Create(ctx, h.target.Path)
+	upload, err := h.reader.store.Create(ctx, h.target.Path)
+	h.work.Direct.Lend(upload)
+	return upload, err
 }
 
 // storeBase stores the base file that compute writes, unless nothing changed. The upload
@@ -275,14 +279,15 @@ func (h *handle) noteMiss(row column.Ref) {
 	if len(work.Outcome.Misses) < change.MaxMisses {
 		work.Outcome.Misses = append(work.Outcome.Misses, change.Miss{
 			SortKey:   bytes.Clone(work.Rows.Value(row, work.Format.SortKey)),
-			RecordKey: string(work.Rows.Value(row, work.Format.RecordKey)),
+			RecordKey: string(work.Format.AppendRecordKey(nil, work.Rows, row)),
 		})
 	}
 }
 
 // summarizeKey tells the index's summary of a key that the old file lacks.
 func (h *handle) summarizeKey(row column.Ref) {
-	h.work.Summary.Add(h.work.Rows.Value(row, h.work.Format.RecordKey))
+	h.recordKey = h.work.Format.AppendRecordKey(h.recordKey[:0], h.work.Rows, row)
+	h.work.Summary.Add(h.recordKey)
 }
 
 // writePlan writes the plan as a row group, and frees the changes that were passed, but for

@@ -10,6 +10,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/rows/column"
 	"github.com/bucketlake/bucketlake/internal/rows/parquet"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
+	"github.com/bucketlake/bucketlake/internal/storage"
 )
 
 // baseFile is the sorted file that changes are merged into. It is read one row group
@@ -21,7 +22,8 @@ type baseFile struct {
 	format  *change.Format
 	mapping []column.LeafMapping // by leaf of format.Stored
 	memory  memory.Merge
-	remote  bool
+	// prefetching is set where one large read is better than one for each column.
+	prefetching bool
 
 	// group is the current row group.
 	group   int
@@ -37,6 +39,7 @@ type baseFile struct {
 type baseBuffers struct {
 	whole          []column.Vector
 	sortKeys, part column.Vector
+	window         storage.Window
 }
 
 // openBaseFile opens a slice that is not empty for merging. A slice with logs is first compacted
@@ -49,7 +52,7 @@ func openBaseFile(ctx context.Context, r *Reader, slice Slice, work *change.Work
 	if len(slice.Logs) > 0 {
 		b.File, b.Closer, err = compactTemporarily(ctx, r.snapshot, slice, *work)
 	} else {
-		b.remote = r.store.Remote()
+		b.prefetching = r.store.Remote() || work.Direct != nil
 		b.File, b.Closer, err = r.open(ctx, *slice.Base, 0)
 	}
 	if err != nil {
@@ -73,7 +76,7 @@ func (b *baseFile) prepare(ctx context.Context, work *change.Work) (err error) {
 		}
 		_ = b.Close()
 		b.File, b.Closer = sorted, closer
-		b.remote = false
+		b.prefetching = false
 		return b.prepare(ctx, work)
 	}
 	m, err := column.NewMapping(b.Schema(), b.format.Stored)
@@ -94,16 +97,17 @@ func (b *baseFile) start(group int) error {
 	for leaf, m := range b.mapping {
 		b.readers[leaf].Close()
 		b.readers[leaf] = b.Leaf(group, m, each)
+		b.readers[leaf].Coded = true
 	}
 	return b.prefetch(group)
 }
 
-// prefetch fetches a row group with one request in place of one for each column, where requests are slow.
+// prefetch reads a row group at once. The file is about to be replaced, so it need not enter the page cache.
 func (b *baseFile) prefetch(group int) error {
-	if !b.remote || b.StoredSize(group) > b.memory.Prefetch {
+	if !b.prefetching || b.StoredSize(group) > b.memory.Prefetch {
 		return nil
 	}
-	return b.Prefetch(group)
+	return b.PrefetchInto(&b.window, group, true)
 }
 
 // readWhole reads all of one leaf of a row group.
@@ -134,7 +138,7 @@ func (b *baseFile) readKeys() (err error) {
 	return storedRowError(b.File, err)
 }
 
-// read returns some rows of a leaf, valid until the next call. The rows of
+// read returns some rows of a leaf, which may be coded, valid until the next call. The rows of
 // each leaf must be asked for in order.
 func (b *baseFile) read(leaf, first, rows int) (*column.Vector, error) {
 	if v := b.deciding[leaf]; v != nil && rows == v.Len {

@@ -3,6 +3,7 @@ package filegroup
 import (
 	"bytes"
 	"context"
+	"math"
 
 	"github.com/bucketlake/bucketlake/filegroup/change"
 	"github.com/bucketlake/bucketlake/internal/base/memory"
@@ -18,6 +19,9 @@ type MergeHandle struct {
 	base *baseFile
 	// A row of the base's current row group has about baseBytes, and weighs baseWeight.
 	baseBytes, baseWeight int
+	// keys and ordering are those of the changes that updateSingles is at. pause counts the keys until it tries again.
+	keys, ordering column.Vector
+	pause          int
 }
 
 // Write implements [Handle].
@@ -45,6 +49,9 @@ func (h *MergeHandle) mergeRowGroups(ctx context.Context) error {
 	}
 	changes, lastKeys := h.work.Rows, h.base.note.LastKeys
 	changes.Prefetch(h.work.Format.Deciding()...)
+	for _, vector := range h.work.Format.Deciding() {
+		changes.PrefetchFor(vector, math.MaxInt)
+	}
 	for group, lastKey := range lastKeys {
 		if group == len(lastKeys)-1 {
 			lastKey = nil // the last row group takes all greater keys too
@@ -77,15 +84,19 @@ func (h *MergeHandle) mergeRowGroups(ctx context.Context) error {
 // mergeRows merges the changes up to lastKey, or all if it is nil, into the base's current row group.
 func (h *MergeHandle) mergeRows(ctx context.Context, lastKey []byte) error {
 	for changes := h.work.Rows; changes.Valid(); {
-		if lastKey != nil && bytes.Compare(changes.Key(), lastKey) > 0 {
+		if err := h.updateSingles(ctx); err != nil {
+			return err
+		}
+		if !changes.Valid() {
 			break
 		}
-		stored := false
-		if h.plan.next < h.plan.groupRows {
-			var err error
-			if stored, err = h.seekStored(ctx, changes.Key()); err != nil {
-				return err
-			}
+		key := changes.Key()
+		stored, err := h.seekStored(ctx, key)
+		if err != nil {
+			return err
+		}
+		if h.plan.next == h.plan.groupRows && lastKey != nil && bytes.Compare(key, lastKey) > 0 {
+			break
 		}
 		if err := h.resolve(ctx, stored); err != nil {
 			return err
@@ -100,6 +111,73 @@ func (h *MergeHandle) mergeRows(ctx context.Context, lastKey []byte) error {
 		return err
 	}
 	return h.writePlan(ctx)
+}
+
+// updateSingles is mergeRows for the next changes, as long as each is the only one of its key and replaces a stored
+// row whole. Sorted changes lie all over memory, so their keys and ordering values are first gathered together.
+func (h *MergeHandle) updateSingles(ctx context.Context) error {
+	const leastStep, mostStep = 16, 512
+	if h.guard != nil || len(h.columns) > 0 {
+		return nil
+	}
+	if h.pause > 0 {
+		h.pause--
+		return nil
+	}
+	changes, format := h.work.Rows, h.work.Format
+	for step := leastStep; ; step = min(2*step, mostStep) {
+		rows := changes.Singles(step)
+		if err := h.gatherDeciding(rows); err != nil {
+			return err
+		}
+		for i, row := range rows {
+			stored, err := h.seekStored(ctx, h.keys.Value(i))
+			if err != nil {
+				return err
+			}
+			state := change.State{Live: true}
+			var ordering []byte
+			if stored && format.Ordering != nil {
+				state.Ordering = h.base.ordering.ValueOrNil(h.plan.next)
+				ordering = h.ordering.ValueOrNil(i)
+			}
+			if !stored || !format.Apply(&state, format.OpOf(changes, row), ordering) || !state.Live {
+				rows = rows[:i]
+				break
+			}
+			changes.Skip(1)
+			h.changed = true
+			h.stat.Updated++
+			h.plan.next++
+			h.plan.addStaged(row, true, changes.RowBytes(row))
+			if h.full() {
+				if err := h.writePlan(ctx); err != nil {
+					return err
+				}
+			}
+		}
+		if len(rows) < step {
+			if step == leastStep { // other changes are common here
+				h.pause = mostStep / 2
+			}
+			return nil
+		}
+	}
+}
+
+func (h *MergeHandle) gatherDeciding(rows []column.Ref) error {
+	format := h.work.Format
+	if len(rows) == 0 {
+		return nil
+	}
+	if format.Ordering != nil {
+		h.ordering.Reset(format.Shapes[format.Ordering.Leaf])
+		if err := h.work.Rows.Gather(&h.ordering, format.Ordering.Leaf, rows); err != nil {
+			return err
+		}
+	}
+	h.keys.Reset(column.Text)
+	return h.work.Rows.Gather(&h.keys, format.SortKey, rows)
 }
 
 // seekStored keeps the stored rows before key, or all if it is nil, and reports

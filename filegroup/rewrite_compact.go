@@ -130,13 +130,6 @@ func (r *logReader) netChanges(changes *merge.Cursor, to *change.Format) merge.R
 				return false, err
 			}
 		}
-		if !to.Key.Plain() {
-			parts := make([]*column.Vector, len(to.Key.Columns))
-			for i, c := range to.Key.Columns {
-				parts[i] = &dst.Vectors[c.Leaf]
-			}
-			to.Key.Texts(&dst.Vectors[to.RecordKey], parts)
-		}
 		return len(refs) > 0, nil
 	}
 }
@@ -154,7 +147,6 @@ func (r *logReader) vectorsFor(to *change.Format) []int {
 	from[to.DeletedAt] = r.deletedAt
 	if !to.Key.Plain() {
 		from[to.SortKey] = r.SortKey
-		from[to.RecordKey] = r.SortKey // only until the record keys are spelled
 	}
 	return from
 }

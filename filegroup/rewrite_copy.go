@@ -92,8 +92,8 @@ func (c *sliceCopy) writeStamps(group int) error {
 		}
 	}
 	rows := out.base.Rows(group)
-	out.stamps.Reset(column.Text)
-	out.appendSeqnos(rows)
+	out.made.Reset(column.Text)
+	out.makeSeqnos(rows)
 	instant := []byte(c.work.Instant)
 	for leaf := range old {
 		out.gathered.Reset(column.Text)
@@ -104,7 +104,7 @@ func (c *sliceCopy) writeStamps(group int) error {
 			case leaf == schema.CommitTimeLeaf:
 				out.gathered.Append(instant, 0)
 			default:
-				out.gathered.Append(out.stamps.Value(row), 0)
+				out.gathered.Append(out.made.Value(row), 0)
 			}
 		}
 		if err := out.w.WriteVector(&out.gathered); err != nil {

@@ -60,7 +60,7 @@ func newSortedWriter(to io.Writer, tbl *hoodie.Table, file File, columns *schema
 		leaves[i] = columns.Column(codec.Columns[part].Name).Leaf
 	}
 	w.SortedBy(leaves)
-	w.SetBounds(schema.CommitSeqnoLeaf, parquet.Unbounded)
+	w.SetBounds(schema.CommitSeqnoLeaf, parquet.Numbered)
 	if codec.Plain() {
 		w.SetBounds(schema.RecordKeyLeaf, parquet.Ascending)
 	}

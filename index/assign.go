@@ -5,6 +5,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/hudi/hoodie"
 	"github.com/bucketlake/bucketlake/internal/hudi/key"
 	"github.com/bucketlake/bucketlake/internal/rows/column"
+	"github.com/bucketlake/bucketlake/internal/rows/scalar"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
 )
 
@@ -41,18 +42,34 @@ func Assign(dst []int32, n int, codec *key.Codec, parts []*column.Vector, record
 		}
 		return
 	}
-	var buf []byte
 	for row := range dst {
-		h := hash.EmptyList
-		for _, i := range codec.Hashed {
-			text := parts[i].ValueOrNil(row)
-			if t := codec.Columns[i].Type; text != nil && t.Kind != schema.String {
-				buf = key.AppendText(buf[:0], t, text)
-				text = buf
-			}
-			h = h.With(text)
+		dst[row] = int32(hash.EmptyList)
+	}
+	for _, i := range codec.Hashed {
+		addToHashes(dst, codec.Columns[i].Type, parts[i])
+	}
+	for row, h := range dst {
+		dst[row] = int32(hash.ListHash(h).Bucket(n))
+	}
+}
+
+// addToHashes gives each row's [hash.ListHash] one more value.
+func addToHashes(hashes []int32, t schema.Type, v *column.Vector) {
+	var buf []byte
+	for row, before := range hashes {
+		h := hash.ListHash(before)
+		switch {
+		case v.IsNull(row):
+			h = h.With(nil)
+		case t.Kind == schema.String:
+			h = h.With(v.Value(row))
+		case key.SpelledAsInteger(t.Kind):
+			h = h.WithInteger(scalar.Int(v.Value(row)))
+		default:
+			buf = key.AppendText(buf[:0], t, v.Value(row))
+			h = h.With(buf)
 		}
-		dst[row] = int32(h.Bucket(n))
+		hashes[row] = int32(h)
 	}
 }
 

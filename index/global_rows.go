@@ -69,7 +69,7 @@ func (o *placedRows) delete(partition string, key column.Ref, ordering []byte) {
 	o.into.Deletes.Store(true)
 	o.build(o.group(partition), change.Delete, changeArrival, func(v *column.Vector, i int) {
 		switch {
-		case i == format.SortKey, i == format.RecordKey, slices.ContainsFunc(format.Key.Columns, func(c *schema.Node) bool { return c.Leaf == i }):
+		case i == format.SortKey, slices.ContainsFunc(format.Key.Columns, func(c *schema.Node) bool { return c.Leaf == i }):
 			v.AppendOrNull(o.from.Value(key, i))
 		case format.Ordering != nil && i == format.Ordering.Leaf:
 			v.AppendOrNull(ordering)
@@ -82,13 +82,10 @@ func (o *placedRows) delete(partition string, key column.Ref, ordering []byte) {
 // stored takes a row with meta columns.
 func (o *placedRows) stored(group int32, sortKey []byte, b *column.Batch, row int) {
 	o.build(group, change.PlacedUpsert, storedArrival, func(v *column.Vector, i int) {
-		switch {
-		case i < o.format.Op:
+		if i < o.format.Op {
 			v.AppendRow(&b.Vectors()[schema.MetaLeaves+i], row)
-		case i == o.format.SortKey:
+		} else {
 			v.Append(sortKey, 0)
-		default:
-			v.Append(b.Vectors()[schema.RecordKeyLeaf].ValueOrNil(row), 0)
 		}
 	})
 }

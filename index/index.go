@@ -67,9 +67,18 @@ func For(layout hoodie.Layout) Index {
 // Keys is the keys of a batch of rows.
 type Keys struct {
 	Codec *key.Codec
-	// Columns has a vector for each of the key's columns, and Texts the record keys.
+	// Columns has a vector for each of the key's columns, and Texts the record keys if there is only one.
 	Columns []*column.Vector
 	Texts   *column.Vector
+}
+
+// KeysOf returns the keys that some columns hold. It may spell them in buf.
+func KeysOf(codec *key.Codec, columns []*column.Vector, buf *column.Vector) Keys {
+	keys := Keys{Codec: codec, Columns: columns}
+	if len(columns) == 1 {
+		keys.Texts = codec.Texts(buf, columns)
+	}
+	return keys
 }
 
 // Write is one attempt to commit, as an index sees it.

@@ -86,8 +86,11 @@ func (w *Write) filesAtOnce(workers int) int {
 func nextKeys(keys *column.Vector, rows *merge.Cursor, format *change.Format, memory int) error {
 	const mapEntryBytes = 64
 	keys.Reset(column.Text)
+	rows.Prefetch(format.SortKey)
+	var key []byte
 	for rows.Valid() && 2*len(keys.Data)+keys.Len*mapEntryBytes < memory {
-		keys.Append(rows.Value(rows.Ref(), format.RecordKey), 0)
+		key = format.AppendRecordKey(key[:0], rows, rows.Ref())
+		keys.Append(key, 0)
 		if err := rows.Advance(); err != nil {
 			return err
 		}

@@ -16,12 +16,12 @@ import (
 var OpShape = column.Shape{Width: 1, MaxDef: 1}
 
 // Format lays out the staged rows of one table: first the schema's leaves, then
-// the operation and the arrival, then the record key and the sort key unless
-// the key's own column serves as both, and last the columns that a partial row has.
+// the operation and the arrival, then the sort key unless
+// the key's own column serves as that, and last the columns that a partial row has.
 type Format struct {
 	merge.Format
-	// Op, RecordKey and Present are places among the vectors. Present is -1 unless rows may be partial.
-	Op, RecordKey, Present int
+	// Op and Present are places among the vectors. Present is -1 unless rows may be partial.
+	Op, Present int
 	// For rows that are replayed from logs, Stamps is the place of the commit time, which the sequence
 	// number follows, and DeletedAt that of the time of a delete. In other formats both are 0.
 	Stamps, DeletedAt int
@@ -82,9 +82,8 @@ func NewFormat(s *schema.Schema, layout hoodie.Layout) (*Format, error) {
 	f.Op = f.add(OpShape)
 	f.Arrival = f.add(merge.ArrivalShape)
 	if f.Key.Plain() {
-		f.RecordKey, f.SortKey = f.Key.Columns[0].Leaf, f.Key.Columns[0].Leaf
+		f.SortKey = f.Key.Columns[0].Leaf
 	} else {
-		f.RecordKey = f.add(column.Text)
 		f.SortKey = f.add(column.Text)
 	}
 	return f, nil
@@ -106,7 +105,18 @@ func (f *Format) KeepStamps() {
 func (f *Format) Stamped() bool { return f.Stamps > 0 }
 
 // OpOf returns what a row asks for.
-func (f *Format) OpOf(rows *merge.Cursor, row column.Ref) Op { return Op(rows.Value(row, f.Op)[0]) }
+func (f *Format) OpOf(rows *merge.Cursor, row column.Ref) Op {
+	return Op(rows.Vector(row, f.Op).Data[row.Row])
+}
+
+// AppendRecordKey appends a row's record key.
+func (f *Format) AppendRecordKey(dst []byte, rows *merge.Cursor, row column.Ref) []byte {
+	parts := make([]*column.Vector, 0, 8)
+	for _, c := range f.Key.Columns {
+		parts = append(parts, rows.Vector(row, c.Leaf))
+	}
+	return f.Key.AppendRecordKey(dst, parts, int(row.Row))
+}
 
 // Deciding returns the vectors that decide what a row does.
 func (f *Format) Deciding() []int {

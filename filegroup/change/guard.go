@@ -103,7 +103,7 @@ func (g *Guard) Check(rows *merge.Cursor, winner column.Ref, stored func(node in
 			}
 			harm = "would clear the value that is stored for the key "
 		}
-		key := scalar.Quote(rows.Value(winner, g.format.RecordKey))
+		key := scalar.Quote(g.format.AppendRecordKey(nil, rows, winner))
 		return g.omissions.Segments[value.segment].Refuse(g.omissions.Nodes[i], harm+key, true)
 	}
 	return nil

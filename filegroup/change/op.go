@@ -40,6 +40,9 @@ func (op Op) HudiName() string { return hudiNames[op] }
 // Replaces reports whether the operation discards stored rows.
 func (op Op) Replaces() bool { return op == Overwrite || op == OverwriteTable }
 
+// Puts reports whether a row's operation leaves its key with a row, if it takes effect. It is for the engine's own use.
+func (op Op) Puts() bool { return op == Upsert || op == Insert || op == PlacedUpsert }
+
 // ForRow returns what a commit's operation asks of each row. It is for the engine's own use.
 func (op Op) ForRow() Op {
 	if op.Replaces() || op == Patch {

@@ -53,7 +53,7 @@ func (r Rule) Apply(s *State, op Op, ordering []byte) bool {
 	if op == Insert && s.Live || late && op != LoggedDelete {
 		return false
 	}
-	s.Live = op == Upsert || op == Insert || op == PlacedUpsert
+	s.Live = op.Puts()
 	if ordering != nil && !late {
 		s.Ordering = ordering
 	}

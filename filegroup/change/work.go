@@ -7,6 +7,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/rows/column"
 	"github.com/bucketlake/bucketlake/internal/rows/merge"
 	"github.com/bucketlake/bucketlake/internal/rows/spill"
+	"github.com/bucketlake/bucketlake/internal/storage"
 )
 
 // Work is one file group's changes in a commit, with the settings and resources for writing them.
@@ -21,6 +22,8 @@ type Work struct {
 	// Memory is the bytes that the work may hold, and Scratch takes the rest.
 	Memory  int64
 	Scratch *spill.Dir
+	// Direct is set for work that is large enough to bypass the page cache of a local disk.
+	Direct *storage.Buffers
 	// Summary is nil unless the index keeps one in the footer.
 	Summary KeySummary
 	// Starting, if set, is called before any of the file is sent to the store. An error keeps it from being started.

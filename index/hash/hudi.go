@@ -15,6 +15,24 @@ const EmptyList ListHash = 1
 // With returns the hash of the list with one more value.
 func (h ListHash) With(text []byte) ListHash { return 31*h + ListHash(stringHash(text)) }
 
+// WithInteger is With for an integer's decimal text, which it does not need to spell.
+func (h ListHash) WithInteger(n int64) ListHash {
+	rest := uint64(n)
+	if n < 0 {
+		rest = -rest
+	}
+	text, weight := uint32(0), uint32(1)
+	for ; rest >= 10; rest /= 10 {
+		text += weight * uint32('0'+rest%10)
+		weight *= 31
+	}
+	text += weight * uint32('0'+rest)
+	if n < 0 {
+		text += weight * 31 * '-'
+	}
+	return 31*h + ListHash(text)
+}
+
 // Bucket returns the key's, of n.
 func (h ListHash) Bucket(n int) int { return int(uint32(h&0x7FFFFFFF) % uint32(n)) }
 
@@ -31,6 +49,9 @@ func stringHash(text []byte) int32 {
 		pairs := (word&0x00FF00FF00FF00FF)*31 + word>>8&0x00FF00FF00FF00FF
 		fours := (pairs&0x0000FFFF0000FFFF)*p2 + pairs>>16&0x0000FFFF0000FFFF
 		h = h*p8 + uint32(fours)*p4 + uint32(fours>>32)
+	}
+	for ; len(text) > 0 && text[0] < utf8.RuneSelf; text = text[1:] {
+		h = 31*h + uint32(text[0])
 	}
 	for len(text) > 0 {
 		r, size := utf8.DecodeRune(text)

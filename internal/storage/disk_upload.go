@@ -22,6 +22,8 @@ type diskUpload struct {
 	// tempPath is where the temporary file is now.
 	tempPath string
 	err      error // a failed write, after which the content is not whole
+	// behind, if set, takes what is written: see [Buffers].
+	behind *writeBehind
 }
 
 func (d *disk) create(ctx context.Context, name string) (*diskUpload, error) {
@@ -83,11 +85,31 @@ func (u *diskUpload) Write(p []byte) (n int, err error) {
 	if err := u.usable(); err != nil {
 		return 0, err
 	}
-	u.err = u.failure(u.disk.call(DiskCall{Op: DiskWrite, Path: u.temp.Name(), Data: p}, func() (err error) {
+	if u.behind == nil {
+		n, err = u.append(p)
+	} else if err = u.behind.write(p); err == nil {
+		n = len(p)
+	}
+	u.err = u.failure(err)
+	return n, u.err
+}
+
+func (u *diskUpload) append(p []byte) (n int, err error) {
+	err = u.disk.call(DiskCall{Op: DiskWrite, Path: u.temp.Name(), Data: p}, func() (err error) {
 		n, err = u.temp.Write(p)
 		return err
-	}))
-	return n, u.err
+	})
+	return n, err
+}
+
+// endBehind waits until no write is under way.
+func (u *diskUpload) endBehind() error {
+	behind := u.behind
+	if behind == nil {
+		return nil
+	}
+	u.behind = nil
+	return behind.finish()
 }
 
 func (u *diskUpload) usable() error {
@@ -151,6 +173,9 @@ func (u *diskUpload) check(cond Condition) error {
 
 // syncAndClose makes the temporary file durable and closes it.
 func (u *diskUpload) syncAndClose() error {
+	if err := u.endBehind(); err != nil {
+		return err
+	}
 	if !u.disk.scratch {
 		if err := u.disk.call(DiskCall{Op: DiskSync, Path: u.temp.Name()}, u.temp.Sync); err != nil {
 			return err
@@ -223,6 +248,10 @@ func (u *diskUpload) Abort() {
 	if u.temp == nil {
 		return
 	}
+	if u.behind != nil {
+		u.behind.fail(fs.ErrClosed)
+	}
+	_ = u.endBehind()
 	_ = u.temp.Close()
 	_ = u.disk.remove(u.tempPath)
 	u.temp = nil

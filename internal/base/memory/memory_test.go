@@ -25,6 +25,7 @@ func TestPartsThatAreHeldTogetherFitTheBudget(t *testing.T) {
 		global, keys, inserts := ForGlobalSearch(budget, workers), ForKeySearch(budget, workers), ForInsertCheck(budget)
 		verify, export, comparison := ForVerify(budget, workers), ForExport(budget, workers), ForComparison(budget)
 		join, group, leaf := ForJoin(budget, workers), ForRowGroup(budget, workers), ForLeaf(budget)
+		direct, sorter := ForDirectMerges(budget, workers, 100, true), ForSorter(budget, workers)
 		joiners, decoders := int64(join.Workers), int64(input.Workers)
 		open, eachLog := logs.OpenAtOnce(100, workers)
 		steps := map[string]int64{
@@ -53,6 +54,8 @@ func TestPartsThatAreHeldTogetherFitTheBudget(t *testing.T) {
 			"a check of inserts":         inserts.Staged + inserts.Stored + inserts.Rows,
 			"a search for misses":        n * ForMissSearch(budget, workers).Slice,
 			"merges on disk":             ForMerges(budget, workers, 100, false).total(0),
+			"merges past the page cache": direct.total(0) + direct.Buffers,
+			"spilling":                   sorter.AfterSpill + sorter.Direct,
 			"compactions on disk":        ForCompactions(budget, workers, 100, false).total(0),
 			"a cluster's tasks":          ForTasks(budget, workers).total(0),
 			"a query":                    ForQuery(budget, workers).total(0),

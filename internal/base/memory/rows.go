@@ -8,11 +8,23 @@ type Sorter struct {
 	Block int64
 	// Spill is how much is spilled at once. It leaves rows for other workers to spill meanwhile.
 	Spill int64
+	// AfterSpill is the budget once rows have not fitted. It leaves room for Direct, and for more merges at once.
+	AfterSpill int64
+	// Direct holds the bytes on their way to the disk. It is 0 if the spills are so small that the page cache serves better.
+	Direct int64
+	// ReadAhead is the most that one cursor takes, of its own budget, for reading spills that bypass the page cache.
+	ReadAhead int64
 }
 
 // ForSorter returns the sizes for a sorter that so many workers add rows to.
 func ForSorter(budget int64, workers int) Sorter {
-	return Sorter{Slab: min(budget/24, 32*MiB), Block: max(min(budget/1024, 256*KiB), 4*KiB), Spill: Each(budget, min(workers, 4))}
+	s := Sorter{Slab: min(budget/24, 32*MiB), Block: max(min(budget/1024, 256*KiB), 4*KiB), AfterSpill: budget, ReadAhead: 32 * MiB}
+	if budget >= LeastDirect {
+		s.Direct = min(budget/16, int64(workers)*directPerCore)
+		s.AfterSpill -= s.Direct + min(budget/8, int64(workers)*mostPerWorker)
+	}
+	s.Spill = Each(s.AfterSpill, min(workers, 4))
+	return s
 }
 
 // MaxBatch keeps a decoded batch within the processor's caches.

@@ -9,6 +9,16 @@ const (
 // LeastWorker is what it takes for one more file group to be worked on at once in a write.
 const LeastWorker = 4 * MiB
 
+// mostPerWorker is the working memory past which a worker gets no faster. More is better spent on rows that need not spill.
+const mostPerWorker = 64 * MiB
+
+// LeastDirect is the size from which a commit, or a sorter's budget, is large enough to bypass the page cache of a local disk.
+// Less is likely to be read again while it is still there.
+const LeastDirect = 128 * MiB
+
+// directPerCore is enough to keep a disk busy while the workers do other things.
+const directPerCore = 12 * MiB
+
 // Upload is what one upload to a remote store holds.
 const Upload = 16 * MiB
 
@@ -37,8 +47,6 @@ type Write struct {
 
 // ForWrite divides the budget of a write that has the given number of workers.
 func ForWrite(budget int64, workers int) Write {
-	// More than this makes a worker no faster, and is better spent on rows that need not spill.
-	const mostPerWorker = 64 * MiB
 	working := min(budget/2, int64(workers)*mostPerWorker)
 	return Write{
 		Rows: budget - working, Working: working,
@@ -78,6 +86,24 @@ func ForMerges(budget int64, cores, groups int, remote bool) Pool {
 	// for each core if uploads take at most a quarter of the memory, and else one if they take at most half.
 	workers = max(Workers(budget, 4*Upload, min(4*workers, groups)), Workers(budget, 2*Upload, workers))
 	return Pool{workers, max(Each(budget, workers)-Upload, LeastWorker)}
+}
+
+// DirectMerges divides a commit's free memory where it bypasses the page cache of a local disk.
+type DirectMerges struct {
+	Pool
+	// Buffers holds the bytes on their way to the disk.
+	Buffers int64
+}
+
+// ForDirectMerges is ForMerges for such a commit. Workers that read wait for the disk, so there are then up to two for each core.
+func ForDirectMerges(budget int64, cores, groups int, reading bool) DirectMerges {
+	buffers := min(budget/5, int64(cores)*directPerCore)
+	budget -= buffers
+	workers := max(min(cores, groups), 1)
+	if reading {
+		workers = max(workers, Workers(budget, mostPerWorker*7/8, min(2*cores, groups)))
+	}
+	return DirectMerges{Pool{workers, Each(budget, workers)}, buffers}
 }
 
 // ForCompactions divides a budget between the slices that are compacted at once.
@@ -223,13 +249,13 @@ type Input struct {
 
 // ForInput divides a budget, where 0 is a default, between up to so many workers.
 func ForInput(budget int64, workers int) Input {
-	const usual, leastWorker, mostPerWorker = 256 * MiB, 2 * MiB, 1024 * MiB
+	const usual, leastWorker, mostWorker = 256 * MiB, 2 * MiB, 1024 * MiB
 	if budget <= 0 {
 		budget = usual
 	}
 	budget = max(budget, leastWorker)
 	workers = Workers(budget, leastWorker, workers)
-	each := min(Each(budget, workers), mostPerWorker)
+	each := min(Each(budget, workers), mostWorker)
 	return Input{
 		Pool: Pool{workers, each}, Block: min(each/8, 2*MiB), Batch: min(each/6, 3*MiB),
 		Fetch: min(budget/4, 32*MiB), Row: max(budget/2, 4*MiB), Window: max(budget/2, 8*MiB),

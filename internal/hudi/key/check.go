@@ -3,6 +3,7 @@ package key
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/bucketlake/bucketlake/internal/base/fault"
 	"github.com/bucketlake/bucketlake/internal/rows/column"
@@ -15,7 +16,8 @@ import (
 // text, and two such keys can share one text. Check also reports whether any
 // key holds a ':' or a ',', which Hudi 0.x splits differently.
 func (c *Codec) Check(parts []*column.Vector) (separators bool, err error) {
-	for row := range parts[0].Len {
+	mayBeBlank := !slices.ContainsFunc(parts, func(v *column.Vector) bool { return v.Width > 0 && len(v.Def) == 0 })
+	for row := 0; mayBeBlank && row < parts[0].Len; row++ {
 		if blank(parts, row) {
 			name := ""
 			if len(parts) == 1 {

@@ -4,7 +4,6 @@ package key
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"slices"
 	"strconv"
@@ -85,12 +84,17 @@ func (c *Codec) HashedText(recordKey []byte) []byte {
 	return recordKey
 }
 
+// SpelledAsInteger reports whether the text of a key's value is that of its [scalar.Int].
+func SpelledAsInteger(kind schema.Kind) bool {
+	return kind == schema.Int || kind == schema.BigInt || kind == schema.Timestamp
+}
+
 // AppendText appends a key or partition value as Hudi's Spark writer spells it.
 func AppendText(dst []byte, t schema.Type, value []byte) []byte {
-	switch t.Kind {
-	case schema.Timestamp:
+	switch {
+	case SpelledAsInteger(t.Kind):
 		return strconv.AppendInt(dst, scalar.Int(value), 10)
-	case schema.Decimal:
+	case t.Kind == schema.Decimal:
 		return scalar.AppendJavaDecimal(dst, t, value)
 	default:
 		return scalar.Format(dst, t, value)
@@ -104,27 +108,27 @@ func (c *Codec) Texts(buf *column.Vector, parts []*column.Vector) *column.Vector
 		return parts[0]
 	}
 	buf.Reset(column.Text)
-	var text []byte
-	for row := range parts[0].Len {
-		text = c.appendRecordKey(text[:0], parts, row)
-		buf.Append(text, 0)
-	}
+	buf.AppendEach(parts[0].Len, func(dst []byte, row int) []byte { return c.AppendRecordKey(dst, parts, row) })
 	return buf
 }
 
-func (c *Codec) appendRecordKey(dst []byte, parts []*column.Vector, row int) []byte {
+// AppendRecordKey appends the record key of one row.
+func (c *Codec) AppendRecordKey(dst []byte, parts []*column.Vector, row int) []byte {
 	if c.bare() {
 		return AppendText(dst, c.Columns[0].Type, parts[0].Value(row))
 	}
 	for i, part := range parts {
-		dst = append(append(dst, c.Columns[i].Name...), ':')
+		n := c.Columns[i]
+		dst = append(append(dst, n.Name...), ':')
 		switch {
 		case part.IsNull(row):
 			dst = append(dst, nullPart...)
+		case SpelledAsInteger(n.Type.Kind):
+			dst = strconv.AppendInt(dst, scalar.Int(part.Value(row)), 10)
 		case len(part.Value(row)) == 0:
 			dst = append(dst, emptyPart...)
 		default:
-			dst = AppendText(dst, c.Columns[i].Type, part.Value(row))
+			dst = AppendText(dst, n.Type, part.Value(row))
 		}
 		dst = append(dst, ',')
 	}
@@ -145,42 +149,14 @@ func (c *Codec) SortKeys(buf *column.Vector, parts []*column.Vector) (*column.Ve
 	if c.Plain() {
 		return parts[0], nil
 	}
-	buf.Reset(column.Text)
-	var sortKey []byte
-	for row := range parts[0].Len {
-		sortKey = sortKey[:0]
-		for _, i := range c.Sorted {
-			sortKey = appendSortable(sortKey, c.Columns[i].Type.Kind, parts[i].ValueOrNil(row))
-		}
-		buf.Append(sortKey, 0)
+	columns := make([]*schema.Node, len(parts))
+	sorted := make([]*column.Vector, len(parts))
+	for place, i := range c.Sorted {
+		columns[place] = c.Columns[i]
+		sorted[place] = parts[i]
 	}
+	Sortable(buf, columns, sorted)
 	return buf, nil
-}
-
-func appendSortable(dst []byte, kind schema.Kind, value []byte) []byte {
-	if value == nil {
-		return append(dst, 0)
-	}
-	dst = append(dst, 1)
-	switch kind {
-	case schema.Boolean:
-		return append(dst, value[0])
-	case schema.Decimal:
-		sign := len(dst)
-		dst, _ = scalar.AppendResized(dst, value, 16)
-		dst[sign] ^= 0x80
-		return dst
-	case schema.String: // 00 00 ends it, so 00 within it becomes 00 FF
-		for _, b := range value {
-			dst = append(dst, b)
-			if b == 0 {
-				dst = append(dst, 0xFF)
-			}
-		}
-		return append(dst, 0, 0)
-	default:
-		return binary.BigEndian.AppendUint64(dst, uint64(scalar.Int(value))^1<<63)
-	}
 }
 
 // Takes reports whether a column of this type can be part of a key.

@@ -12,33 +12,69 @@ import (
 // files are sorted. They do not depend on an integer's or a decimal's width.
 func Sortable(dst *column.Vector, columns []*schema.Node, parts []*column.Vector) {
 	dst.Reset(column.Text)
-	if kind := columns[0].Type.Kind; len(columns) == 1 && len(parts[0].Def) == 0 && kind != schema.Decimal && parts[0].Width >= 4 {
-		sortableIntegers(dst, parts[0])
+	integers := true
+	for i, c := range columns {
+		integers = integers && len(parts[i].Def) == 0 && c.Type.Kind != schema.Decimal && parts[i].Width >= 4
+	}
+	if integers {
+		sortableIntegers(dst, parts)
 		return
 	}
-	var sortKey []byte
-	for row := range parts[0].Len {
-		sortKey = sortKey[:0]
+	dst.AppendEach(parts[0].Len, func(sortKey []byte, row int) []byte {
 		for i, c := range columns {
 			sortKey = appendSortable(sortKey, c.Type.Kind, parts[i].ValueOrNil(row))
 		}
-		dst.Append(sortKey, 0)
+		return sortKey
+	})
+}
+
+// sortableIntegers is Sortable for the commonest columns: those of integers, with no null.
+func sortableIntegers(dst *column.Vector, parts []*column.Vector) {
+	const partBytes = 1 + 8
+	size := partBytes * len(parts)
+	stride := column.PrefixLen + size
+	dst.Len = parts[0].Len
+	dst.Data = column.Resize(dst.Data, dst.Len*stride)
+	dst.Offsets = column.Resize(dst.Offsets, dst.Len+1)
+	data, offsets := dst.Data, dst.Offsets
+	offsets[0] = 0
+	for row := range dst.Len {
+		binary.LittleEndian.PutUint32(data[row*stride:], uint32(size))
+		offsets[row+1] = uint32((row + 1) * stride)
+	}
+	for i, v := range parts {
+		at := column.PrefixLen + i*partBytes
+		for values, width := v.Data, v.Width; len(values) > 0; values = values[width:] {
+			entry := (*[partBytes]byte)(data[at:])
+			entry[0] = 1
+			binary.BigEndian.PutUint64(entry[1:], uint64(scalar.Int(values[:width]))^1<<63)
+			at += stride
+		}
 	}
 }
 
-// sortableIntegers is Sortable for the commonest join column: one of integers, with no null.
-func sortableIntegers(dst, v *column.Vector) {
-	const size = 1 + 8
-	const stride = column.PrefixLen + size
-	dst.Len = v.Len
-	dst.Data = column.Resize(dst.Data, v.Len*stride)
-	dst.Offsets = column.Resize(dst.Offsets, v.Len+1)
-	dst.Offsets[0] = 0
-	for row := range v.Len {
-		entry := (*[stride]byte)(dst.Data[row*stride:])
-		binary.LittleEndian.PutUint32(entry[:], size)
-		entry[column.PrefixLen] = 1
-		binary.BigEndian.PutUint64(entry[column.PrefixLen+1:], uint64(scalar.Int(v.Value(row)))^1<<63)
-		dst.Offsets[row+1] = uint32((row + 1) * stride)
+func appendSortable(dst []byte, kind schema.Kind, value []byte) []byte {
+	if value == nil {
+		return append(dst, 0)
+	}
+	dst = append(dst, 1)
+	switch kind {
+	case schema.Boolean:
+		return append(dst, value[0])
+	case schema.Decimal:
+		sign := len(dst)
+		dst, _ = scalar.AppendResized(dst, value, 16)
+		dst[sign] ^= 0x80
+		return dst
+	case schema.String: // 00 00 ends it, so 00 within it becomes 00 FF
+		for _, b := range value {
+			dst = append(dst, b)
+			if b == 0 {
+				dst = append(dst, 0xFF)
+			}
+		}
+		return append(dst, 0, 0)
+	default:
+		return binary.BigEndian.AppendUint64(dst, uint64(scalar.Int(value))^1<<63)
 	}
 }

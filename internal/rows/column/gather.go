@@ -1,9 +1,9 @@
 package column
 
 import (
-	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/parquet-go/bitpack/unsafecast"
 )
@@ -26,17 +26,18 @@ func (v *Vector) Gather(sources []*Vector, refs []Ref) error {
 		refs = v.gatherRep(sources, refs)
 	}
 	v.Len = len(refs)
-	for _, s := range sources {
-		if s != nil && len(s.Def) > 0 {
-			v.gatherDef(sources, refs)
-			break
-		}
+	if anyDefs(sources) {
+		v.gatherDef(sources, refs)
 	}
 	if v.Width == 0 {
 		return v.gatherVariable(sources, refs)
 	}
 	v.gatherFixed(sources, refs)
 	return nil
+}
+
+func anyDefs(sources []*Vector) bool {
+	return slices.ContainsFunc(sources, func(s *Vector) bool { return s != nil && len(s.Def) > 0 })
 }
 
 // gatherRep fills Rep and Starts, and returns a ref to each entry of the rows.
@@ -70,6 +71,25 @@ func (v *Vector) gatherDef(sources []*Vector, refs []Ref) {
 	}
 }
 
+// Permute is Gather for rows of one source, of which a coded one gives a coded result.
+func (v *Vector) Permute(source *Vector, refs []Ref) error {
+	if len(source.Codes) == 0 {
+		return v.Gather([]*Vector{source}, refs)
+	}
+	v.Reset(v.Shape)
+	v.Len = len(refs)
+	if len(source.Def) > 0 {
+		v.gatherDef([]*Vector{source}, refs)
+	}
+	v.Data = append(v.Data, source.Data...)
+	v.Offsets = append(v.Offsets[:0], source.Offsets...)
+	v.Codes = Resize(v.Codes, len(refs))
+	for i, r := range refs {
+		v.Codes[i] = source.Codes[r.Row]
+	}
+	return nil
+}
+
 func (v *Vector) gatherFixed(sources []*Vector, refs []Ref) {
 	v.Data = Resize(v.Data, len(refs)*v.Width)
 	switch width := v.Width; width {
@@ -80,25 +100,36 @@ func (v *Vector) gatherFixed(sources []*Vector, refs []Ref) {
 	case 8:
 		gatherAs[uint64](v.Data, sources, refs)
 	default:
-		for i, r := range refs {
-			copy(v.Data[i*width:(i+1)*width], sources[r.Source].Data[int(r.Row)*width:])
-		}
+		gatherWide(v.Data, width, sources, refs)
+	}
+}
+
+// gatherWide is gatherAs for values of any width, as decimals have.
+func gatherWide(out []byte, width int, sources []*Vector, refs []Ref) {
+	var few [256][]byte
+	values := appendValuesOf(few[:0], sources)
+	for i, r := range refs {
+		MoveFixed(out, i*width, values[r.Source], int(r.Row)*width, width)
 	}
 }
 
 func gatherAs[T uint8 | uint32 | uint64](dst []byte, sources []*Vector, refs []Ref) {
 	var few [256][]T
-	values := few[:0]
+	values := appendValuesOf(few[:0], sources)
+	out := unsafecast.Slice[T](dst)[:len(refs)]
+	for i, r := range refs {
+		out[i] = values[r.Source][r.Row]
+	}
+}
+
+func appendValuesOf[T uint8 | uint32 | uint64](values [][]T, sources []*Vector) [][]T {
 	for _, s := range sources {
 		values = append(values, nil)
 		if s != nil {
 			values[len(values)-1] = unsafecast.Slice[T](s.Data)
 		}
 	}
-	out := unsafecast.Slice[T](dst)[:len(refs)]
-	for i, r := range refs {
-		out[i] = values[r.Source][r.Row]
-	}
+	return values
 }
 
 // ShortValue is the size up to which a value, with its prefix, is copied by
@@ -112,6 +143,15 @@ func MoveShort(dst, src *[ShortValue]byte) {
 	*(*[16]byte)(dst[32:]) = *(*[16]byte)(src[32:])
 }
 
+// MoveFixed copies width bytes between the given places. It may overwrite what follows them in dst.
+func MoveFixed(dst []byte, to int, src []byte, from, width int) {
+	if width <= 16 && to+16 <= len(dst) && from+16 <= len(src) {
+		*(*[16]byte)(dst[to : to+16 : to+16]) = [16]byte(src[from : from+16 : from+16])
+	} else {
+		copy(dst[to:to+width], src[from:])
+	}
+}
+
 // gatherVariable finds all the places before it copies. In one pass, where each
 // value goes would depend on a cache miss for the one before, and processors
 // that do not let loads pass such stores would take those misses one at a time.
@@ -121,55 +161,83 @@ func (v *Vector) gatherVariable(sources []*Vector, refs []Ref) error {
 	ends := v.Offsets[1:][:len(refs)]
 	total := 0
 	for i, r := range refs {
-		bounds := sources[r.Source].Offsets[r.Row : int(r.Row)+2]
-		total += int(bounds[1] - bounds[0])
+		start, end := sources[r.Source].bounds(r.Row)
+		total += int(end - start)
 		ends[i] = uint32(total)
 	}
 	if total > MaxBytes {
 		return ErrTooLarge
 	}
 	v.Data = Resize(v.Data, total)
-	out := v.Data
-	at := 0
-	for i, r := range refs {
-		s := sources[r.Source]
-		value, end := s.Data[s.Offsets[r.Row]:], int(ends[i])
-		if end-at <= ShortValue && at+ShortValue <= len(out) && len(value) >= ShortValue {
-			MoveShort((*[ShortValue]byte)(out[at:]), (*[ShortValue]byte)(value))
-		} else {
-			copy(out[at:end], value)
-		}
-		at = end
+	var buffers [2][fetchStep][]byte
+	values := locate(&buffers[0], sources, refs)
+	for first, step := 0, 1; first < len(refs); step++ {
+		end := first + len(values)
+		next := locate(&buffers[step%2], sources, refs[end:])
+		moveValues(v.Data[v.Offsets[first]:], values)
+		first, values = end, next
 	}
 	return nil
 }
 
-// Matches reports whether the given rows of v equal those that refs has in their
-// places. It stops at the first difference.
-func (v *Vector) Matches(sources []*Vector, refs []Ref, rows []uint32) bool {
-	for _, row := range rows {
-		r := refs[row]
-		s := sources[r.Source]
-		a, b, entries := int(row), int(r.Row), 1
-		if v.MaxRep > 0 {
-			a, b = v.Start(a), s.Start(b)
-			entries = v.Start(int(row)+1) - a
-			if string(v.Rep[a:a+entries]) != string(s.Rep[b:s.Start(int(r.Row)+1)]) {
-				return false
-			}
-		}
-		for ; entries > 0; a, b, entries = a+1, b+1, entries-1 {
-			if v.DefAt(a) != s.DefAt(b) {
-				return false
-			}
-			if v.Width == 8 { // the commonest, and a null is zeros
-				if binary.LittleEndian.Uint64(v.Data[a*8:]) != binary.LittleEndian.Uint64(s.Data[b*8:]) {
-					return false
-				}
-			} else if !v.IsNull(a) && string(v.Value(a)) != string(s.Value(b)) {
-				return false
-			}
-		}
+// fetchStep is how many values are fetched into the cache at once, while as many others are used.
+const fetchStep = 32
+
+// Prefetch starts to bring some rows into the cache. They are in no list, and at most 32 are fetched.
+func Prefetch(sources []*Vector, refs []Ref) {
+	var values [fetchStep][]byte
+	refs = refs[:min(len(refs), fetchStep)]
+	if len(refs) == 0 {
+		return
 	}
-	return true
+	width := sources[refs[0].Source].Width
+	if width == 0 {
+		locate(&values, sources, refs)
+		return
+	}
+	for i, r := range refs {
+		values[i] = sources[r.Source].Data[int(r.Row)*width:][:width]
+	}
+	prefetch(values[:len(refs)])
+}
+
+// PrefetchSpan starts to bring what tells the values of some rows into the cache: themselves, their codes or their offsets.
+func (v *Vector) PrefetchSpan(first, end int) {
+	var part []byte
+	switch {
+	case v.MaxRep > 0:
+	case v.Width > 0:
+		part = v.Data[first*v.Width : end*v.Width]
+	case len(v.Codes) > 0:
+		part = unsafecast.Slice[byte](v.Codes[first:end])
+	default:
+		part = unsafecast.Slice[byte](v.Offsets[first:end])
+	}
+	prefetchAll(part)
+}
+
+// locate returns the first few of some entries of varying size, with their lengths, and starts to fetch them.
+func locate(buffer *[fetchStep][]byte, sources []*Vector, refs []Ref) [][]byte {
+	refs = refs[:min(len(refs), fetchStep)]
+	values := buffer[:len(refs)]
+	for i, r := range refs {
+		s := sources[r.Source]
+		start, end := s.bounds(r.Row)
+		values[i] = s.Data[start:end:len(s.Data)]
+	}
+	prefetch(values)
+	return values
+}
+
+// moveValues puts values end to end. It may overwrite the rest of out.
+func moveValues(out []byte, values [][]byte) {
+	at := 0
+	for _, value := range values {
+		if len(value) <= ShortValue && at+ShortValue <= len(out) && cap(value) >= ShortValue {
+			MoveShort((*[ShortValue]byte)(out[at:at+ShortValue:at+ShortValue]), (*[ShortValue]byte)(value[:ShortValue]))
+		} else {
+			copy(out[at:], value)
+		}
+		at += len(value)
+	}
 }

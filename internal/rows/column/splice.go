@@ -22,6 +22,16 @@ func (v *Vector) AppendRow(src *Vector, row int) { v.AppendRows(src, row, row+1)
 
 // AppendRows adds the rows from first up to end of src, which has v's shape.
 func (v *Vector) AppendRows(src *Vector, first, end int) {
+	if len(src.Codes) > 0 {
+		for e := first; e < end; e++ {
+			if src.IsNull(e) {
+				v.AppendNull(src.Def[e], 0)
+			} else {
+				v.Append(src.Value(e), 0)
+			}
+		}
+		return
+	}
 	lo, hi := first, end
 	if v.MaxRep > 0 {
 		lo, hi = src.Start(first), src.Start(end)
@@ -59,19 +69,20 @@ func (v *Vector) Patch(sources []*Vector, refs []Ref, rows []uint32) bool {
 	if v.MaxRep > 0 {
 		return false
 	}
-	nulls := slices.ContainsFunc(sources, func(s *Vector) bool { return s != nil && len(s.Def) > 0 }) || len(v.Def) > 0
+	nulls := anyDefs(sources) || len(v.Def) > 0
 	for i := 0; i < len(refs) && (nulls || v.Width == 0); i++ {
 		src := sources[refs[i].Source]
 		from := int(refs[i].Row)
 		to := int(rows[i])
-		if nulls && v.DefAt(to) != src.DefAt(from) || v.Width == 0 && v.Offsets[to+1]-v.Offsets[to] != src.Offsets[from+1]-src.Offsets[from] {
+		if nulls && v.DefAt(to) != src.DefAt(from) || v.Width == 0 && v.RowSize(to) != src.RowSize(from) {
 			return false
 		}
 	}
 	for i, r := range refs {
 		switch src, from, to := sources[r.Source], int(r.Row), int(rows[i]); v.Width {
 		case 0:
-			copy(v.Data[v.Offsets[to]:], src.Data[src.Offsets[from]:src.Offsets[from+1]])
+			start, end := src.bounds(r.Row)
+			copy(v.Data[v.Offsets[to]:], src.Data[start:end])
 		case 8:
 			*(*[8]byte)(v.Data[to*8:]) = [8]byte(src.Data[from*8:])
 		default:

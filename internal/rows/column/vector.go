@@ -4,6 +4,7 @@ package column
 
 import (
 	"encoding/binary"
+	"slices"
 	"sort"
 
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
@@ -44,6 +45,9 @@ type Vector struct {
 	Data []byte
 	// Offsets, with no Width, has Len+1 positions in Data.
 	Offsets []uint32
+	// Codes is empty unless the vector is coded, as those of a stage's sorter may be. Data and Offsets then
+	// hold each distinct value once, and entry i has the one at Codes[i]. Such a vector can only be read.
+	Codes []uint16
 	// Def is empty while every entry has a value.
 	Def []uint8
 	// Rep, and Starts, the first entry of each row, are kept if MaxRep > 0.
@@ -53,7 +57,14 @@ type Vector struct {
 
 // Reset empties the vector and gives it a shape, keeping its memory.
 func (v *Vector) Reset(shape Shape) {
-	*v = Vector{Shape: shape, Data: v.Data[:0], Offsets: v.Offsets[:0], Def: v.Def[:0], Rep: v.Rep[:0], Starts: v.Starts[:0]}
+	v.Shape = shape
+	v.Len = 0
+	v.Data = v.Data[:0]
+	v.Offsets = v.Offsets[:0]
+	v.Codes = v.Codes[:0]
+	v.Def = v.Def[:0]
+	v.Rep = v.Rep[:0]
+	v.Starts = v.Starts[:0]
 	if shape.Width == 0 {
 		v.Offsets = append(v.Offsets, 0)
 	}
@@ -111,7 +122,19 @@ func (v *Vector) Value(entry int) []byte {
 	if v.Width > 0 {
 		return v.Data[entry*v.Width : (entry+1)*v.Width]
 	}
+	if len(v.Codes) > 0 {
+		entry = int(v.Codes[entry])
+	}
 	return v.Data[v.Offsets[entry]+PrefixLen : v.Offsets[entry+1]]
+}
+
+// bounds returns where in Data an entry of varying size lies, with its length.
+func (v *Vector) bounds(entry uint32) (start, end uint32) {
+	if len(v.Codes) > 0 {
+		entry = uint32(v.Codes[entry])
+	}
+	both := v.Offsets[entry : int(entry)+2]
+	return both[0], both[1]
 }
 
 // ValueOrNil is Value, but nil for an entry that has none.
@@ -139,6 +162,20 @@ func (v *Vector) EndValue(rep uint8) {
 		v.Def = append(v.Def, v.MaxDef)
 	}
 	v.endEntry(rep)
+}
+
+// AppendEach adds n values of varying size to a vector that is in no list and has no null. Each is what spell appends.
+func (v *Vector) AppendEach(n int, spell func(dst []byte, i int) []byte) {
+	data, offsets := v.Data, slices.Grow(v.Offsets, n)
+	for i := range n {
+		start := len(data)
+		data = spell(append(data, 0, 0, 0, 0), i)
+		binary.LittleEndian.PutUint32(data[start:], uint32(len(data)-start-PrefixLen))
+		offsets = append(offsets, uint32(len(data)))
+	}
+	v.Data = data
+	v.Offsets = offsets
+	v.Len += n
 }
 
 // AppendNull adds an entry with no value, defined up to def.
@@ -181,7 +218,7 @@ func (v *Vector) SpellOutDef() {
 
 // Size returns the bytes in use.
 func (v *Vector) Size() int {
-	return len(v.Data) + len(v.Def) + len(v.Rep) + 4*(len(v.Offsets)+len(v.Starts))
+	return len(v.Data) + len(v.Def) + len(v.Rep) + 2*len(v.Codes) + 4*(len(v.Offsets)+len(v.Starts))
 }
 
 // RowSize returns the bytes of a row's values.
@@ -190,13 +227,17 @@ func (v *Vector) RowSize(row int) int {
 	if v.Width > 0 {
 		return (end - first) * v.Width
 	}
+	if len(v.Codes) > 0 {
+		first = int(v.Codes[first])
+		end = first + 1
+	}
 	return int(v.Offsets[end] - v.Offsets[first])
 }
 
 // Footprint returns the bytes held, used or not.
 func (v *Vector) Footprint() int {
-	const header = 144
-	return header + cap(v.Data) + cap(v.Def) + cap(v.Rep) + 4*(cap(v.Offsets)+cap(v.Starts))
+	const header = 168
+	return header + cap(v.Data) + cap(v.Def) + cap(v.Rep) + 2*cap(v.Codes) + 4*(cap(v.Offsets)+cap(v.Starts))
 }
 
 // Resize returns s with length n and undefined content. It grows with a little

@@ -24,6 +24,8 @@ type Format struct {
 // Block is some rows in a Format.
 type Block struct {
 	Vectors []column.Vector
+	// PlainSize, if it is not 0, is what Size would be if no vector were coded.
+	PlainSize int
 	// Buffer is memory that a Run may make the vectors of Borrow refer to.
 	Buffer []byte
 	// Vectors is one of these. They are kept apart because filling a vector that
@@ -60,7 +62,7 @@ func (b *Block) Size() (size int) {
 }
 
 // VectorBytes is what a vector of a block costs beside its values.
-const VectorBytes = 192
+const VectorBytes = 224
 
 // Footprint returns the bytes in use, and those that describe them.
 func (b *Block) Footprint() int { return b.Size() + len(b.Vectors)*VectorBytes }

@@ -14,16 +14,19 @@ type Cursor struct {
 	rowBytes []int    // the mean of each block
 	order    []column.Ref
 	at       int
-	// differs, if set, marks rows that the sort saw to have a new key.
-	differs []bool
+	// repeats, if set, marks the rows that have the key of the one before.
+	repeats []bool
+	// scattered has the spans of a sort that did not find them in order.
+	scattered []Span
 	// runs is nil if order holds all the rows.
 	runs *runHeap
 	// passed holds the blocks that the cursor is done with, and held their size.
 	passed, free []int
 	held         int
 
-	prefetched []int
-	touched    byte // keeps the compiler from dropping the reads
+	// prefetched has the sources of each vector that Prefetch named.
+	prefetched [][]*column.Vector
+	sources    []*column.Vector // a buffer
 }
 
 func (c *Cursor) adopt(slot int, b *Block) {
@@ -32,7 +35,11 @@ func (c *Cursor) adopt(slot int, b *Block) {
 		c.rowBytes = append(c.rowBytes, 0)
 	}
 	c.blocks[slot] = b
-	c.rowBytes[slot] = b.Size() / b.Rows()
+	size := b.PlainSize
+	if size == 0 {
+		size = b.Size()
+	}
+	c.rowBytes[slot] = size / b.Rows()
 }
 
 // Valid reports whether the cursor is at a row.
@@ -49,8 +56,14 @@ func (c *Cursor) Key() []byte {
 
 // Continues reports whether the current row has the key of before, the row before it.
 func (c *Cursor) Continues(before column.Ref) bool {
-	return c.Valid() && (c.differs == nil || !c.differs[c.at]) &&
-		string(c.Key()) == string(c.format.key(c.blocks[before.Source], before.Row))
+	switch {
+	case !c.Valid():
+		return false
+	case c.repeats != nil:
+		return c.repeats[c.at]
+	default:
+		return string(c.Key()) == string(c.format.key(c.blocks[before.Source], before.Row))
+	}
 }
 
 // Value returns a top-level scalar of a row, or nil if it is null.
@@ -81,30 +94,50 @@ func (c *Cursor) Advance() error {
 	return c.refill()
 }
 
-const prefetchRows = 128
+const prefetchRows = 32
 
-// Prefetch names the top-level scalars that will be read for each row. Sorted
-// rows lie all over memory, and a loop that does nothing but touch the next ones
-// waits for many cache misses at once, where their reader would wait for each.
-func (c *Cursor) Prefetch(vectors ...int) { c.prefetched = vectors }
+// Prefetch names the top-level scalars that will be read for each row. Sorted rows lie
+// all over memory, so those of the next rows are fetched while these are being used.
+func (c *Cursor) Prefetch(vectors ...int) {
+	c.prefetched = nil
+	for _, vector := range vectors {
+		c.prefetched = append(c.prefetched, c.AppendSources(nil, vector))
+	}
+}
 
 func (c *Cursor) touch() {
-	var sum byte
-	for _, vector := range c.prefetched {
-		for _, r := range c.order[c.at:min(c.at+prefetchRows, len(c.order))] {
-			v := &c.blocks[r.Source].Vectors[vector]
-			first, end := int(r.Row)*v.Width, (int(r.Row)+1)*v.Width
-			if v.Width == 0 {
-				first = int(v.Offsets[r.Row])
-				end = int(v.Offsets[r.Row+1])
-			}
-			if first < end {
-				sum += v.Data[first] + v.Data[end-1]
-			}
-		}
+	ahead := c.order[min(c.at+prefetchRows, len(c.order)):min(c.at+2*prefetchRows, len(c.order))]
+	for _, sources := range c.prefetched {
+		column.Prefetch(sources, ahead)
 	}
-	c.touched = sum
 }
+
+// PrefetchFor prepares for a gather of so many rows of a vector. If those are a good part of
+// all the rows, then reading all from end to end is faster than missing the cache for each.
+func (c *Cursor) PrefetchFor(vector, rows int) {
+	if rows < len(c.order)/8 {
+		return
+	}
+	for _, span := range c.scattered {
+		span.Block.Vectors[vector].PrefetchSpan(int(span.Lo), int(span.Hi))
+	}
+}
+
+// Singles returns the next rows, as far as each is known to be the only one of its key.
+func (c *Cursor) Singles(most int) []column.Ref {
+	if c.repeats == nil {
+		return nil
+	}
+	ahead := c.repeats[c.at:min(c.at+most+1, len(c.repeats))]
+	n := min(most, len(ahead))
+	if repeat := slices.Index(ahead, true); repeat >= 0 {
+		n = max(repeat-1, 0)
+	}
+	return c.order[c.at : c.at+n]
+}
+
+// Skip passes n of the rows that Singles returned.
+func (c *Cursor) Skip(n int) { c.at += n }
 
 // AppendSources appends one vector of each block, for use with Vector.Gather.
 func (c *Cursor) AppendSources(dst []*column.Vector, vector int) []*column.Vector {
@@ -116,6 +149,12 @@ func (c *Cursor) AppendSources(dst []*column.Vector, vector int) []*column.Vecto
 		}
 	}
 	return dst
+}
+
+// Gather gives dst, which has its shape, some rows of one vector.
+func (c *Cursor) Gather(dst *column.Vector, vector int, rows []column.Ref) error {
+	c.sources = c.AppendSources(c.sources[:0], vector)
+	return dst.Gather(c.sources, rows)
 }
 
 // Held returns the bytes that Release would free.
@@ -147,7 +186,6 @@ func (c *Cursor) Subset(rows []column.Ref) *Cursor {
 // Blocks returns the cursor's remaining rows as a run of blocks of about size bytes.
 func (c *Cursor) Blocks(size int) Run {
 	var refs []column.Ref
-	var sources []*column.Vector
 	return func(dst *Block) (bool, error) {
 		refs = refs[:0]
 		for filled := 0; c.Valid() && filled < size; {
@@ -159,8 +197,7 @@ func (c *Cursor) Blocks(size int) Run {
 		}
 		dst.Reset(c.format)
 		for i := range dst.Vectors {
-			sources = c.AppendSources(sources[:0], i)
-			if err := dst.Vectors[i].Gather(sources, refs); err != nil {
+			if err := c.Gather(&dst.Vectors[i], i, refs); err != nil {
 				return false, err
 			}
 		}

@@ -67,3 +67,59 @@ func TestSortAndMergeOrderByKeyThenArrival(t *testing.T) {
 		}
 	}
 }
+
+// Sorted input reaches a sorter in batches that several goroutines add in any order.
+func TestSortedSpansAreOrderedWhetherOrNotTheyOverlap(t *testing.T) {
+	for seed := range uint64(200) {
+		rng := rand.New(rand.NewPCG(seed, 1))
+		var spans []Span
+		var want []uint64 // the arrivals
+		key := rng.Uint64N(1 << rng.IntN(60))
+		for range 1 + rng.IntN(6) {
+			b := new(Block)
+			b.Reset(testFormat)
+			key -= seed % 2 // in every other case, a batch starts with the last key of the one before
+			for range 1 + rng.IntN(40) {
+				key++
+				want = append(want, uint64(len(want)))
+				b.Vectors[0].Append(binary.BigEndian.AppendUint64([]byte{1}, key+9), 0)
+				b.Vectors[1].Append(binary.LittleEndian.AppendUint64(nil, want[len(want)-1]), 0)
+			}
+			spans = append(spans, Span{b, 0, uint32(b.Rows())})
+		}
+		rng.Shuffle(len(spans), func(i, j int) { spans[i], spans[j] = spans[j], spans[i] })
+		c := Sort(testFormat, spans)
+		var got []uint64
+		for _, ref := range c.Rest() {
+			got = append(got, binary.LittleEndian.Uint64(c.Value(ref, 1)))
+		}
+		if repeats := slices.Contains(c.repeats, true); !slices.Equal(got, want) || repeats != (seed%2 == 1 && len(spans) > 1) {
+			t.Fatalf("seed %d: got %v, with repeats %t", seed, got, repeats)
+		}
+	}
+}
+
+func TestSinglesEndBeforeTheFirstKeyThatRepeats(t *testing.T) {
+	for seed := range uint64(20) {
+		spans, rows := randomBlocks(rand.New(rand.NewPCG(seed, 2)))
+		c := Sort(testFormat, spans)
+		for at := 0; at < len(rows); {
+			want := 0
+			for i := at; want < 5 && i < len(rows) && (i+1 == len(rows) || !bytes.Equal(rows[i].key, rows[i+1].key)); i++ {
+				want++
+			}
+			if got := c.Singles(5); len(got) != want {
+				t.Fatalf("seed %d, row %d: %d singles, want %d", seed, at, len(got), want)
+			}
+			for more := true; more; {
+				ref := c.Ref()
+				c.Skip(1)
+				at++
+				more = c.Continues(ref)
+				if more != (at < len(rows) && bytes.Equal(rows[at].key, rows[at-1].key)) {
+					t.Fatalf("seed %d: row %d continues its key: %t", seed, at, more)
+				}
+			}
+		}
+	}
+}

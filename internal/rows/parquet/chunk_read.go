@@ -35,6 +35,8 @@ type chunkReader struct {
 	source        *column.Vector
 	defs, indexes hybrid
 	reps          []uint8 // of the entries left in this page
+	// coded is set if values that the dictionary has are left as their indexes. No page may then be plain.
+	coded bool
 	// textLeft is the file's. If it is set, longest is the size of dict's longest value.
 	textLeft *atomic.Int64
 	longest  int64
@@ -53,6 +55,7 @@ func (c *chunkReader) open(f *File, group, leaf, memory int, limit *allowance) {
 	c.pages.holdings = holdings{from: limit}
 	c.unread = m.NumValues
 	c.left = 0
+	c.coded = false
 	c.textLeft = f.textLeft
 	c.longest = 0
 	c.dict.Reset(c.shape)
@@ -133,6 +136,9 @@ func (c *chunkReader) appendEntries(v *column.Vector, n int) error {
 		return err
 	}
 	c.left -= n
+	if c.coded && c.dict.Len > 0 {
+		return c.appendCodes(v, first, values)
+	}
 	if c.source == nil {
 		err = appendPlain(v, &c.pages.body, values, room)
 	} else {
@@ -146,6 +152,34 @@ func (c *chunkReader) appendEntries(v *column.Vector, n int) error {
 		spread(v, first, values)
 	}
 	return err
+}
+
+// appendCodes gives v's entries from first on their codes. So many of them have values.
+func (c *chunkReader) appendCodes(v *column.Vector, first, values int) error {
+	c.scratch = column.Resize(c.scratch, values)
+	if values > 0 && c.source == nil || c.dict.Len > column.MaxDictionaryValues {
+		return errIndex
+	}
+	if err := c.indexes.read(c.scratch); err != nil {
+		return err
+	}
+	if first == 0 {
+		v.SetDistinct(&c.dict)
+	}
+	v.Codes = extend(v.Codes, v.Len-first)
+	indexes, null := c.scratch, c.dict.Len
+	for e := first; e < v.Len; e++ {
+		if v.IsNull(e) {
+			v.Codes[e] = uint16(null)
+			continue
+		}
+		if uint(indexes[0]) >= uint(null) {
+			return errIndex
+		}
+		v.Codes[e] = uint16(indexes[0])
+		indexes = indexes[1:]
+	}
+	return nil
 }
 
 // appendDefs adds n entries to v, and returns how many of them have values.

@@ -23,11 +23,19 @@ const (
 	pageEntries = 32 << 10
 )
 
-// Chunk is an encoded column chunk, which can be written any number of times.
+// Chunk is an encoded column chunk, which can be written any number of times while its vector stays as it is.
 type Chunk struct {
-	data []byte
-	meta format.ColumnMetaData // with offsets into data
-	sums headerSums
+	// The chunk is data with the borrowed bytes put in.
+	data     []byte
+	borrowed []borrowedBytes
+	meta     format.ColumnMetaData // with offsets into the chunk
+	sums     headerSums
+}
+
+// borrowedBytes is values that are stored as the vector has them, at a place in a chunk's data.
+type borrowedBytes struct {
+	at     int
+	values []byte
 }
 
 var encoderPool = sync.Pool{New: func() any { return new(encoder) }}
@@ -43,8 +51,12 @@ func (c *Chunk) Encode(codec Codec, kind schema.Kind, v *column.Vector) error {
 // encoder turns vectors into chunks. It keeps its buffers between them. The
 // zero value is ready to use.
 type encoder struct {
-	dict               dictionary
+	dict               column.Dictionary
 	page, runs, packed []byte
+	// values is the rest of the page, if the vector has that as it is stored.
+	values []byte
+	// pack, if it is set, may compress those faster than Snappy's own search.
+	pack packer
 	// untried counts the next pages of this chunk that are stored as they are.
 	untried int
 	// plainUpTo is the bytes of values up to which no dictionary is tried.
@@ -53,15 +65,34 @@ type encoder struct {
 
 // encode replaces c with v's entries, whose values are of the given kind.
 func (e *encoder) encode(c *Chunk, codec Codec, kind schema.Kind, bounds Bounds, v *column.Vector) error {
-	indexed := kind != schema.Boolean && len(v.Data) > e.plainUpTo && e.dict.build(v)
+	indexed := kind != schema.Boolean && len(v.Data) > e.plainUpTo && e.dict.Build(v)
+	plainBytes := len(v.Data)
+	if indexed && v.Width > 0 {
+		plainBytes = e.dict.PlainBytes()
+	}
+	return e.encodeAs(c, codec, kind, bounds, v, indexed && e.dictionaryPays(plainBytes), plainBytes)
+}
+
+// encodeGathered is encode for text that e.dict has gathered. It reports false, and does nothing, if that is better plain.
+func (e *encoder) encodeGathered(c *Chunk, codec Codec, kind schema.Kind, bounds Bounds, shape column.Shape) (bool, error) {
+	plainBytes := e.dict.PlainBytes()
+	if plainBytes <= e.plainUpTo || !e.dictionaryPays(plainBytes) {
+		return false, nil
+	}
+	return true, e.encodeAs(c, codec, kind, bounds, &column.Vector{Shape: shape, Len: len(e.dict.Indexes)}, true, plainBytes)
+}
+
+// encodeAs takes the levels from v, and the values from e.dict if they are indexed.
+func (e *encoder) encodeAs(c *Chunk, codec Codec, kind schema.Kind, bounds Bounds, v *column.Vector, indexed bool, plainBytes int) error {
 	distinct := v
 	if indexed {
-		distinct = &e.dict.values
+		distinct = &e.dict.Values
 	}
-	c.start(codec, kind, bounds, distinct, v.Len, v.Len-countValues(v, 0, v.Len), len(v.Data))
+	c.start(codec, kind, bounds, distinct, v.Len, v.Len-countValues(v, 0, v.Len), plainBytes)
 	encoding := format.Plain
-	indexes := e.dict.indexes
+	indexes := e.dict.Indexes
 	e.untried = 0
+	e.pack = packerFor(codec, kind, bounds)
 	if indexed {
 		encoding = format.RLEDictionary
 		if err := e.addDictionaryPage(c, distinct); err != nil {
@@ -75,14 +106,14 @@ func (e *encoder) encode(c *Chunk, codec Codec, kind schema.Kind, bounds Bounds,
 		}
 		n := countValues(v, lo, hi)
 		if indexed {
-			runs := rle.Encoding{BitWidth: e.dict.indexWidth()}
+			runs := rle.Encoding{BitWidth: e.indexWidth()}
 			var err error
 			if e.runs, err = runs.EncodeInt32(e.runs, indexes[:n]); err != nil {
 				return err
 			}
 			e.page = append(append(e.page, byte(runs.BitWidth)), e.runs...)
 			indexes = indexes[n:]
-		} else {
+		} else if e.values = plainValues(kind, v, lo, hi); e.values == nil && v.Width > 0 {
 			e.page = appendValues(e.page, kind, v, lo, hi)
 		}
 		if err := e.addDataPage(c, encoding, hi-lo, hi-lo-n, countRows(v, lo, hi)); err != nil {
@@ -92,9 +123,16 @@ func (e *encoder) encode(c *Chunk, codec Codec, kind schema.Kind, bounds Bounds,
 	return nil
 }
 
+// dictionaryPays reports whether e.dict saves a quarter of the values' bytes.
+func (e *encoder) dictionaryPays(plainBytes int) bool {
+	return len(e.dict.Values.Data)+len(e.dict.Indexes)*e.indexWidth()/8 < plainBytes*3/4
+}
+
+func (e *encoder) indexWidth() int { return max(1, bits.Len(uint(e.dict.Values.Len-1))) }
+
 // encodeConstant replaces c with rows of one string, in a top-level column.
 func (e *encoder) encodeConstant(c *Chunk, codec Codec, bounds Bounds, value string, rows int) error {
-	one := &e.dict.values
+	one := &e.dict.Values
 	e.untried = 0
 	one.Reset(column.Text)
 	one.Append([]byte(value), 0)
@@ -114,6 +152,8 @@ func (e *encoder) encodeConstant(c *Chunk, codec Codec, bounds Bounds, value str
 
 func (c *Chunk) start(codec Codec, kind schema.Kind, bounds Bounds, distinct *column.Vector, entries, nulls, plainBytes int) {
 	c.data, c.sums = c.data[:0], c.sums[:0]
+	clear(c.borrowed)
+	c.borrowed = c.borrowed[:0]
 	c.meta = format.ColumnMetaData{
 		Type: physicalOf[kind], Codec: format.CompressionCodec(codec), NumValues: int64(entries),
 		Encoding: []format.Encoding{format.Plain, format.RLE},
@@ -193,25 +233,21 @@ func appendRun(dst []byte, n int, value uint8) []byte {
 	return append(binary.AppendUvarint(dst, uint64(n)<<1), value)
 }
 
-func appendValues(dst []byte, kind schema.Kind, v *column.Vector, lo, hi int) []byte {
+// plainValues returns the plain encoding of entries lo to hi if v has it, and otherwise nil.
+func plainValues(kind schema.Kind, v *column.Vector, lo, hi int) []byte {
 	switch {
 	case v.Width == 0:
-		return append(dst, v.Data[v.Offsets[lo]:v.Offsets[hi]]...)
-	case kind == schema.Boolean:
-		n := 0
-		for e := lo; e < hi; e++ {
-			if !v.IsNull(e) {
-				if n%8 == 0 {
-					dst = append(dst, 0)
-				}
-				dst[len(dst)-1] |= v.Data[e] << (n % 8)
-				n++
-			}
-		}
-		return dst
-	case len(v.Def) == 0:
-		return append(dst, v.Data[lo*v.Width:hi*v.Width]...)
+		return v.Data[v.Offsets[lo]:v.Offsets[hi]]
+	case kind == schema.Boolean, len(v.Def) > 0:
+		return nil
 	default:
+		return v.Data[lo*v.Width : hi*v.Width]
+	}
+}
+
+// appendValues appends the plain encoding of entries of one width.
+func appendValues(dst []byte, kind schema.Kind, v *column.Vector, lo, hi int) []byte {
+	if kind != schema.Boolean {
 		for e := lo; e < hi; e++ {
 			if !v.IsNull(e) {
 				dst = append(dst, v.Value(e)...)
@@ -219,20 +255,35 @@ func appendValues(dst []byte, kind schema.Kind, v *column.Vector, lo, hi int) []
 		}
 		return dst
 	}
+	for ; len(v.Def) == 0 && lo+8 <= hi; lo += 8 { // the product has the low bit of each byte in its top byte
+		dst = append(dst, byte(binary.LittleEndian.Uint64(v.Data[lo:])*0x0102040810204080>>56))
+	}
+	n := 0
+	for e := lo; e < hi; e++ {
+		if !v.IsNull(e) {
+			if n%8 == 0 {
+				dst = append(dst, 0)
+			}
+			dst[len(dst)-1] |= v.Data[e] << (n % 8)
+			n++
+		}
+	}
+	return dst
 }
 
 func (e *encoder) addDictionaryPage(c *Chunk, values *column.Vector) error {
-	err := e.addPage(c, values.Data, 0, format.PageHeader{
+	e.page = append(e.page[:0], values.Data...)
+	err := e.addPage(c, 0, format.PageHeader{
 		Type:                 format.DictionaryPage,
 		DictionaryPageHeader: thrift.New(format.DictionaryPageHeader{NumValues: int32(values.Len), Encoding: format.Plain}),
 	})
-	c.meta.DataPageOffset = int64(len(c.data))
+	c.meta.DataPageOffset = c.meta.TotalCompressedSize
 	c.meta.Encoding = append(c.meta.Encoding, format.RLEDictionary)
 	return err
 }
 
 func (e *encoder) addDataPage(c *Chunk, encoding format.Encoding, entries, nulls, rows int) error {
-	return e.addPage(c, e.page, rows, format.PageHeader{
+	return e.addPage(c, rows, format.PageHeader{
 		Type: format.DataPage,
 		DataPageHeader: thrift.New(format.DataPageHeader{
 			NumValues: int32(entries), Encoding: encoding,
@@ -249,32 +300,49 @@ const (
 	pagesUntried     = 15
 )
 
-func (e *encoder) addPage(c *Chunk, page []byte, rows int, header format.PageHeader) (err error) {
-	codec := Codec(c.meta.Codec)
-	rest := []byte(nil)
-	if e.untried > 0 && len(page) > 0 {
-		e.packed = appendSnappyLiteralHeader(e.packed[:0], len(page))
-		rest = page
-		e.untried--
-	} else if e.packed, err = codec.compress(e.packed, page); err != nil {
+// addPage adds the page that e.page and e.values make.
+func (e *encoder) addPage(c *Chunk, rows int, header format.PageHeader) error {
+	size := len(e.page) + len(e.values)
+	asIs, err := e.compress(Codec(c.meta.Codec), header.Type == format.DataPage)
+	if err != nil {
 		return err
-	} else if codec == Snappy && header.Type == format.DataPage && len(e.packed) > len(page)-len(page)/worthwhileSaving {
-		e.untried = pagesUntried
 	}
-	header.UncompressedPageSize = int32(len(page))
-	header.CompressedPageSize = int32(len(e.packed) + len(rest))
-	header.CRC = int32(crc32.Update(crc32.ChecksumIEEE(e.packed), crc32.IEEETable, rest))
+	header.UncompressedPageSize = int32(size)
+	header.CompressedPageSize = int32(len(e.packed) + len(asIs))
+	header.CRC = int32(crc32.Update(crc32.ChecksumIEEE(e.packed), crc32.IEEETable, asIs))
 	encoded, err := encodeThrift(&header)
-	c.data = append(append(append(c.data, encoded...), e.packed...), rest...)
-	c.sums = c.sums.add(encoded, pageSize{len(encoded) + int(header.CompressedPageSize), int(header.DataPageHeader.V.NumValues), rows})
-	c.meta.TotalUncompressedSize += int64(len(encoded) + len(page))
-	c.meta.TotalCompressedSize = int64(len(c.data))
+	c.data = append(append(c.data, encoded...), e.packed...)
+	if len(asIs) > 0 {
+		c.borrowed = append(c.borrowed, borrowedBytes{len(c.data), asIs})
+	}
+	stored := len(encoded) + int(header.CompressedPageSize)
+	c.sums = c.sums.add(encoded, pageSize{stored, int(header.DataPageHeader.V.NumValues), rows})
+	c.meta.TotalUncompressedSize += int64(len(encoded) + size)
+	c.meta.TotalCompressedSize += int64(stored)
 	return err
 }
 
-// appendSnappyLiteralHeader starts a Snappy block that is size bytes of one literal.
-func appendSnappyLiteralHeader(dst []byte, size int) []byte {
-	const literalWithFourLengthBytes = 63 << 2
-	dst = append(binary.AppendUvarint(dst, uint64(size)), literalWithFourLengthBytes)
-	return binary.LittleEndian.AppendUint32(dst, uint32(size-1))
+// compress puts the start of the stored page in e.packed, and returns the rest, which is the vector's own memory.
+func (e *encoder) compress(codec Codec, isData bool) (asIs []byte, err error) {
+	values := e.values
+	e.values = nil
+	size := len(e.page) + len(values)
+	if e.untried > 0 && size > 0 {
+		e.untried--
+		e.packed = append(appendSnappyLiteralHeader(e.packed[:0], size), e.page...)
+		return values, nil
+	}
+	if e.pack != nil && len(values) >= leastPacked {
+		var ok bool
+		if e.packed, ok = e.pack(startSnappy(e.packed, e.page, size), values); ok {
+			return nil, nil
+		}
+		e.pack = nil
+	}
+	e.page = append(e.page, values...)
+	e.packed, err = codec.compress(e.packed, e.page)
+	if codec == Snappy && isData && len(e.packed) > size-size/worthwhileSaving {
+		e.untried = pagesUntried
+	}
+	return nil, err
 }

@@ -1,12 +1,14 @@
 package parquet
 
 import (
+	"encoding/binary"
 	"errors"
 	"maps"
 	"slices"
 
 	"github.com/bucketlake/bucketlake/internal/base/fault"
 	"github.com/bucketlake/bucketlake/internal/rows/column"
+	"github.com/bucketlake/bucketlake/internal/rows/scalar"
 )
 
 var errNullKey = errors.New("the map has a null key")
@@ -52,4 +54,28 @@ func (r *LeafReader) transform(dst, src *column.Vector, bad *badRows, convert co
 			dst.AppendNull(dst.MaxDef-1, rep)
 		}
 	}
+}
+
+// appendDecimals is transform from integers to the empty dst's decimals, which is the usual way to store those. It
+// reports false, and leaves dst empty, if they are wider than the integers or in a list, or if any does not fit.
+func appendDecimals(dst, src *column.Vector) bool {
+	const word = 8
+	if dst.Width > word || src.MaxRep > 0 || src.MaxDef != dst.MaxDef {
+		return false
+	}
+	data := column.Resize(dst.Data, src.Len*dst.Width+word)
+	unused := uint(64-8*dst.Width) & 63
+	var lost int64
+	for in, out := src.Data, data; len(in) > 0; in, out = in[src.Width:], out[dst.Width:] {
+		n := scalar.Int(in[:src.Width])
+		lost |= n ^ n<<unused>>unused
+		binary.BigEndian.PutUint64(out, uint64(n)<<unused) // the next value overwrites the excess
+	}
+	if lost != 0 {
+		return false
+	}
+	dst.Data = data[:src.Len*dst.Width]
+	dst.Def = append(dst.Def, src.Def...)
+	dst.Len = src.Len
+	return true
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/base/fault"
 	"github.com/bucketlake/bucketlake/internal/rows/column"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
+	"github.com/bucketlake/bucketlake/internal/storage"
 )
 
 const (
@@ -45,6 +46,7 @@ type File struct {
 	sums   []headerSums // by row group and leaf; nil without a seal
 	// tail and prefetched are parts of the file that are already in memory.
 	tail, prefetched extent
+	window           storage.Window // for Prefetch
 
 	// The rest is set only by OpenInput.
 	input    bool
@@ -197,36 +199,52 @@ func (f *File) corrupt(format string, args ...any) error {
 
 // ReadAt reads raw bytes of the file, all that are asked for or none.
 func (f *File) ReadAt(p []byte, offset int64) (int, error) {
-	for _, e := range [...]extent{f.tail, f.prefetched} {
-		if at := offset - e.offset; at >= 0 && at+int64(len(p)) <= int64(len(e.data)) {
-			return copy(p, e.data[at:]), nil
-		}
+	if held := f.held(offset, int64(len(p))); held != nil {
+		return copy(p, held), nil
 	}
-	switch n, err := f.src.ReadAt(p, offset); {
-	case n == len(p):
-		return n, nil
-	case errors.Is(err, io.EOF):
-		return 0, f.corrupt("it ends before its %d bytes", f.size)
-	default:
-		return 0, fmt.Errorf("reading %s: %w", f.name, err)
+	if n, err := f.src.ReadAt(p, offset); n < len(p) {
+		return 0, f.readFailure(err)
 	}
+	return len(p), nil
 }
 
-// Prefetch reads a row group with one request, in place of the one before.
-func (f *File) Prefetch(group int) error {
+// held returns a range of the file if that is in memory.
+func (f *File) held(offset, size int64) []byte {
+	for _, e := range [...]extent{f.tail, f.prefetched} {
+		if at := offset - e.offset; at >= 0 && size >= 0 && at+size <= int64(len(e.data)) {
+			return e.data[at : at+size : at+size]
+		}
+	}
+	return nil
+}
+
+func (f *File) readFailure(err error) error {
+	if errors.Is(err, io.EOF) {
+		return f.corrupt("it ends before its %d bytes", f.size)
+	}
+	return fmt.Errorf("reading %s: %w", f.name, err)
+}
+
+// Prefetch reads a row group with one request, in place of the one before. Readers use
+// its pages where they lie, so none that has begun to read that one may go on.
+func (f *File) Prefetch(group int) error { return f.PrefetchInto(&f.window, group, false) }
+
+// PrefetchInto is Prefetch into a window that can serve one file after another. For bypass, see [storage.Window.Read].
+func (f *File) PrefetchInto(window *storage.Window, group int, bypass bool) error {
 	start, end := f.size, int64(0)
 	for leaf := range f.leaves {
 		m := f.chunk(group, leaf)
 		start = min(start, chunkStart(m))
 		end = max(end, chunkStart(m)+m.TotalCompressedSize)
 	}
-	if f.prefetched.offset == start {
+	size := max(end-start, 0)
+	if size == 0 || f.held(start, size) != nil {
 		return nil
 	}
-	data := column.Resize(f.prefetched.data, int(max(end-start, 0)))
 	f.prefetched = extent{}
-	if _, err := f.ReadAt(data, start); err != nil {
-		return err
+	data, err := window.Read(f.src, start, int(size), bypass)
+	if int64(len(data)) < size {
+		return f.readFailure(err)
 	}
 	f.prefetched = extent{start, data}
 	return nil

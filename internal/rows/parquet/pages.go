@@ -130,6 +130,10 @@ func (p *pageReader) open(f *File, group, leaf, memory int) {
 	p.nextRow = 0
 	p.sparse = false
 	p.stored.setStream(&p.chunk, m.TotalCompressedSize, p.readAhead())
+	if held := f.held(start, m.TotalCompressedSize); held != nil {
+		p.stored.setBytes(held)
+		p.chunk.offset = p.chunk.end
+	}
 }
 
 func (p *pageReader) readAhead() int { return int(memory.ForLeaf(int64(p.memory)).ReadAhead) }
@@ -195,6 +199,10 @@ func (p *pageReader) readBody(raw int) error {
 	size := int(p.header.UncompressedPageSize)
 	if raw < 0 || raw > min(len(stored), size) {
 		return errPageSize
+	}
+	if page := snappyLiteral(stored, size); page != nil && p.codec == format.Snappy && raw == 0 {
+		p.body.setBytes(page)
+		return nil
 	}
 	if err := p.hold(forPage, int64(size)); err != nil {
 		return err

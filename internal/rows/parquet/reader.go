@@ -20,6 +20,8 @@ type LeafReader struct {
 	limit   *allowance
 	// sparse is whether few of the pages will be read.
 	sparse bool
+	// Coded, set before the first read, lets text that has a dictionary be read into coded vectors.
+	Coded bool
 }
 
 type leafBuffers struct {
@@ -89,7 +91,9 @@ func (r *LeafReader) read(v *column.Vector, rows int, bad *badRows) error {
 	}
 	if convert != nil {
 		logical.Reset(column.ShapeOf(from))
-		r.transform(logical, physical, bad, convert)
+		if !r.file.leaves[from.Leaf].integerDecimal || !appendDecimals(logical, physical) {
+			r.transform(logical, physical, bad, convert)
+		}
 	}
 	if logical != v {
 		v.Reset(column.ShapeOf(r.mapping.To))
@@ -112,6 +116,8 @@ func (r *LeafReader) open() error {
 	r.buffers = leafBufferPool.Get().(*leafBuffers)
 	r.buffers.chunk.open(r.file, r.group, from.Leaf, r.memory, r.limit)
 	r.buffers.chunk.pages.sparse = r.sparse
+	// A Writer's chunk that has a dictionary uses it in every page.
+	r.buffers.chunk.coded = r.Coded && r.file.Native() && r.mapping.Identity() && from.Rep == 0 && from.Type.Width() == 0
 	return nil
 }
 
@@ -149,7 +155,8 @@ func (r *LeafReader) Close() {
 		pages := &r.buffers.chunk.pages
 		pages.chunk = fileRange{}
 		pages.stream = nil
-		pages.body.src = nil
+		pages.stored.setBytes(nil)
+		pages.body.setBytes(nil)
 		pages.from = nil
 		pages.sums = nil
 		leafBufferPool.Put(r.buffers)

@@ -22,6 +22,8 @@ type storedLeaf struct {
 	defs []uint8
 	// convert is nil if a physical value already has package scalar's form.
 	convert converter
+	// integerDecimal is set if convert makes decimals of integers.
+	integerDecimal bool
 	// nanos is set for timestamps in nanoseconds, and reads them exactly.
 	nanos  instantReader
 	micros bool // is labelled as microseconds from 1970 in UTC

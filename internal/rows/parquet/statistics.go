@@ -25,6 +25,8 @@ const (
 	Ascending Bounds = iota + 1
 	// Unbounded is for values that nobody searches by.
 	Unbounded
+	// Numbered values are unbounded too. Each is one of a few prefixes, and then a number that counts up.
+	Numbered
 )
 
 // find returns v's least and greatest values, or nils if it has none that a
@@ -32,7 +34,7 @@ const (
 func (b Bounds) find(kind schema.Kind, v *column.Vector) (least, greatest []byte) {
 	var lo, hi int
 	switch {
-	case b == Unbounded:
+	case b == Unbounded, b == Numbered:
 		return nil, nil
 	case b == Ascending:
 		lo, hi = 0, v.Len-1
@@ -46,6 +48,8 @@ func (b Bounds) find(kind schema.Kind, v *column.Vector) (least, greatest []byte
 		lo, hi = numberBounds[float64](v)
 	case kind == schema.Boolean:
 		lo, hi = numberBounds[uint8](v)
+	case kind == schema.Decimal && v.Width <= 8:
+		lo, hi = decimalBounds(v)
 	default:
 		lo, hi = byteBounds(v, scalar.Comparer(kind))
 	}
@@ -83,6 +87,25 @@ func numberBounds[T uint8 | int32 | int64 | float32 | float64](v *column.Vector)
 		case x < least:
 			lo, least = e, x
 		default:
+			hi, greatest = e, x
+		}
+	}
+	return lo, hi
+}
+
+// decimalBounds is numberBounds for decimals of up to eight bytes.
+func decimalBounds(v *column.Vector) (lo, hi int) {
+	lo, hi = -1, -1
+	var least, greatest int64
+	for e := range v.Len {
+		x := column.BigEndianAt(v.Data, e, v.Width)
+		if lo >= 0 && x >= least && x <= greatest || v.IsNull(e) {
+			continue
+		}
+		if lo < 0 || x < least {
+			lo, least = e, x
+		}
+		if hi < 0 || x > greatest {
 			hi, greatest = e, x
 		}
 	}

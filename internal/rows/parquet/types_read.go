@@ -151,6 +151,7 @@ func (r *schemaReader) scalarType(e element) (schema.Type, storedLeaf, error) {
 			t = schema.Type{Kind: schema.String}
 		} else if !fixed || leaf.width != t.Width() {
 			leaf.convert = toDecimal(t, integer)
+			leaf.integerDecimal = integer
 		}
 	default:
 		ok = false
@@ -244,11 +245,13 @@ func unsignedType(width int) (schema.Type, converter) {
 func toDecimal(t schema.Type, fromInteger bool) converter {
 	width := t.Width()
 	return func(dst, value []byte) ([]byte, error) {
+		var buf [8]byte
+		digits := value
 		if fromInteger {
-			var buf [8]byte
-			value = binary.BigEndian.AppendUint64(buf[:0], uint64(scalar.Int(value)))
+			binary.BigEndian.PutUint64(buf[:], uint64(scalar.Int(value)))
+			digits = buf[:]
 		}
-		dst, ok := scalar.AppendResized(dst, value, width)
+		dst, ok := scalar.AppendResized(dst, digits, width)
 		if !ok {
 			return dst, fmt.Errorf("the value has more digits than its type, %s", t)
 		}

@@ -76,8 +76,10 @@ func appendIndexed(v, dict *column.Vector, indexes []int32, room int64) error {
 		case 8:
 			lookUp[uint64](out, dict.Data, indexes)
 		default:
+			values := dict.Data[:cap(dict.Data)]
+			width := v.Width
 			for n, i := range indexes {
-				copy(out[n*v.Width:], dict.Value(int(i)))
+				column.MoveFixed(out, n*width, values, int(i)*width, width)
 			}
 		}
 		return nil
@@ -87,10 +89,14 @@ func appendIndexed(v, dict *column.Vector, indexes []int32, room int64) error {
 	ends := v.Offsets[first:]
 	from := dict.Offsets
 	end := start
+	var longest uint32
 	for n, i := range indexes {
-		end += int(from[i+1] - from[i])
+		size := from[i+1] - from[i]
+		longest = max(longest, size)
+		end += int(size)
 		ends[n] = uint32(end)
 	}
+	tiny := longest <= 16
 	if int64(end-start) > room {
 		return errBatchSize
 	}
@@ -103,11 +109,14 @@ func appendIndexed(v, dict *column.Vector, indexes []int32, room int64) error {
 	values := dict.Data[:cap(dict.Data)]
 	at := start
 	for n, i := range indexes {
-		value, next := values[from[i]:], int(ends[n])
-		if next-at <= short && at+short <= len(out) && len(value) >= short {
-			column.MoveShort((*[short]byte)(out[at:]), (*[short]byte)(value))
-		} else {
-			copy(out[at:next], value)
+		first, next := int(from[i]), int(ends[n])
+		switch size := next - at; {
+		case size > short || at+short > len(out) || first+short > len(values):
+			copy(out[at:next], values[first:])
+		case tiny:
+			*(*[16]byte)(out[at : at+16 : at+16]) = [16]byte(values[first : first+16 : first+16])
+		default:
+			column.MoveShort((*[short]byte)(out[at:at+short:at+short]), (*[short]byte)(values[first:first+short:first+short]))
 		}
 		at = next
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/rows/column"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
+	"github.com/bucketlake/bucketlake/internal/storage"
 )
 
 // createdBy has the form that parquet-java must be able to parse before it
@@ -22,6 +23,8 @@ const createdBy = "bucketlake version 1.0.0 (build go)"
 // time, so that it holds no more than one chunk.
 type Writer struct {
 	*writeBuffers
+	// sink is the buffer, or the output itself if that has its own.
+	sink   io.Writer
 	offset int64
 	schema *schema.Schema
 	codec  Codec
@@ -50,12 +53,16 @@ func NewWriter(out io.Writer, s *schema.Schema, codec Codec) *Writer {
 		schema:       s, codec: codec, paths: flat.paths, nodes: flat.nodes, bounds: make([]Bounds, len(flat.paths)),
 	}
 	w.out.Reset(out)
+	w.sink = w.out
+	if storage.Buffered(out) {
+		w.sink = out
+	}
 	w.encoder.plainUpTo = 0
 	w.footer = format.FileMetaData{Version: 1, Schema: flat.elements, CreatedBy: createdBy, RowGroups: []format.RowGroup{}}
 	for range s.Leaves() {
 		w.footer.ColumnOrders = append(w.footer.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
 	}
-	_, _ = w.Write([]byte(magic)) // the buffer is empty, so this cannot fail
+	_, _ = w.Write([]byte(magic)) // a failure shows in the next write too
 	return w
 }
 
@@ -92,7 +99,7 @@ func (w *Writer) Size() int64 { return w.offset }
 
 // Write adds raw bytes. Between row groups, readers pass over them.
 func (w *Writer) Write(p []byte) (int, error) {
-	n, err := w.out.Write(p)
+	n, err := w.sink.Write(p)
 	w.offset += int64(n)
 	return n, err
 }
@@ -128,6 +135,22 @@ func (w *Writer) WriteAndKeep(c *Chunk, v *column.Vector) error {
 	return w.WriteChunk(c)
 }
 
+// WriteGathered writes the next leaf from some rows of sources. It may gather them in buf, which has their shape.
+func (w *Writer) WriteGathered(buf *column.Vector, sources []*column.Vector, refs []column.Ref) error {
+	if leaf := len(w.group.Columns); w.encoder.dict.Gather(sources, refs) {
+		done, err := w.encoder.encodeGathered(&w.chunk, w.codec, w.schema.Leaves()[leaf].Type.Kind, w.bounds[leaf], buf.Shape)
+		if err != nil {
+			return err
+		} else if done {
+			return w.WriteChunk(&w.chunk)
+		}
+	}
+	if err := buf.Gather(sources, refs); err != nil {
+		return err
+	}
+	return w.WriteVector(buf)
+}
+
 // WriteConstant writes the next leaf, a top-level string, with one value in all rows.
 func (w *Writer) WriteConstant(value string, rows int) error {
 	if err := w.encoder.encodeConstant(&w.chunk, w.codec, w.bounds[len(w.group.Columns)], value, rows); err != nil {
@@ -139,7 +162,17 @@ func (w *Writer) WriteConstant(value string, rows int) error {
 // WriteChunk writes the next leaf from a chunk of its type.
 func (w *Writer) WriteChunk(c *Chunk) error {
 	w.addChunk(c.meta, c.meta.DataPageOffset, c.sums)
-	_, err := w.Write(c.data)
+	written := 0
+	for _, b := range c.borrowed {
+		if _, err := w.Write(c.data[written:b.at]); err != nil {
+			return err
+		}
+		if _, err := w.Write(b.values); err != nil {
+			return err
+		}
+		written = b.at
+	}
+	_, err := w.Write(c.data[written:])
 	return err
 }
 
@@ -149,10 +182,16 @@ func (w *Writer) WriteChunk(c *Chunk) error {
 func (w *Writer) CopyChunk(f *File, group, leaf int) error {
 	var pages pageReader
 	pages.open(f, group, leaf, math.MaxInt)
-	pages.stored.src = io.TeeReader(&pages.chunk, storageWriter{w})
-	pages.stored.buf = w.chunk.data
 	m := f.chunk(group, leaf)
 	w.addChunk(*m, m.DataPageOffset-chunkStart(m), pages.sums)
+	if held := pages.stored.data; held != nil {
+		if _, err := w.Write(held); err != nil {
+			return err
+		}
+	} else {
+		pages.stored.src = io.TeeReader(&pages.chunk, storageWriter{w})
+	}
+	pages.stored.buf = w.chunk.data
 	err := pages.checkChunk()
 	w.chunk.data = pages.stored.buf
 	if failed, ok := errors.AsType[ioError](err); ok {

@@ -111,12 +111,12 @@ func TestDictionaryIsUsedOnlyWhileItPays(t *testing.T) {
 		"booleans":                   {"BOOLEAN", slices.Repeat([]string{"true"}, 50), false},
 		"one-byte values":            {"DECIMAL(2,0)", values(8, 50, 1), true},
 		"long values, interleaved":   {"STRING", slices.Repeat(values(9, 1, 17), 9), true},
-		"distinct up to the trial":   {"STRING", slices.Repeat(values(dictionaryTrial, 1, 9), 4), true},
-		"distinct past the trial":    {"STRING", slices.Repeat(values(dictionaryTrial+1, 1, 9), 4), false},
-		"the most values":            {"BIGINT", values(maxDictionaryValues, 3, 1), true},
-		"a value too many":           {"BIGINT", values(maxDictionaryValues+1, 3, 1), false},
-		"nearly the most bytes":      {"STRING", values(15, 2, maxDictionaryBytes/16), true},
-		"more bytes than are useful": {"STRING", values(17, 2, maxDictionaryBytes/16), false},
+		"distinct up to the trial":   {"STRING", slices.Repeat(values(column.DictionaryTrial, 1, 9), 4), true},
+		"distinct past the trial":    {"STRING", slices.Repeat(values(column.DictionaryTrial+1, 1, 9), 4), false},
+		"the most values":            {"BIGINT", values(column.MaxDictionaryValues, 3, 1), true},
+		"a value too many":           {"BIGINT", values(column.MaxDictionaryValues+1, 3, 1), false},
+		"nearly the most bytes":      {"STRING", values(15, 2, column.MaxDictionaryBytes/16), true},
+		"more bytes than are useful": {"STRING", values(17, 2, column.MaxDictionaryBytes/16), false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := columnOf(t, c.sqlType, c.texts...)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/parquet-go/bitpack/unsafecast"
 
+	"github.com/bucketlake/bucketlake/internal/base/hugepage"
 	"github.com/bucketlake/bucketlake/internal/rows/column"
 )
 
@@ -44,11 +45,19 @@ func (a *arena) slabFor(size int) *slab {
 		if len(s.memory) >= size {
 			return s
 		}
+		a.allocated -= len(s.memory)
 	}
-	memory := make([]byte, max(size+size/16, min(a.allocated, a.maxSlab)))
-	adviseHugePages(memory)
+	memory := hugepage.Make(max(size+size/16, min(a.allocated, a.maxSlab)))
 	a.allocated += len(memory)
 	return &slab{memory: memory}
+}
+
+// shrink leaves free slabs to the collector until the arena holds no more than limit.
+func (a *arena) shrink(limit int) {
+	for len(a.free) > 0 && a.allocated > limit {
+		a.allocated -= len(a.free[0].memory)
+		a.free = slices.Delete(a.free, 0, 1)
+	}
 }
 
 func (a *arena) release(s *slab) {
@@ -61,9 +70,12 @@ func (a *arena) release(s *slab) {
 	}
 }
 
+// parts counts the slices of a vector.
+const parts = 6
+
 // partsOf returns the memory that a vector uses, in the order that lay takes.
-func partsOf(v *column.Vector) [5][]byte {
-	return [...][]byte{v.Data, v.Def, v.Rep, unsafecast.Slice[byte](v.Offsets), unsafecast.Slice[byte](v.Starts)}
+func partsOf(v *column.Vector) [parts][]byte {
+	return [...][]byte{v.Data, v.Def, v.Rep, unsafecast.Slice[byte](v.Offsets), unsafecast.Slice[byte](v.Starts), unsafecast.Slice[byte](v.Codes)}
 }
 
 // padded rounds a part's size up, so that the next part is aligned.
@@ -71,19 +83,19 @@ func padded(size int) int { return (size + 7) &^ 7 }
 
 // lay returns a vector whose parts have the given sizes and lie at the start of
 // memory, and the rest of memory.
-func lay(shape column.Shape, entries int, sizes [5]int, memory []byte) (column.Vector, []byte) {
-	var parts [5][]byte
+func lay(shape column.Shape, entries int, sizes [parts]int, memory []byte) (column.Vector, []byte) {
+	var own [parts][]byte
 	for i, size := range sizes {
-		parts[i] = memory[:size:size]
+		own[i] = memory[:size:size]
 		memory = memory[padded(size):]
 	}
 	return column.Vector{
-		Shape: shape, Len: entries, Data: parts[0], Def: parts[1], Rep: parts[2],
-		Offsets: unsafecast.Slice[uint32](parts[3]), Starts: unsafecast.Slice[uint32](parts[4]),
+		Shape: shape, Len: entries, Data: own[0], Def: own[1], Rep: own[2],
+		Offsets: unsafecast.Slice[uint32](own[3]), Starts: unsafecast.Slice[uint32](own[4]), Codes: unsafecast.Slice[uint16](own[5]),
 	}, memory
 }
 
-func sizesOf(v *column.Vector) (sizes [5]int, total int) {
+func sizesOf(v *column.Vector) (sizes [parts]int, total int) {
 	for i, part := range partsOf(v) {
 		sizes[i] = len(part)
 		total += padded(len(part))

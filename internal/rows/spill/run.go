@@ -39,9 +39,10 @@ type runWriter struct {
 	block  merge.Block
 }
 
-func newRunWriter(ctx context.Context, dir *Dir) (*runWriter, error) {
+func newRunWriter(ctx context.Context, dir *Dir, direct *storage.Buffers) (*runWriter, error) {
 	name := dir.NewName()
 	upload, err := dir.Create(ctx, name)
+	direct.Lend(upload)
 	return &runWriter{name: name, upload: upload}, err
 }
 
@@ -84,11 +85,11 @@ func appendBlock(dst []byte, b *merge.Block) []byte {
 	for i := range b.Vectors {
 		v := &b.Vectors[i]
 		dst = le.AppendUint64(dst, uint64(v.Len))
-		parts := partsOf(v)
-		for _, part := range parts {
+		own := partsOf(v)
+		for _, part := range own {
 			dst = le.AppendUint64(dst, uint64(len(part)))
 		}
-		for _, part := range parts {
+		for _, part := range own {
 			dst = append(append(dst, part...), make([]byte, padded(len(part))-len(part))...)
 		}
 	}
@@ -108,35 +109,36 @@ func pointInto(b *merge.Block, f *merge.Format, body []byte) {
 	b.Borrow(f)
 	for i, shape := range f.Shapes {
 		entries := number()
-		sizes := [5]int{number(), number(), number(), number(), number()}
+		var sizes [parts]int
+		for part := range sizes {
+			sizes[part] = number()
+		}
 		b.Vectors[i], body = lay(shape, entries, sizes, body)
 	}
 }
 
-// read returns the extent's rows. It keeps no file open between blocks.
-func (e extent) read(ctx context.Context, dir *Dir, f *merge.Format) merge.Run {
+// read returns the extent's rows. It keeps no file open between blocks. ahead may be nil.
+func (e extent) read(ctx context.Context, dir *Dir, f *merge.Format, ahead *readAhead) merge.Run {
+	file := e.held
+	if file == nil {
+		file = &spillFile{ctx: ctx, dir: dir, name: e.name, end: e.end, ahead: ahead}
+	}
 	return func(dst *merge.Block) (bool, error) {
 		if e.offset == e.end {
 			return false, nil
 		}
-		if err := e.readBlock(ctx, dir, dst); err != nil {
+		if err := e.readBlock(file, dst); err != nil {
 			return false, fmt.Errorf("reading spilled rows from %s/%s: %w", dir.URL(), e.name, err)
+		}
+		if e.offset == e.end {
+			ahead.release()
 		}
 		pointInto(dst, f, dst.Buffer)
 		return true, nil
 	}
 }
 
-func (e *extent) readBlock(ctx context.Context, dir *Dir, dst *merge.Block) error {
-	file := e.held
-	if file == nil {
-		opened, err := dir.Open(ctx, e.name)
-		if err != nil {
-			return err
-		}
-		defer opened.Close()
-		file = opened
-	}
+func (e *extent) readBlock(file io.ReaderAt, dst *merge.Block) error {
 	var header [blockHeaderLen]byte
 	if err := readWhole(file, header[:], e.offset); err != nil {
 		return err
@@ -179,8 +181,11 @@ func ReadBatches(ctx context.Context, file io.ReaderAt, size int64, columns *sch
 	format := &merge.Format{Shapes: column.Shapes(columns)}
 	batch := column.NewBatch(columns)
 	var block merge.Block
-	for e := (extent{end: size, largest: int(size), held: file}); e.offset < size; {
-		if err := e.readBlock(ctx, nil, &block); err != nil {
+	for e := (extent{end: size, largest: int(size)}); e.offset < size; {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := e.readBlock(file, &block); err != nil {
 			return err
 		}
 		pointInto(&block, format, block.Buffer)

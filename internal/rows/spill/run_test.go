@@ -35,7 +35,7 @@ func FuzzRun(f *testing.F) {
 		if err := dir.Put(t.Context(), "the-run", data, storage.Condition{}); err != nil {
 			t.Fatal(err)
 		}
-		run := extent{name: "the-run", end: int64(len(whole)), largest: want.Footprint()}.read(t.Context(), dir, format)
+		run := extent{name: "the-run", end: int64(len(whole)), largest: want.Footprint()}.read(t.Context(), dir, format, nil)
 		for block := range 3 {
 			ok, err := run(&got)
 			if errors.Is(err, fault.ErrCorrupt) && strings.Contains(err.Error(), "the-run") && !bytes.Equal(data, whole) {

@@ -25,6 +25,31 @@ type Scatter struct {
 	next    []uint32 // by group; all zero between batches
 	touched []int32
 	order   []column.Ref
+	// dictionary is made when it is first needed. coded has a vector for each of the batch's.
+	dictionary *column.Dictionary
+	coded      []column.Vector
+	chosen     []*column.Vector
+}
+
+// leastCodedRows is the size of a batch that may gain from coding.
+const leastCodedRows = 8
+
+// code returns the vectors, with a coded copy in place of each text that mostly repeats, other than the key.
+func (s *Scatter) code(vectors []*column.Vector, key int) []*column.Vector {
+	if vectors[key].Len < leastCodedRows {
+		return vectors
+	}
+	if s.dictionary == nil {
+		s.dictionary = new(column.Dictionary)
+	}
+	s.coded = column.Resize(s.coded, len(vectors))
+	s.chosen = append(s.chosen[:0], vectors...)
+	for i, v := range vectors {
+		if i != key && v.Width == 0 && v.MaxRep == 0 && s.dictionary.Code(&s.coded[i], v) {
+			s.chosen[i] = &s.coded[i]
+		}
+	}
+	return s.chosen
 }
 
 // arrange orders a batch's rows by group, and returns where each group's will be.

@@ -10,6 +10,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/base/memory"
 	"github.com/bucketlake/bucketlake/internal/rows/column"
 	"github.com/bucketlake/bucketlake/internal/rows/merge"
+	"github.com/bucketlake/bucketlake/internal/storage"
 )
 
 // Sorter takes rows of numbered groups, and gives each group's back in order.
@@ -18,13 +19,19 @@ import (
 type Sorter struct {
 	format     *merge.Format
 	dir        *Dir
-	budget     int64
+	sizes      memory.Sorter
 	parallel   int
 	blockBytes int
+	coding     bool
+	// direct is nil if the spills are small enough to be left to the page cache.
+	direct *storage.Buffers
 
 	mu       sync.Mutex
 	roomMade sync.Cond
+	budget   int64
 	used     int64 // by segments, those being filled or spilled too
+	spilling int   // goroutines
+	bytes    int64 // of all rows
 	segments []*segment
 	arena    arena
 	counts   map[int32]int
@@ -37,12 +44,18 @@ type Sorter struct {
 func NewSorter(f *merge.Format, dir *Dir, budget int64, parallel int) *Sorter {
 	sizes := memory.ForSorter(budget, parallel)
 	s := &Sorter{
-		format: f, dir: dir, budget: budget, parallel: parallel,
+		format: f, dir: dir, budget: budget, sizes: sizes, parallel: parallel, direct: storage.NewBuffers(sizes.Direct, parallel),
 		arena:      arena{maxSlab: int(sizes.Slab)},
 		blockBytes: max(int(sizes.Block), 2*len(f.Shapes)*merge.VectorBytes),
 		extents:    make(map[int32][]extent), counts: make(map[int32]int),
 	}
 	s.roomMade.L = &s.mu
+	return s
+}
+
+// CodeTexts lets the sorter keep rows in coded vectors, which their readers must then expect. It comes before Add.
+func (s *Sorter) CodeTexts() *Sorter {
+	s.coding = true
 	return s
 }
 
@@ -54,7 +67,13 @@ func (s *Sorter) Add(ctx context.Context, scatter *Scatter, vectors []*column.Ve
 	}
 	places := scatter.arrange(groups)
 	const spanBytes = 48
-	size, largest := 0, 0
+	size, plainSize, largest := 0, 0, 0
+	for _, v := range vectors {
+		plainSize += v.Size()
+	}
+	if s.coding {
+		vectors = scatter.code(vectors, s.format.SortKey)
+	}
 	for _, v := range vectors {
 		_, total := sizesOf(v)
 		size += total
@@ -68,11 +87,12 @@ func (s *Sorter) Add(ctx context.Context, scatter *Scatter, vectors []*column.Ve
 	if err != nil {
 		return err
 	}
+	seg.block.PlainSize = plainSize
 	seg.block.Vectors = make([]column.Vector, len(vectors))
 	for i := 0; i < len(vectors) && err == nil; i++ {
 		sizes, _ := sizesOf(vectors[i])
 		seg.block.Vectors[i], memory = lay(s.format.Shapes[i], 0, sizes, memory)
-		err = seg.block.Vectors[i].Gather(vectors[i:i+1], scatter.order)
+		err = seg.block.Vectors[i].Permute(vectors[i], scatter.order)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -82,6 +102,7 @@ func (s *Sorter) Add(ctx context.Context, scatter *Scatter, vectors []*column.Ve
 		return err
 	}
 	s.segments = append(s.segments, seg)
+	s.bytes += int64(plainSize)
 	for _, p := range places {
 		s.counts[p.group] += int(p.hi - p.lo)
 	}
@@ -93,7 +114,7 @@ func (s *Sorter) Add(ctx context.Context, scatter *Scatter, vectors []*column.Ve
 func (s *Sorter) reserve(ctx context.Context, seg *segment, size int) ([]byte, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.used > 0 && s.used+seg.cost > s.budget {
+	for s.used > 0 && s.used+seg.cost > s.budget || s.diskIsIdle() {
 		if len(s.segments) == 0 {
 			s.roomMade.Wait()
 		} else if err := s.spillShare(ctx); err != nil {
@@ -107,6 +128,12 @@ func (s *Sorter) reserve(ctx context.Context, seg *segment, size int) ([]byte, e
 	return memory, nil
 }
 
+// diskIsIdle reports whether to spill before memory is full, so that other goroutines can add rows meanwhile.
+// That is only done once rows are known not to fit.
+func (s *Sorter) diskIsIdle() bool {
+	return s.parallel > 1 && s.spilling == 0 && s.Spilled() && len(s.segments) > 0 && s.budget-s.used < s.sizes.Spill/2
+}
+
 func (s *Sorter) release(seg *segment) {
 	s.arena.release(seg.slab)
 	s.used -= seg.cost
@@ -117,26 +144,30 @@ func (s *Sorter) release(seg *segment) {
 func (s *Sorter) spillShare(ctx context.Context) error {
 	var cost int64
 	n := 0
-	for share := memory.ForSorter(s.budget, s.parallel).Spill; n < len(s.segments) && cost <= share; n++ {
+	for ; n < len(s.segments) && cost <= s.sizes.Spill; n++ {
 		cost += s.segments[n].cost
 	}
 	taken := slices.Clone(s.segments[:n])
 	s.segments = slices.Delete(s.segments, 0, n)
+	s.budget = s.sizes.AfterSpill
+	s.spilling++
 	s.mu.Unlock()
 	written, err := s.write(ctx, taken)
 	s.mu.Lock()
+	s.spilling--
 	for group, e := range written {
 		s.extents[group] = append(s.extents[group], e)
 	}
 	for _, seg := range taken {
 		s.release(seg)
 	}
+	s.arena.shrink(int(s.budget))
 	s.roomMade.Broadcast()
 	return err
 }
 
 func (s *Sorter) write(ctx context.Context, segments []*segment) (map[int32]extent, error) {
-	w, err := newRunWriter(ctx, s.dir)
+	w, err := newRunWriter(ctx, s.dir, s.direct)
 	if err != nil {
 		return nil, err
 	}
@@ -155,8 +186,17 @@ func (s *Sorter) write(ctx context.Context, segments []*segment) (map[int32]exte
 func (s *Sorter) Seal() int64 {
 	s.spans = spansByGroup(s.segments)
 	s.arena.free = nil
+	if s.Spilled() {
+		return s.used + s.sizes.Direct
+	}
 	return s.used
 }
+
+// Bytes returns about how much the rows that were added take, spilled or not.
+func (s *Sorter) Bytes() int64 { return s.bytes }
+
+// Spilled reports whether any rows are on disk.
+func (s *Sorter) Spilled() bool { return len(s.extents) > 0 }
 
 // Groups returns the groups that have rows, in order.
 func (s *Sorter) Groups() []int32 { return slices.Sorted(maps.Keys(s.counts)) }
@@ -171,21 +211,33 @@ func (s *Sorter) Cursor(ctx context.Context, group int32, memory int64) (*merge.
 	if len(s.extents[group]) == 0 {
 		return inMemory, nil
 	}
-	runs := []merge.Run{inMemory.Blocks(s.blockBytes)}
+	extents := slices.Clone(s.extents[group])
 	largest := s.blockBytes
-	for _, e := range s.extents[group] {
-		runs = append(runs, e.read(ctx, s.dir, s.format))
+	for _, e := range extents {
 		largest = max(largest, e.largest)
 	}
-	for fanIn := max(int(memory)/largest, 4); len(runs) > fanIn; {
-		n := min(fanIn, len(runs)-fanIn+1)
-		merged, err := s.mergeRuns(ctx, runs[:n])
+	for fanIn := max(int(memory)/largest, 4) - 1; len(extents) > fanIn; {
+		n := min(fanIn+1, len(extents)-fanIn+1)
+		merged, err := s.mergeRuns(ctx, s.read(ctx, extents[:n], memory))
 		if err != nil {
 			return nil, fmt.Errorf("merging spilled rows in %s: %w", s.dir.URL(), err)
 		}
-		runs = append(runs[n:], merged.read(ctx, s.dir, s.format))
+		extents = append(extents[n:], merged)
 	}
-	return merge.Runs(s.format, runs)
+	return merge.Runs(s.format, append(s.read(ctx, extents, memory), inMemory.Blocks(s.blockBytes)))
+}
+
+// read returns the runs of some extents. They read ahead in what memory a block of each leaves.
+func (s *Sorter) read(ctx context.Context, extents []extent, memory int64) []merge.Run {
+	spare := 0
+	if s.direct != nil {
+		spare = min(int(memory)-(len(extents)+1)*s.blockBytes, int(s.sizes.ReadAhead))
+	}
+	var runs []merge.Run
+	for i, ahead := range newReadAheads(len(extents), spare) {
+		runs = append(runs, extents[i].read(ctx, s.dir, s.format, ahead))
+	}
+	return runs
 }
 
 func (s *Sorter) mergeRuns(ctx context.Context, runs []merge.Run) (extent, error) {
@@ -193,7 +245,7 @@ func (s *Sorter) mergeRuns(ctx context.Context, runs []merge.Run) (extent, error
 	if err != nil {
 		return extent{}, err
 	}
-	w, err := newRunWriter(ctx, s.dir)
+	w, err := newRunWriter(ctx, s.dir, s.direct)
 	if err != nil {
 		return extent{}, err
 	}

@@ -42,7 +42,7 @@ func (s *Sorter) Split(ctx context.Context, group int32, budget int64, assign fu
 	if len(s.extents[group]) == 0 {
 		return splitInMemory(ahead, behind, assign)
 	}
-	w, err := newRunWriter(ctx, s.dir)
+	w, err := newRunWriter(ctx, s.dir, s.direct)
 	if err != nil {
 		return nil, err
 	}
@@ -70,8 +70,8 @@ func (s *Sorter) Split(ctx context.Context, group int32, budget int64, assign fu
 	}
 	split := make(map[int32]Rows, len(extents))
 	for part, inOrder := range extents {
-		split[part] = func(ctx context.Context, _ int64) (*merge.Cursor, error) {
-			return merge.Runs(s.format, []merge.Run{s.chain(ctx, inOrder)})
+		split[part] = func(ctx context.Context, memory int64) (*merge.Cursor, error) {
+			return merge.Runs(s.format, []merge.Run{s.chain(ctx, inOrder, memory)})
 		}
 	}
 	return split, w.commit()
@@ -109,14 +109,14 @@ func deal(c *merge.Cursor, parts []int32, refs map[int32][]column.Ref, limit int
 }
 
 // chain reads extents one after another.
-func (s *Sorter) chain(ctx context.Context, extents []extent) merge.Run {
-	current := extent{}.read(ctx, s.dir, s.format)
+func (s *Sorter) chain(ctx context.Context, extents []extent, memory int64) merge.Run {
+	current := extent{}.read(ctx, s.dir, s.format, nil)
 	return func(dst *merge.Block) (bool, error) {
 		for {
 			if ok, err := current(dst); ok || err != nil || len(extents) == 0 {
 				return ok, err
 			}
-			current = extents[0].read(ctx, s.dir, s.format)
+			current = s.read(ctx, extents[:1], memory)[0]
 			extents = extents[1:]
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/base/fault"
 	"github.com/bucketlake/bucketlake/internal/base/memory"
 	"github.com/bucketlake/bucketlake/internal/base/parallel"
+	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/write/staging"
 	"github.com/bucketlake/bucketlake/timeline"
 )
@@ -60,23 +61,33 @@ type Task struct {
 	Outcome change.Outcome
 }
 
-// share divides memory between the groups that are merged at once. Besides those
-// workers, some groups on disk may only be waiting for their files to become durable.
-func (m *Merge) share(cores int) (workers, waiting int, each int64) {
-	pool := memory.ForMerges(m.Memory, cores, len(m.Tasks), m.Remote)
-	if !m.Remote {
-		waiting = 4 * pool.Workers
+// share divides memory between the groups that are merged at once. direct is nil unless they bypass the page cache.
+func (m *Merge) share(cores int) (_ memory.Pool, direct *storage.Buffers) {
+	var stored int64
+	for _, t := range m.Tasks {
+		if !t.Target.IsLog() {
+			stored += t.Slice.BaseBytes()
+		}
 	}
-	return pool.Workers, waiting, pool.Each
+	if m.Remote || m.DryRun || stored+m.Rows.Sorter.Bytes() < memory.LeastDirect {
+		return memory.ForMerges(m.Memory, cores, len(m.Tasks), m.Remote), nil
+	}
+	parts := memory.ForDirectMerges(m.Memory, cores, len(m.Tasks), stored > 0 || m.Rows.Sorter.Spilled())
+	return parts.Pool, storage.NewBuffers(parts.Buffers, parts.Workers)
 }
 
 // Merge has a handle write each task's file, several at once.
 func (Local) Merge(ctx context.Context, s *staging.Stage, m *Merge) error {
-	workers, waiting, each := m.share(s.Options().Parallel)
+	pool, direct := m.share(s.Options().Parallel)
+	// Besides the workers, some groups on disk may only be waiting for their files to become durable.
+	waiting := 0
+	if !m.Remote {
+		waiting = 4 * pool.Workers
+	}
 	progress := s.Options().Reporter(staging.Writing)
-	computing := make(chan struct{}, workers)
+	computing := make(chan struct{}, pool.Workers)
 	var ready, done atomic.Int64
-	return parallel.Each(ctx, workers+waiting, m.Tasks, func(ctx context.Context, i int, t *Task) error {
+	return parallel.Each(ctx, pool.Workers+waiting, m.Tasks, func(ctx context.Context, i int, t *Task) error {
 		computing <- struct{}{}
 		computed := sync.OnceFunc(func() {
 			<-computing
@@ -89,7 +100,7 @@ func (Local) Merge(ctx context.Context, s *staging.Stage, m *Merge) error {
 			return err
 		}
 		work := &change.Work{
-			Format: m.Format, Instant: m.Instant, Task: m.First + i, Now: m.Now, Memory: each, Scratch: s.Scratch(),
+			Format: m.Format, Instant: m.Instant, Task: m.First + i, Now: m.Now, Memory: pool.Each, Scratch: s.Scratch(), Direct: direct,
 			Omissions: m.Omissions, DryRun: m.DryRun, ListMisses: t.ListMisses, Starting: m.Marked,
 			Computed: func() error {
 				computed()

@@ -118,7 +118,7 @@ func (c *insertCheck) run(ctx context.Context, rows *merge.Cursor, format *chang
 // follow reads all the changes of one key, and notes the key if the first is an insert.
 func (c *insertCheck) follow(rows *merge.Cursor, format *change.Format) error {
 	sortKey := slices.Clone(rows.Key())
-	key := insertedKey{recordKey: string(rows.Value(rows.Ref(), format.RecordKey))}
+	key := insertedKey{recordKey: string(format.AppendRecordKey(nil, rows, rows.Ref()))}
 	startsWithInsert := format.OpOf(rows, rows.Ref()) == change.Insert
 	live := false
 	for n := 0; rows.Valid() && slices.Equal(rows.Key(), sortKey); n++ {

@@ -31,9 +31,8 @@ type place struct {
 
 type move struct {
 	from, to place
-	// recordKey and parts are of the new key. A rescale has the rows hashed again.
-	recordKey string
-	parts     [][]byte
+	// parts are of the new key. A rescale has the rows hashed again.
+	parts [][]byte
 	// arrival is the delete's. The put's is two more.
 	arrival uint64
 	// missing has the columns that the put lacks, and origins where each is.
@@ -77,7 +76,7 @@ func (b *Buffer) noteMove(row int, arrival uint64) {
 		return
 	}
 	at := func(row int) place { return place{r.groups[row], string(r.vectors[format.SortKey].Value(row))} }
-	m := &move{from: at(row), to: at(row + 1), recordKey: string(r.vectors[format.RecordKey].Value(row + 1)), arrival: arrival, missing: missing}
+	m := &move{from: at(row), to: at(row + 1), arrival: arrival, missing: missing}
 	for _, part := range r.parts {
 		m.parts = append(m.parts, bytes.Clone(part.ValueOrNil(row+1)))
 	}
@@ -268,8 +267,6 @@ func (f *addedRows) add(ctx context.Context, wanted []wantedValue, row int, sour
 			switch v := &f.block.Vectors[i]; {
 			case i == format.SortKey:
 				v.Append([]byte(e.move.to.key), 0)
-			case i == format.RecordKey:
-				v.Append([]byte(e.move.recordKey), 0)
 			case i == format.Op:
 				v.Append([]byte{byte(change.Upsert)}, 0)
 			case i == format.Arrival:

@@ -86,9 +86,9 @@ func eachBlock(rows *merge.Cursor, visit func(*merge.Block) error) error {
 }
 
 func keysOf(format *change.Format, block *merge.Block) index.Keys {
-	keys := index.Keys{Codec: format.Key, Texts: &block.Vectors[format.RecordKey]}
+	var columns []*column.Vector
 	for _, c := range format.Key.Columns {
-		keys.Columns = append(keys.Columns, &block.Vectors[c.Leaf])
+		columns = append(columns, &block.Vectors[c.Leaf])
 	}
-	return keys
+	return index.KeysOf(format.Key, columns, new(column.Vector))
 }

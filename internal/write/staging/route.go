@@ -35,6 +35,9 @@ type Router struct {
 	// partitions remembers the partitions seen, by their columns' raw values.
 	partitions map[string]*partitionRoute
 	values     []byte
+	// routes has the route of each distinct partition value of the batch, once that is known.
+	distinct *column.Dictionary
+	routes   []*partitionRoute
 	// only, if it is set, takes every row.
 	only *partitionRoute
 	// expected, if it is set, is the only partition that a row may have.
@@ -106,7 +109,6 @@ func (r *Router) add(
 	if err != nil {
 		return err
 	}
-	r.vectors[format.RecordKey] = format.Key.Texts(&r.recordKeys, r.parts)
 	if r.vectors[format.SortKey], err = format.Key.SortKeys(&r.sortKeys, r.parts); err != nil {
 		return err
 	}
@@ -156,9 +158,10 @@ func (r *Router) numberGroups() error {
 	}
 	var route *partitionRoute
 	var buckets []int32
+	places := r.distinctPartitions()
 	for row := range r.groups {
 		if route == nil || len(r.format.PartitionColumns) > 0 {
-			next, err := r.routeOf(row)
+			next, err := r.sharedRoute(places, row)
 			if err != nil {
 				return err
 			}
@@ -176,11 +179,39 @@ func (r *Router) numberGroups() error {
 	return nil
 }
 
+// distinctPartitions returns each row's place in r.routes, which it empties, or nil if rows are not known to share routes.
+func (r *Router) distinctPartitions() []int32 {
+	const leastRows = 64
+	if len(r.format.PartitionColumns) != 1 || r.format.Global || len(r.groups) < leastRows {
+		return nil
+	}
+	if r.distinct == nil {
+		r.distinct = new(column.Dictionary)
+	}
+	values := r.vectors[r.format.PartitionColumns[0].Leaf]
+	if len(values.Def) > 0 || !r.distinct.Build(values) {
+		return nil
+	}
+	r.routes = column.Resize(r.routes, r.distinct.Values.Len)
+	clear(r.routes)
+	return r.distinct.Indexes
+}
+
+func (r *Router) sharedRoute(places []int32, row int) (route *partitionRoute, err error) {
+	if places == nil {
+		return r.routeOf(row)
+	}
+	if r.routes[places[row]] == nil {
+		r.routes[places[row]], err = r.routeOf(row)
+	}
+	return r.routes[places[row]], err
+}
+
 // bucketsAmong returns the bucket that each row of the batch has in a partition of that count.
 func (r *Router) bucketsAmong(count int) []int32 {
 	if len(r.buckets[count]) == 0 {
 		r.buckets[count] = column.Resize(r.buckets[count], len(r.groups))
-		r.index.Route(r.buckets[count], count, index.Keys{Codec: r.format.Key, Columns: r.parts, Texts: r.vectors[r.format.RecordKey]})
+		r.index.Route(r.buckets[count], count, index.KeysOf(r.format.Key, r.parts, &r.recordKeys))
 	}
 	return r.buckets[count]
 }

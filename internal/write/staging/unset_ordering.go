@@ -111,7 +111,7 @@ func (c *unsetCheck) run(ctx context.Context, rows *merge.Cursor, limit int) err
 
 // follow passes the changes of one key.
 func (c *unsetCheck) follow(rows *merge.Cursor) error {
-	sortKey, recordKey := slices.Clone(rows.Key()), string(rows.Value(rows.Ref(), c.format.RecordKey))
+	sortKey, recordKey := slices.Clone(rows.Key()), string(c.format.AppendRecordKey(nil, rows, rows.Ref()))
 	var staged change.State
 	meetsStored, storedIsGone := false, false
 	for rows.Valid() && bytes.Equal(rows.Key(), sortKey) {
