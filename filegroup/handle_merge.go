@@ -275,7 +275,9 @@ func (h *MergeHandle) planDelete(winner column.Ref, stored bool, ordering []byte
 }
 
 // full reports whether the plan makes a row group.
-func (h *MergeHandle) full() bool { return h.plan.weight >= h.fullWeight && h.worthSplitting() }
+func (h *MergeHandle) full() bool {
+	return h.plan.weight >= h.fullWeight && (h.plan.stagedBytes > h.maxHeld || h.worthSplitting())
+}
 
 // worthSplitting is false if ending the row group here would leave few rows for the next, or would
 // split one that is only updated, whose chunks could be copied. In either case the row

@@ -12,8 +12,8 @@ type plan struct {
 	// partial has, for each of staged in turn, the row that each column comes
 	// from. It is empty if changes replace their rows whole.
 	partial []column.Ref
-	// weight sums the weights of the rows.
-	weight int
+	// weight sums the weights of the rows, and stagedBytes the sizes of the changes.
+	weight, stagedBytes int
 	// The old file's current row group has groupRows rows. The plan keeps, replaces or
 	// deletes those from first up to next. All three are 0 if there is no old file.
 	groupRows, first, next int
@@ -54,6 +54,7 @@ func (p *plan) addStaged(row column.Ref, replaces bool, size int) {
 	p.refs = append(p.refs, stagedRef(row))
 	p.reshaped = p.reshaped || !replaces
 	p.weight += max(size, leastWeight)
+	p.stagedBytes += size
 }
 
 // addColumns says where each column of one staged row comes from. columns is empty for a whole row.

@@ -1,7 +1,9 @@
 package hash
 
 import (
+	"math"
 	"math/rand/v2"
+	"strconv"
 	"testing"
 	"unicode/utf16"
 )
@@ -22,6 +24,18 @@ func TestStringHashFoldsUTF16Units(t *testing.T) {
 		}
 		if got := stringHash([]byte(string(runes))); got != want {
 			t.Fatalf("%q hashes to %d, want %d", string(runes), got, want)
+		}
+	}
+}
+
+func TestAnIntegerHashesAsItsText(t *testing.T) {
+	numbers := []int64{math.MinInt64, math.MaxInt64}
+	for n := int64(1); n < 1e18; n *= 10 {
+		numbers = append(numbers, n-1, n, 7*n+3, -n, 1-n)
+	}
+	for _, n := range numbers {
+		if got, want := ListHash(-5).WithInteger(n), ListHash(-5).With(strconv.AppendInt(nil, n, 10)); got != want {
+			t.Errorf("%d: got %d, want %d", n, got, want)
 		}
 	}
 }

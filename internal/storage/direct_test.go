@@ -1,6 +1,20 @@
 package storage_test
 
-import "math/rand/v2"
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bucketlake/bucketlake/internal/storage"
+)
 
 const mib = 1 << 20
 

@@ -1,6 +1,17 @@
 package column_test
 
-import "math/rand/v2"
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/bucketlake/bucketlake/internal/rows/column"
+)
 
 // repeatedText draws from a few values, among them ones that differ only in their length or past their sixteenth byte.
 func repeatedText(rng *rand.Rand, rows int, nulls bool) *column.Vector {

@@ -11,6 +11,8 @@ import (
 	oracle "github.com/parquet-go/parquet-go"
 
 	"github.com/bucketlake/bucketlake/internal/base/fault"
+	"github.com/bucketlake/bucketlake/internal/rows/column"
+	"github.com/bucketlake/bucketlake/internal/rows/scalar"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
 	"github.com/bucketlake/bucketlake/internal/testutil/columntest"
 )
@@ -84,4 +86,27 @@ func TestBadValueInAFieldThatIsNotReadDoesNotMatter(t *testing.T) {
 	var out bytes.Buffer
 	must(t, oracle.Write(&out, []row{{&inner{1}}, {}}))
 	wantLines(t, open(t, out.Bytes()), parseSchema(t, "s STRUCT<other: INT>"), ampleMemory, "s={other=null}", "s=null")
+}
+
+func TestDecimalsFromIntegersAreThoseOfTheGeneralConversion(t *testing.T) {
+	for seed := range 400 {
+		rng := seeded(seed)
+		to := schema.DecimalOf(1+rng.IntN(18), 0)
+		src := &column.Vector{Shape: column.Shape{Width: 4 + 4*(seed%2), MaxDef: 1}}
+		want := &column.Vector{Shape: column.Shape{Width: to.Width(), MaxDef: 1}}
+		got, fits := &column.Vector{Shape: want.Shape}, true
+		for range 1 + rng.IntN(6) {
+			value := scalar.AppendInt64(nil, int64(rng.Uint64())>>max(63-8*to.Width()+rng.IntN(5), 0))[:src.Width]
+			decimal, err := toDecimal(to, true)(nil, value)
+			if rng.IntN(6) == 0 {
+				value, decimal, err = nil, nil, nil
+			}
+			fits = fits && err == nil
+			src.AppendOrNull(value)
+			want.AppendOrNull(decimal)
+		}
+		if ok := appendDecimals(got, src); ok != fits || ok && !columntest.Same(got, want) {
+			t.Fatalf("seed %d: %x as %s gives %x, %t", seed, src.Data, to, got.Data, ok)
+		}
+	}
 }

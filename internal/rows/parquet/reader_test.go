@@ -36,7 +36,11 @@ func plainPage(t testing.TB, b *column.Batch, lo, hi int) []byte {
 	t.Helper()
 	var e encoder
 	must(t, e.startPage(&b.Vectors()[0], lo, hi))
-	return appendValues(e.page, b.Schema().Leaves()[0].Type.Kind, &b.Vectors()[0], lo, hi)
+	kind, v := b.Schema().Leaves()[0].Type.Kind, &b.Vectors()[0]
+	if values := plainValues(kind, v, lo, hi); values != nil {
+		return append(e.page, values...)
+	}
+	return appendValues(e.page, kind, v, lo, hi)
 }
 
 func TestRowsMaySpanPages(t *testing.T) {

@@ -85,14 +85,14 @@ func packNumbered(dst, values []byte) ([]byte, bool) {
 	// The prefix is an instant, of which these bytes tell the seconds and what is finer.
 	const telling, words, mostPerValue = column.PrefixLen + 9, 5, 8
 	le := binary.LittleEndian
-	var last [64]int // by the hash of those bytes
+	var last [1 << 9]int // by the hash of those bytes
 	start, count := len(dst), 0
 	for at := 0; at < len(values); count++ {
 		value := values[at:]
 		size := column.PrefixLen + int(le.Uint32(value))
 		same := 0
 		if len(value) >= 8*words {
-			slot := &last[le.Uint64(value[telling:])*0x9E3779B97F4A7C15>>58]
+			slot := &last[le.Uint64(value[telling:])*0x9E3779B97F4A7C15>>55]
 			if offset := at - *slot; offset > 0 && offset < 1<<16 {
 				same = min(sharedBytes((*[8 * words]byte)(value), (*[8 * words]byte)(values[*slot:])), size)
 			}

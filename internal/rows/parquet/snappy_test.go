@@ -1,6 +1,16 @@
 package parquet
 
-import "github.com/klauspost/compress/snappy"
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/klauspost/compress/snappy"
+
+	"github.com/bucketlake/bucketlake/internal/rows/column"
+	"github.com/bucketlake/bucketlake/internal/rows/scalar"
+)
 
 // The library's strict decoder is the judge of the blocks that we assemble.
 func TestPackedPagesAreSnappyThatOthersDecode(t *testing.T) {
@@ -37,29 +47,6 @@ func TestPackedPagesAreSnappyThatOthersDecode(t *testing.T) {
 		}
 		if got, err := snappy.DecodeStrict(nil, block); ok && (err != nil || !bytes.Equal(got, want)) {
 			t.Fatalf("seed %d: other bytes, or %v", seed, err)
-		}
-	}
-}
-
-func TestDecimalsFromIntegersAreThoseOfTheGeneralConversion(t *testing.T) {
-	for seed := range 400 {
-		rng := seeded(seed)
-		to := schema.DecimalOf(1+rng.IntN(18), 0)
-		src := &column.Vector{Shape: column.Shape{Width: 4 + 4*(seed%2), MaxDef: 1}}
-		want := &column.Vector{Shape: column.Shape{Width: to.Width(), MaxDef: 1}}
-		got, fits := &column.Vector{Shape: want.Shape}, true
-		for range 1 + rng.IntN(6) {
-			value := scalar.AppendInt64(nil, int64(rng.Uint64())>>max(63-8*to.Width()+rng.IntN(5), 0))[:src.Width]
-			decimal, err := toDecimal(to, true)(nil, value)
-			if rng.IntN(6) == 0 {
-				value, decimal, err = nil, nil, nil
-			}
-			fits = fits && err == nil
-			src.AppendOrNull(value)
-			want.AppendOrNull(decimal)
-		}
-		if ok := appendDecimals(got, src); ok != fits || ok && !columntest.Same(got, want) {
-			t.Fatalf("seed %d: %x as %s gives %x, %t", seed, src.Data, to, got.Data, ok)
 		}
 	}
 }
