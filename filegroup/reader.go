@@ -19,6 +19,8 @@ type Reader struct {
 	store    storage.Store
 	// everyLog is set if logs are read even where a rollup repeats them.
 	everyLog bool
+	// lookup is set if few rows are wanted of a store whose requests are slow.
+	lookup bool
 }
 
 // NewReader returns a reader of a snapshot's files. It opens none of them.

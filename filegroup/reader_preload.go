@@ -6,6 +6,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/base/memory"
 	"github.com/bucketlake/bucketlake/internal/base/parallel"
+	"github.com/bucketlake/bucketlake/internal/rows/parquet"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
 	"github.com/bucketlake/bucketlake/internal/storage"
 )
@@ -48,8 +49,21 @@ func (r *Reader) ForLookup(ctx context.Context, list []Slice, columns *schema.Sc
 	}
 	_ = parallel.Together(fetches...) // what failed is asked for again when it is needed, and reported then
 	other := *r
+	other.lookup = true
 	other.store = preloadedStore{r.store, parts}
 	return &other
+}
+
+// prefetchFilter reads a row group's columns that a filter looks at, all at once.
+func prefetchFilter(file *parquet.File, group int, want Selection, budget int64) error {
+	if want.Filter == nil || !admits(want.Filter, file, group) {
+		return nil
+	}
+	columns, err := want.Columns.Select(want.Filter.Columns()...)
+	if err != nil {
+		return err
+	}
+	return file.PrefetchPages(group, columns, file.Whole(group), budget)
 }
 
 // filePart is some bytes of a file, or none if they could not be read.

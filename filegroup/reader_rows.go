@@ -30,13 +30,9 @@ func (r *Reader) filteredRows(ctx context.Context, file *parquet.File, want Sele
 			if skip != nil && skip(group) {
 				continue
 			}
-			spans, err := wantedSpans(ctx, file, group, want, parts.Decode)
+			spans, err := r.fetchSpans(ctx, file, group, want, parts)
 			if err == nil && len(spans) == 0 {
 				continue
-			}
-			mayPrefetch := r.store.Remote() && file.StoredSize(group) <= parts.Prefetch
-			if err == nil && mayPrefetch && worthPrefetching(file, group, want.Columns, spans) {
-				err = file.Prefetch(group)
 			}
 			if err != nil {
 				yield(nil, err)
@@ -47,6 +43,27 @@ func (r *Reader) filteredRows(ctx context.Context, file *parquet.File, want Sele
 			}
 		}
 	}
+}
+
+// fetchSpans is wantedSpans that also fetches those rows, where requests are slow and that saves some.
+func (r *Reader) fetchSpans(ctx context.Context, file *parquet.File, group int, want Selection, parts memory.Scan) ([]parquet.Span, error) {
+	pages := memory.Each(parts.Prefetch, 2) // the filter's are held until the rows' are read
+	if r.lookup {
+		if err := prefetchFilter(file, group, want, pages); err != nil {
+			return nil, err
+		}
+	}
+	spans, err := wantedSpans(ctx, file, group, want, parts.Decode)
+	if err != nil || len(spans) == 0 || !r.store.Remote() {
+		return spans, err
+	}
+	switch {
+	case file.StoredSize(group) <= parts.Prefetch && worthPrefetching(file, group, want.Columns, spans):
+		err = file.Prefetch(group)
+	case r.lookup && file.Sparse(group, spans):
+		err = file.PrefetchPages(group, want.Columns, spans, pages)
+	}
+	return spans, err
 }
 
 // worthPrefetching reports whether one slow request for a row group beats some for each wanted column.

@@ -35,6 +35,8 @@ const latency = 100 * time.Millisecond
 type trace struct {
 	rounds   [][]string
 	requests int
+	// bytes is the length of the ranges that were asked for.
+	bytes int
 	// upkeep is set if a clean, an archiving, a manifest or a compaction followed the commit.
 	upkeep bool
 }
@@ -110,10 +112,13 @@ func (d *distant) delay(w http.ResponseWriter, r *http.Request, bucket http.Hand
 	}
 	d.trace.rounds[round] = append(d.trace.rounds[round], describe(r))
 	d.trace.requests++
+	var first, last int
+	if _, err := fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-%d", &first, &last); err == nil {
+		d.trace.bytes += last + 1 - first
+	}
 	d.mu.Unlock()
-	time.Sleep(latency / 2)
+	time.Sleep(latency)
 	bucket.ServeHTTP(w, r)
-	time.Sleep(latency / 2)
 }
 
 // measure returns the requests of work, with any that go on after it has returned.
@@ -281,6 +286,18 @@ func TestAnOpenWriterWaitsForFewRequestsInARow(t *testing.T) {
 			upserts = append(upserts, d.upsert(w, d.change(n)))
 		}
 		wantRounds(d.T, "commit", upserts, commitRounds)
+	})
+}
+
+// A file that is too large to fetch whole takes a request for its footer, one for its keys, and those for the row's pages.
+func TestAGetInALargeFileFetchesItsPagesAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newDistant(t, table.Layout{Version: 6, Buckets: 1}, 1, noisyRows(0, 4200, 1))
+		for _, id := range []int64{0, 2100, 4199} {
+			if tr := d.get(id, false); len(tr.rounds) != getRounds+1 || tr.bytes > 1<<20 {
+				t.Errorf("the get of %d asks for %d bytes in %d rounds:%s", id, tr.bytes, len(tr.rounds), tr)
+			}
+		}
 	})
 }
 
