@@ -1,6 +1,10 @@
 package column
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/parquet-go/bitpack/unsafecast"
+)
 
 // Span names the rows from First up to End in one of several sources.
 type Span struct{ Source, First, End uint32 }
@@ -8,11 +12,83 @@ type Span struct{ Source, First, End uint32 }
 // Splice is Gather for rows that mostly follow one another in their sources.
 func (v *Vector) Splice(sources []*Vector, spans []Span) error {
 	v.Reset(v.Shape)
+	coded := slices.ContainsFunc(sources, func(s *Vector) bool { return s != nil && len(s.Codes) > 0 })
+	if v.MaxRep == 0 && !coded {
+		return v.spliceFlat(sources, spans)
+	}
 	for _, span := range spans {
 		v.AppendRows(sources[span.Source], int(span.First), int(span.End))
 		if len(v.Data) > MaxBytes {
 			return ErrTooLarge
 		}
+	}
+	return nil
+}
+
+// spliceFlat is Splice where each row is one entry, and no source is coded. Spans are often short, so it makes room only once.
+func (v *Vector) spliceFlat(sources []*Vector, spans []Span) error {
+	for _, span := range spans {
+		v.Len += int(span.End - span.First)
+	}
+	if anyDefs(sources) {
+		v.spliceDef(sources, spans)
+	}
+	if v.Width == 0 {
+		return v.spliceVariable(sources, spans)
+	}
+	if v.Len*v.Width > MaxBytes {
+		return ErrTooLarge
+	}
+	v.Data = Resize(v.Data, v.Len*v.Width)
+	out, width := v.Data, v.Width
+	for _, span := range spans {
+		out = out[copy(out, sources[span.Source].Data[int(span.First)*width:int(span.End)*width]):]
+	}
+	return nil
+}
+
+func (v *Vector) spliceDef(sources []*Vector, spans []Span) {
+	v.Def = Resize(v.Def, v.Len)
+	out := v.Def
+	for _, span := range spans {
+		defs := out[:span.End-span.First]
+		out = out[len(defs):]
+		if from := sources[span.Source].Def; len(from) > 0 {
+			copy(defs, from[span.First:])
+			continue
+		}
+		for i := range defs {
+			defs[i] = v.MaxDef
+		}
+	}
+	if !slices.ContainsFunc(v.Def, func(def uint8) bool { return def < v.MaxDef }) {
+		v.Def = v.Def[:0]
+	}
+}
+
+func (v *Vector) spliceVariable(sources []*Vector, spans []Span) error {
+	total := 0
+	for _, span := range spans {
+		offsets := sources[span.Source].Offsets
+		total += int(offsets[span.End] - offsets[span.First])
+	}
+	if total > MaxBytes {
+		return ErrTooLarge
+	}
+	v.Data = Resize(v.Data, total)
+	v.Offsets = Resize(v.Offsets, v.Len+1)
+	v.Offsets[0] = 0
+	data, ends := v.Data, v.Offsets[1:]
+	var at uint32
+	for _, span := range spans {
+		src := sources[span.Source]
+		start, from := src.Offsets[span.First], src.Offsets[span.First+1:span.End+1]
+		to, shift := ends[:len(from)], at-start
+		for i, end := range from {
+			to[i] = end + shift
+		}
+		ends = ends[len(from):]
+		at += uint32(copy(data[at:], src.Data[start:src.Offsets[span.End]]))
 	}
 	return nil
 }
@@ -66,28 +142,67 @@ func appendShifted(dst, places []uint32, by uint32) []uint32 {
 // Patch writes the rows that refs names over the given rows of v. It changes nothing,
 // and reports false, unless each takes just the room of the one that it replaces.
 func (v *Vector) Patch(sources []*Vector, refs []Ref, rows []uint32) bool {
-	if v.MaxRep > 0 {
+	if v.MaxRep > 0 || !v.sameNulls(sources, refs, rows) {
 		return false
 	}
-	nulls := anyDefs(sources) || len(v.Def) > 0
-	for i := 0; i < len(refs) && (nulls || v.Width == 0); i++ {
-		src := sources[refs[i].Source]
-		from := int(refs[i].Row)
-		to := int(rows[i])
-		if nulls && v.DefAt(to) != src.DefAt(from) || v.Width == 0 && v.RowSize(to) != src.RowSize(from) {
+	switch v.Width {
+	case 0:
+		return v.patchVariable(sources, refs, rows)
+	case 1:
+		patchAs[uint8](v.Data, sources, refs, rows)
+	case 4:
+		patchAs[uint32](v.Data, sources, refs, rows)
+	case 8:
+		patchAs[uint64](v.Data, sources, refs, rows)
+	case 16:
+		patchAs[[16]byte](v.Data, sources, refs, rows)
+	default:
+		for i, r := range refs {
+			copy(v.Value(int(rows[i])), sources[r.Source].Value(int(r.Row)))
+		}
+	}
+	return true
+}
+
+func (v *Vector) sameNulls(sources []*Vector, refs []Ref, rows []uint32) bool {
+	if len(v.Def) == 0 && !anyDefs(sources) {
+		return true
+	}
+	for i, r := range refs {
+		if v.DefAt(int(rows[i])) != sources[r.Source].DefAt(int(r.Row)) {
+			return false
+		}
+	}
+	return true
+}
+
+func patchAs[T uint8 | uint32 | uint64 | [16]byte](dst []byte, sources []*Vector, refs []Ref, rows []uint32) {
+	var few [32][]T
+	values := few[:0]
+	for _, s := range sources {
+		values = append(values, nil)
+		if s != nil {
+			values[len(values)-1] = unsafecast.Slice[T](s.Data)
+		}
+	}
+	out := unsafecast.Slice[T](dst)
+	for i, r := range refs {
+		out[rows[i]] = values[r.Source][r.Row]
+	}
+}
+
+func (v *Vector) patchVariable(sources []*Vector, refs []Ref, rows []uint32) bool {
+	data, offsets := v.Data, v.Offsets
+	for i, r := range refs {
+		start, end := sources[r.Source].bounds(r.Row)
+		if to := rows[i]; offsets[to+1]-offsets[to] != end-start {
 			return false
 		}
 	}
 	for i, r := range refs {
-		switch src, from, to := sources[r.Source], int(r.Row), int(rows[i]); v.Width {
-		case 0:
-			start, end := src.bounds(r.Row)
-			copy(v.Data[v.Offsets[to]:], src.Data[start:end])
-		case 8:
-			*(*[8]byte)(v.Data[to*8:]) = [8]byte(src.Data[from*8:])
-		default:
-			copy(v.Value(to), src.Value(from))
-		}
+		src := sources[r.Source]
+		start, end := src.bounds(r.Row)
+		copy(data[offsets[rows[i]]:], src.Data[start:end])
 	}
 	return true
 }
