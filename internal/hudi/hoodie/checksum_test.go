@@ -38,7 +38,7 @@ func openText(t *testing.T, data []byte) (*Table, error) {
 	t.Helper()
 	store := storage.NewMemory()
 	must(t, store.Put(t.Context(), propertiesFile, data, storage.Condition{}))
-	return load(t.Context(), store)
+	return Read(t.Context(), store)
 }
 
 func sameTable(a, b *Table) bool {
