@@ -2,7 +2,7 @@
 
 package column
 
-// prefetch starts to bring the first and last bytes of each value into the cache, and does not wait for them.
+// prefetch starts to bring the first, middle and last bytes of each value into the cache, and does not wait for them.
 //
 //go:noescape
 func prefetch(values [][]byte)

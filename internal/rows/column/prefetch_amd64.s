@@ -14,6 +14,8 @@ next:
 	MOVQ       8(SI), BX
 	PREFETCHT0 (AX)
 	PREFETCHT0 -1(AX)(BX*1)
+	SHRQ       $1, BX
+	PREFETCHT0 (AX)(BX*1)
 	ADDQ       $24, SI
 	DECQ       CX
 	JNZ        next

@@ -2,14 +2,14 @@
 
 package column
 
-// prefetch brings the first and last bytes of each value into the cache. A loop that
+// prefetch brings the first, middle and last bytes of each value into the cache. A loop that
 // does nothing else waits for many cache misses at once. The result keeps the reads.
 //
 //go:noinline
 func prefetch(values [][]byte) (sum byte) {
 	for _, value := range values {
 		if len(value) > 0 {
-			sum += value[0] + value[len(value)-1]
+			sum += value[0] + value[len(value)/2] + value[len(value)-1]
 		}
 	}
 	return sum

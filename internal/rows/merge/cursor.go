@@ -130,6 +130,9 @@ func (c *Cursor) Singles(most int) []column.Ref {
 	}
 	ahead := c.repeats[c.at:min(c.at+most+1, len(c.repeats))]
 	n := min(most, len(ahead))
+	if c.runs != nil { // the row after the last in order is not known yet
+		n = min(most, max(len(ahead)-1, 0))
+	}
 	if repeat := slices.Index(ahead, true); repeat >= 0 {
 		n = max(repeat-1, 0)
 	}

@@ -67,9 +67,14 @@ func (c *Cursor) load(h *head) (bool, error) {
 func (c *Cursor) refill() error {
 	h := c.runs
 	c.order = c.order[:0]
+	c.repeats = c.repeats[:0]
 	c.at = 0
+	// The key of the row before stays valid, as no block is released meanwhile.
+	var before []byte
+	var beforeDigits uint64
 	if len(h.heads) > 0 && h.heads[0].ref.Row == h.heads[0].rows {
 		top := h.heads[0]
+		before, beforeDigits = top.key, top.keyDigits
 		c.passed = append(c.passed, int(top.ref.Source))
 		c.held += top.block.Footprint()
 		if ok, err := c.load(top); err != nil {
@@ -83,6 +88,8 @@ func (c *Cursor) refill() error {
 	for len(h.heads) > 0 {
 		top := h.heads[0]
 		c.order = append(c.order, top.ref)
+		c.repeats = append(c.repeats, top.keyDigits == beforeDigits && before != nil && string(top.key) == string(before))
+		before, beforeDigits = top.key, top.keyDigits
 		top.ref.Row++
 		if top.ref.Row == top.rows {
 			break

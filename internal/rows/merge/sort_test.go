@@ -56,8 +56,13 @@ func TestSortAndMergeOrderByKeyThenArrival(t *testing.T) {
 				if !c.Valid() || !bytes.Equal(c.Key(), row.key) || binary.LittleEndian.Uint64(c.Value(c.Ref(), 1)) != row.arrival {
 					t.Fatalf("seed %d: row %d is not %v", seed, i, row)
 				}
+				ref, singles := c.Ref(), c.Singles(1)
 				if err := c.Advance(); err != nil {
 					t.Fatal(err)
+				}
+				repeats := i+1 < len(want) && bytes.Equal(want[i+1].key, row.key)
+				if c.Continues(ref) != repeats || repeats && len(singles) > 0 {
+					t.Fatalf("seed %d: the key of row %d repeats: %t", seed, i, repeats)
 				}
 				c.Release()
 			}
