@@ -23,7 +23,7 @@ func WindowIn(memory []byte) Window { return Window{memory} }
 // bypass, a local file's bytes that are not in the page cache come from the disk without passing through it.
 func (w *Window) Read(file io.ReaderAt, offset int64, size int, bypass bool) ([]byte, error) {
 	if need := size + WindowSlack; need > len(w.memory) {
-		w.memory = hugepage.Make(need + need/8)
+		w.memory = hugepage.ForDisk(need + need/8)
 	}
 	if local, ok := file.(diskFile); ok && bypass {
 		lead := int(offset % hugepage.Align)

@@ -30,7 +30,7 @@ func NewBuffers(bytes int64, uploads int) *Buffers {
 	count := int(bytes) / size
 	return &Buffers{sync.OnceValue(func() chan []byte {
 		free := make(chan []byte, count)
-		for buffer := range slices.Chunk(hugepage.Make(count*size), size) {
+		for buffer := range slices.Chunk(hugepage.ForDisk(count*size), size) {
 			free <- buffer[:0]
 		}
 		return free

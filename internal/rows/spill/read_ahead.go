@@ -39,7 +39,7 @@ func newReadAheads(runs, memory int) []*readAhead {
 	}
 	shared := readAheadPool.Get().(*readAheadMemory)
 	if len(shared.buffer) < memory {
-		shared.buffer = hugepage.Make(memory)
+		shared.buffer = hugepage.ForDisk(memory)
 	}
 	shared.users = runs
 	for i := range all {
