@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bucketlake/bucketlake/internal/base/memory"
 	"github.com/bucketlake/bucketlake/load"
 	"github.com/bucketlake/bucketlake/writer"
 )
@@ -163,6 +164,6 @@ func (f *loadFlags) parseCheckpoint(cmd *cobra.Command) (*load.Checkpoint, error
 func limitMemory(budget int64) {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		const idleRuntime = 4 << 20
-		debug.SetMemoryLimit(budget + idleRuntime)
+		debug.SetMemoryLimit(budget + idleRuntime - memory.Program(budget))
 	}
 }

@@ -22,10 +22,18 @@ const directPerCore = 12 * MiB
 // Upload is what one upload to a remote store holds.
 const Upload = 16 * MiB
 
+// Program returns the part of a write's budget that is left for the program's code and stacks. A small budget has none to spare.
+func Program(budget int64) int64 {
+	if budget < 512*MiB {
+		return 0
+	}
+	return 32 * MiB
+}
+
 // WriteWorkers returns how many of the wanted workers a write can start. Half of the budget is for rows.
 func WriteWorkers(budget int64, wanted int) int { return Workers(budget/2, LeastWorker, wanted) }
 
-// Write divides the memory of one write into Rows and Working. All its other parts are out of Working,
+// Write divides the memory of one write into Rows, Working and [Program]. All its other parts are out of Working,
 // and belong to steps that follow one another.
 type Write struct {
 	// Rows holds the staged rows. Those that do not fit are spilled to disk.
@@ -49,7 +57,7 @@ type Write struct {
 func ForWrite(budget int64, workers int) Write {
 	working := min(budget/2, int64(workers)*mostPerWorker)
 	return Write{
-		Rows: budget - working, Working: working,
+		Rows: budget - working - Program(budget), Working: working,
 		Input: working / 2, File: Each(working, workers), Export: working / 2, Cursor: working / 4, Stored: working / 2,
 		SweepRows: working / 16, SweepLookup: Each(working/4, workers),
 	}
@@ -88,6 +96,9 @@ func ForMerges(budget int64, cores, groups int, remote bool) Pool {
 	return Pool{workers, max(Each(budget, workers)-Upload, LeastWorker)}
 }
 
+// DirectBuffers returns the part of a budget for the bytes of table files that are on their way to the disk.
+func DirectBuffers(budget int64, cores int) int64 { return min(budget/5, int64(cores)*directPerCore) }
+
 // DirectMerges divides a commit's free memory where it bypasses the page cache of a local disk.
 type DirectMerges struct {
 	Pool
@@ -97,7 +108,7 @@ type DirectMerges struct {
 
 // ForDirectMerges is ForMerges for such a commit. Workers that read wait for the disk, so there are then up to two for each core.
 func ForDirectMerges(budget int64, cores, groups int, reading bool) DirectMerges {
-	buffers := min(budget/5, int64(cores)*directPerCore)
+	buffers := DirectBuffers(budget, cores)
 	budget -= buffers
 	workers := max(min(cores, groups), 1)
 	if reading {

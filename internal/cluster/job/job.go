@@ -22,7 +22,7 @@ import (
 )
 
 // Protocol changes with the form of orders, plans and spills. A worker takes only its own.
-const Protocol = 7
+const Protocol = 8
 
 // Order is one job: a load or a rescale.
 type Order struct {

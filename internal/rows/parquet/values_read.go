@@ -134,7 +134,8 @@ func lookUp[T uint32 | uint64](dst, dict []byte, indexes []int32) {
 // extend lengthens s by n elements of undefined content.
 func extend[T any](s []T, n int) []T {
 	if size := len(s) + n; size > cap(s) {
-		return append(make([]T, 0, size+size/8), s...)[:size]
+		const leastSlack = 1 << 18 // small vectors double, so that their growth leaves little garbage
+		return append(make([]T, 0, size+max(size/8, min(size, leastSlack))), s...)[:size]
 	}
 	return s[:len(s)+n]
 }

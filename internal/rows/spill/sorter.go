@@ -29,6 +29,7 @@ type Sorter struct {
 	mu       sync.Mutex
 	roomMade sync.Cond
 	budget   int64
+	lowered  bool  // to sizes.AfterSpill
 	used     int64 // by segments, those being filled or spilled too
 	spilling int   // goroutines
 	bytes    int64 // of all rows
@@ -129,9 +130,9 @@ func (s *Sorter) reserve(ctx context.Context, seg *segment, size int) ([]byte, e
 }
 
 // diskIsIdle reports whether to spill before memory is full, so that other goroutines can add rows meanwhile.
-// That is only done once rows are known not to fit.
+// That is only done once the budget is lowered, as rows are then known to be far from fitting.
 func (s *Sorter) diskIsIdle() bool {
-	return s.parallel > 1 && s.spilling == 0 && s.Spilled() && len(s.segments) > 0 && s.budget-s.used < s.sizes.Spill/2
+	return s.parallel > 1 && s.spilling == 0 && s.lowered && len(s.segments) > 0 && s.budget-s.used < s.sizes.Spill/2
 }
 
 func (s *Sorter) release(seg *segment) {
@@ -144,12 +145,17 @@ func (s *Sorter) release(seg *segment) {
 func (s *Sorter) spillShare(ctx context.Context) error {
 	var cost int64
 	n := 0
-	for ; n < len(s.segments) && cost <= s.sizes.Spill; n++ {
+	share := s.sizes.FirstSpill
+	if s.Spilled() {
+		share = s.sizes.Spill
+		s.budget = s.sizes.AfterSpill
+		s.lowered = true
+	}
+	for ; n < len(s.segments) && cost <= share; n++ {
 		cost += s.segments[n].cost
 	}
 	taken := slices.Clone(s.segments[:n])
 	s.segments = slices.Delete(s.segments, 0, n)
-	s.budget = s.sizes.AfterSpill
 	s.spilling++
 	s.mu.Unlock()
 	written, err := s.write(ctx, taken)

@@ -221,7 +221,7 @@ func fold(ctx context.Context, w *commit.Write, jobs []job, opts staging.Options
 	if err != nil {
 		return nil, err
 	}
-	pool := memory.ForCompactions(opts.Memory, opts.Parallel, len(jobs), w.Table.Store().Remote())
+	pool, direct := share(jobs, opts, w.Table.Store().Remote())
 	stats := make([]*timeline.WriteStat, len(jobs))
 	var done atomic.Int64
 	if err := parallel.Each(ctx, pool.Workers, jobs, func(ctx context.Context, i int, j job) (err error) {
@@ -229,7 +229,7 @@ func fold(ctx context.Context, w *commit.Write, jobs []job, opts staging.Options
 		scratch := spill.NewDir(opts.SpillDir) // of its own, so that spills do not add up
 		defer func() { _ = scratch.Remove() }()
 		stats[i], err = j.run(ctx, w, change.Work{
-			Format: format, Instant: w.Instant.Time, Task: i, Now: time.Now(), Memory: pool.Each, Scratch: scratch,
+			Format: format, Instant: w.Instant.Time, Task: i, Now: time.Now(), Memory: pool.Each, Scratch: scratch, Direct: direct,
 			Computed: func() error { return w.CheckAlive(ctx) },
 		})
 		if j.canSkipAfter(err) {
@@ -246,6 +246,19 @@ func fold(ctx context.Context, w *commit.Write, jobs []job, opts staging.Options
 		}
 	}
 	return m, nil
+}
+
+// share divides memory between the jobs that run at once. direct is nil unless they bypass the page cache.
+func share(jobs []job, opts staging.Options, remote bool) (_ memory.Pool, direct *storage.Buffers) {
+	var stored, buffers int64
+	for _, j := range jobs {
+		stored += j.slice.BaseBytes()
+	}
+	if !remote && stored >= memory.LeastDirect {
+		buffers = memory.DirectBuffers(opts.Memory, opts.Parallel)
+	}
+	pool := memory.ForCompactions(opts.Memory-buffers, opts.Parallel, len(jobs), remote)
+	return pool, storage.NewBuffers(buffers, pool.Workers)
 }
 
 func (j job) run(ctx context.Context, w *commit.Write, work change.Work) (*timeline.WriteStat, error) {
