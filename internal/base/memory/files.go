@@ -68,7 +68,8 @@ func ForOverlay(budget int64) Overlay {
 }
 
 // OverlaidBatch returns the size of a base file's batch that is still in the processor's cache when changes are written over it.
-func OverlaidBatch(leaves int) int64 { return max(768*KiB, int64(leaves)*16*KiB) }
+// A smaller one costs more in handing batches over than it saves.
+func OverlaidBatch(leaves int) int64 { return max(1536*KiB, int64(leaves)*16*KiB) }
 
 // Lookup divides the memory for looking keys up in one slice. It leaves over half of the
 // budget, as the handle that writes a log does its lookups within its own budget.
