@@ -140,7 +140,7 @@ func (l loader) start(ctx context.Context) (tbl *hoodie.Table, h *head.Head, exa
 		return tbl, h, nil, nil
 	}
 	entries := slices.DeleteFunc(listings[at].entries, func(e storage.Entry) bool { return e.Name <= from })
-	if t, upgrading := fromEntries(tbl, h, from, entries); !upgrading && t.MatchesHead() {
+	if t, upgrading := fromEntries(tbl, h, from, entries); !upgrading && !t.lacksTailStart() && t.MatchesHead() {
 		exact = t
 	}
 	return tbl, h, exact, nil

@@ -32,6 +32,10 @@ func tailOf(h *head.Head) string {
 // ones. But replacecommits among them may have files left, and savepoints among them are not known.
 func (t *Timeline) Partial() bool { return t.from != "" }
 
+// lacksTailStart reports whether the commit that a tail starts with was archived, or Hudi
+// has undone it and perhaps earlier ones. Such a listing does not stand for the table.
+func (t *Timeline) lacksTailStart() bool { return t.Partial() && t.writes[t.from] != Completed }
+
 // Whole returns the same moment with all of the active timeline.
 func (t *Timeline) Whole(ctx context.Context) (*Timeline, error) { return t.Reach(ctx, "") }
 

@@ -73,7 +73,7 @@ func list(ctx context.Context, tbl *hoodie.Table, h *head.Head, from string) (*T
 	}
 	t.history = history.New(t.store)
 	t = t.With(h)
-	if t.Partial() && t.writes[from] != Completed { // that commit was archived, or Hudi has undone it and perhaps earlier ones
+	if t.lacksTailStart() {
 		return list(ctx, t.table, h, "")
 	}
 	return t, nil

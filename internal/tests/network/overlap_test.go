@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"path"
@@ -22,6 +23,8 @@ import (
 	"github.com/bucketlake/bucketlake/internal/testutil/testenv"
 	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/timeline"
+	"github.com/bucketlake/bucketlake/timeline/commit"
 	"github.com/bucketlake/bucketlake/timeline/head"
 	"github.com/bucketlake/bucketlake/writer"
 )
@@ -334,6 +337,27 @@ func TestAWriteToATableThatWasRemovedLeavesNothingOfItsHead(t *testing.T) {
 		check(d, err)
 		_, err = writer.Upsert(d.Context(), w, d.want.round(0, 2))
 		check(d, err)
+	})
+}
+
+// Hudi's restore leaves the head as it is, so later writers store the digest of a tail that lacks its first commit.
+func TestACommitThatHudiUndidAtTheStartOfTheTailDoesNotPassForArchived(t *testing.T) {
+	withOpenWriter(t, func(d *distant, w *writer.Writer, store storage.Store) {
+		kept := maps.Clone(d.want)
+		undone := d.commit(w, 1)
+		_, err := commit.NewSession(tabletest.Of(w), commit.Options{}).Update(d.Context(), func(v *commit.View) error {
+			v.Head.Tail = undone
+			return nil
+		})
+		check(d, err)
+		isOther := func(name string) bool { return !strings.Contains(name, undone) }
+		check(d, store.Delete(d.Context(), slices.DeleteFunc(tabletest.Objects(d, store, ""), isOther)...))
+		d.want = kept
+		d.commit(d.open(), 2)
+		tl, err := timeline.LoadTail(d.Context(), tabletest.Of(w))
+		if check(d, err); tl.Committed(undone) {
+			d.Errorf("commit %s still counts", undone)
+		}
 	})
 }
 
