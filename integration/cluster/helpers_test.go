@@ -315,7 +315,7 @@ func (s *scene) leftover() string {
 	for _, name := range tabletest.Objects(s, s.store, "") {
 		f, isData := filegroup.ParseFile(name, 0)
 		marked, isMarker := strings.CutPrefix(name, ".hoodie/.temp/")
-		own := strings.HasPrefix(name, head.Folder) && name != head.File && name != fieldid.File && name != head.Folder+"/probe"
+		own := strings.HasPrefix(name, head.Folder) && name != head.File && name != fieldid.File && !strings.HasPrefix(name, head.Folder+"/probe")
 		if isData && !tl.Committed(f.Instant) || isMarker && !tl.RolledBack(marked[:17]) || own || strings.Contains(name, ".heartbeat") {
 			return name + " is left"
 		}

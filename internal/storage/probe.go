@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"sync"
 
@@ -29,12 +30,17 @@ var probes = [...]struct {
 //
 // It creates the object name, which nobody may delete while a check runs. Once that exists, a check
 // is two rejected Puts. A process's first check in a bucket adds a Get beside those, and then a Put that
-// succeeds. Any number may run at once.
+// succeeds. Beside those it finds out the answer of [MatchNeedsObject]. Any number may run at once.
 func CheckConditions(ctx context.Context, s Store, name string) error {
 	bucket, ok := s.(*s3Store)
 	if !ok || bucket.link.matchWorks.Load() {
 		return checkWrongConditions(ctx, s, name)
 	}
+	trying := parallel.Start(func() error {
+		bucket.tryMatchOnMissing(ctx, AbsentProbe(name))
+		return nil
+	})
+	defer func() { _ = trying.Wait() }()
 	var version Version
 	reading := parallel.Start(func() (err error) {
 		_, version, err = s.Get(ctx, name)
@@ -53,6 +59,28 @@ func CheckConditions(ctx context.Context, s Store, name string) error {
 	}
 	bucket.link.matchWorks.Store(true)
 	return nil
+}
+
+// AbsentProbe names the second object of [CheckConditions]. Only a store that lets a Match pass on a missing object gets it.
+func AbsentProbe(name string) string { return name + "-absent" }
+
+// MatchNeedsObject reports whether s is known to fail a Match if there is no such object. MinIO stores the object.
+func MatchNeedsObject(s Store) bool {
+	if bucket, ok := s.(*s3Store); ok {
+		return bucket.link.matchNeedsObject.Load()
+	}
+	return !s.Remote()
+}
+
+// tryMatchOnMissing reports no failure, as the answer only saves requests. The Get must follow
+// the Put: that also fails if this or another process has created the object by an earlier try.
+func (s *s3Store) tryMatchOnMissing(ctx context.Context, name string) {
+	if err := s.Put(ctx, name, probeContent(), Condition{Match: wrongVersion}); !errors.Is(err, ErrPrecondition) {
+		return
+	}
+	if _, _, err := s.Get(ctx, name); errors.Is(err, fs.ErrNotExist) {
+		s.link.matchNeedsObject.Store(true)
+	}
 }
 
 // unfit refuses a store for what it does with a condition.

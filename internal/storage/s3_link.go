@@ -23,6 +23,8 @@ type link struct {
 	hedges atomic.Int32
 	// matchWorks is set once [CheckConditions] has seen If-Match succeed, and bareTags if it does so only without quotes.
 	matchWorks, bareTags atomic.Bool
+	// matchNeedsObject is set once it has seen If-Match fail on a missing object.
+	matchNeedsObject atomic.Bool
 
 	mu       sync.Mutex
 	answered bool

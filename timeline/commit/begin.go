@@ -157,7 +157,7 @@ func (s *Session) isAtRest(h *head.Head) bool {
 	return len(h.Pending)+len(h.Undoing)+len(h.Compactors) == 0 && isCarriedOut(h, s.published.Load()) && !outdates(h, tbl)
 }
 
-// enlistUnread replaces a known head without reading it again. The listing, the properties and the first heartbeat
+// enlistUnread replaces a known head by [Session.replaceKnown]. The listing, the properties and the first heartbeat
 // go at the same time. It leaves w.began nil unless they show that reading first would have given the same entry.
 //
 // The replacement proves that no commit was decided since the head was known, which was before the listing began.
@@ -178,7 +178,7 @@ func (w *Write) enlistUnread(ctx context.Context, intent Intent, known *head.Hea
 	w.firstBeat = time
 
 	var tl *timeline.Timeline
-	replacing := parallel.Start(func() error { return s.replace(ctx, next) })
+	replacing := parallel.Start(func() error { return s.replaceKnown(ctx, known, next) })
 	beating := parallel.Start(func() error { return w.beat(ctx) })
 	listing := parallel.Start(func() (err error) {
 		tl, err = timeline.List(ctx, w.Table, known, s.timeline.Load())
@@ -206,8 +206,24 @@ func (w *Write) enlistUnread(ctx context.Context, intent Intent, known *head.Hea
 	return nil
 }
 
-// leaveRemovedTable is for a table that was deleted under an open writer. MinIO lets If-Match pass on
-// a missing object, so the old head may be back. It is emptied, as a table that is made here later would take it over.
+// replaceKnown stores the successor of a head that may be of any age. If the store lets If-Match pass on a missing object,
+// it first sees that the head is still there. The table may be another by now, which has no head yet. Readers and
+// writers would go by the old one as soon as it is stored, so no later look could undo the harm.
+func (s *Session) replaceKnown(ctx context.Context, known, next *head.Head) error {
+	if !storage.MatchNeedsObject(s.store()) {
+		stored, err := head.Read(ctx, s.store())
+		if err != nil {
+			return err
+		}
+		if stored.Nonce != known.Nonce {
+			return errAgain
+		}
+	}
+	return s.replace(ctx, next)
+}
+
+// leaveRemovedTable is for a table that was deleted under an open writer. If that was just after the
+// head was read, the old head may be back on MinIO. It is emptied, as a table that is made here later would take it over.
 func (w *Write) leaveRemovedTable(ctx context.Context, stored *head.Head, replaced bool) {
 	if replaced {
 		_ = stored.Emptied().Replace(ctx, w.store)

@@ -32,6 +32,7 @@
 //
 // Rounds 1 and 5 count on the head being the one that the session last read or stored. If it is
 // not, the head is read first and the timeline is listed again, which costs requests and nothing else.
+// Where If-Match passes on a missing object, as on MinIO, round 1 is two: the head is read before it is replaced.
 //
 // # Invariants
 //

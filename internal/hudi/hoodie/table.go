@@ -174,7 +174,7 @@ func (t *Table) Create(ctx context.Context) error {
 		}
 	}
 	if err := t.CheckStore(ctx); errors.Is(err, table.ErrUnsupported) {
-		return errors.Join(err, store.Delete(ctx, probeFile))
+		return errors.Join(err, store.Delete(ctx, probeFile, storage.AbsentProbe(probeFile)))
 	} else if err != nil {
 		return err
 	}

@@ -30,6 +30,18 @@ func IgnoreConditions(w http.ResponseWriter, r *http.Request, bucket http.Handle
 	bucket.ServeHTTP(w, r)
 }
 
+// MatchMissing lets If-Match pass if there is no such object, as MinIO does.
+func MatchMissing(w http.ResponseWriter, r *http.Request, bucket http.Handler) {
+	if r.Method == http.MethodPut && r.Header.Get("If-Match") != "" {
+		reply := httptest.NewRecorder()
+		bucket.ServeHTTP(reply, httptest.NewRequestWithContext(r.Context(), http.MethodHead, r.URL.EscapedPath(), nil))
+		if reply.Code == http.StatusNotFound {
+			r.Header.Del("If-Match")
+		}
+	}
+	bucket.ServeHTTP(w, r)
+}
+
 // DropReply lets the request take effect, and hangs up.
 func DropReply(_ http.ResponseWriter, r *http.Request, bucket http.Handler) {
 	bucket.ServeHTTP(httptest.NewRecorder(), r)
