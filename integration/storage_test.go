@@ -80,3 +80,13 @@ func TestStorageOnMisbehavingMinIO(t *testing.T) {
 		t.Errorf("ignored conditions gave %v", err)
 	}
 }
+
+func TestMinIOIsFoundToLetAMatchPassOnAMissingObject(t *testing.T) {
+	prefix := "storage/" + rand.Text()
+	for range 2 { // the second client finds the object that the first has left
+		s := s3test.NewProxy(t).Store(prefix)
+		if err := storage.CheckConditions(t.Context(), s, "probe"); err != nil || storage.MatchNeedsObject(s) {
+			t.Errorf("the check gave %v, and MatchNeedsObject %v", err, storage.MatchNeedsObject(s))
+		}
+	}
+}
