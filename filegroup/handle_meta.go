@@ -20,6 +20,7 @@ func (o *output) writeStamps(p *plan, leaf int) error {
 		o.gathered.Append([]byte(o.work.Instant), 0)
 		o.made.SetDistinct(&o.gathered)
 		o.made.Codes = append(o.made.Codes, 0)
+		o.made.Expanded = len(o.gathered.Data)
 		o.made.Len = 1
 		return o.writeMade(p, leaf, 0)
 	default:

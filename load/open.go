@@ -48,7 +48,7 @@ func (a *attempt) openTable(ctx context.Context) error {
 func (a *attempt) inputOptions() input.Options {
 	opts := input.Options{
 		Format: a.job.Input.Format, Spelling: a.spelling, Stdin: a.job.Input.Stdin, Storage: a.job.inputConfig(),
-		Memory: a.resources.Parts().Input, Parallel: a.resources.Parallel, TempDir: a.resources.SpillDir,
+		Memory: a.resources.Parts().Input, Parallel: a.resources.Parallel, AllowCodes: true, TempDir: a.resources.SpillDir,
 		Progress: a.job.OnRead, AllowEmpty: a.job.SkipLoaded, Mark: a.mark.column,
 	}
 	layout, columns := a.design.Layout, a.design.Schema

@@ -9,18 +9,18 @@
 package main
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
-	"slices"
 	"strconv"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bucketlake/bucketlake/internal/base/memory"
 	"github.com/bucketlake/bucketlake/internal/rows/parquet"
+	"github.com/bucketlake/bucketlake/internal/storage"
 )
 
 func main() {
@@ -41,19 +41,24 @@ func main() {
 }
 
 func rewriteAll(folder string, files []string) (_ int64, cached bool, _ error) {
-	if err := os.Mkdir(folder, 0o777); err != nil {
-		return 0, false, err
-	}
+	ctx, cores, out := context.Background(), runtime.GOMAXPROCS(0), storage.NewDisk(folder)
+	// Several to a core, so that none idles while a file is synced.
+	workers := 4 * cores
+	buffers := storage.NewBuffers(memory.DirectBuffers(memory.DefaultBudget, workers/2), workers)
 	var next, rows atomic.Int64
+	var refused atomic.Bool
 	var g errgroup.Group
-	// Several to a core, so that none idles while the disk is waited for.
-	workers := make([]worker, 4*runtime.GOMAXPROCS(0))
-	for i := range workers {
-		w := &workers[i]
-		w.out = newOutput()
+	for range workers {
 		g.Go(func() error {
+			var pages parquet.Recompressor
 			for i := int(next.Add(1)) - 1; i < len(files); i = int(next.Add(1)) - 1 {
-				n, err := w.rewrite(filepath.Join(folder, strconv.Itoa(i)), files[i])
+				upload, err := out.Create(ctx, strconv.Itoa(i))
+				if err != nil {
+					return err
+				}
+				buffers.Lend(upload)
+				refused.CompareAndSwap(false, !storage.Buffered(upload))
+				n, err := rewrite(upload, files[i], &pages)
 				if err != nil {
 					return err
 				}
@@ -63,15 +68,11 @@ func rewriteAll(folder string, files []string) (_ int64, cached bool, _ error) {
 		})
 	}
 	err := g.Wait()
-	return rows.Load(), slices.ContainsFunc(workers, func(w worker) bool { return w.out.cached }), err
+	return rows.Load(), refused.Load(), err
 }
 
-type worker struct {
-	pages parquet.Recompressor
-	out   *output
-}
-
-func (w *worker) rewrite(to, from string) (int64, error) {
+func rewrite(to storage.Upload, from string, pages *parquet.Recompressor) (int64, error) {
+	defer to.Abort()
 	in, err := os.Open(from)
 	if err != nil {
 		return 0, err
@@ -85,9 +86,9 @@ func (w *worker) rewrite(to, from string) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if err := w.out.create(to); err != nil {
+	rows, err := pages.Recompress(to, file)
+	if err != nil {
 		return 0, err
 	}
-	rows, err := w.pages.Recompress(w.out, file)
-	return rows, errors.Join(err, w.out.close())
+	return rows, to.Commit()
 }

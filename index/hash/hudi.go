@@ -22,9 +22,15 @@ func (h ListHash) WithInteger(n int64) ListHash {
 		rest = -rest
 	}
 	text, weight := uint32(0), uint32(1)
-	for ; rest >= 10; rest /= 10 {
+	for ; rest >= 100; rest /= 100 {
+		pair := uint32(rest % 100)
+		text += weight * (('0'+pair/10)*31 + '0' + pair%10)
+		weight *= 31 * 31
+	}
+	if rest >= 10 {
 		text += weight * uint32('0'+rest%10)
 		weight *= 31
+		rest /= 10
 	}
 	text += weight * uint32('0'+rest)
 	if n < 0 {

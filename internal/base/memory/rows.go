@@ -8,9 +8,9 @@ type Sorter struct {
 	Block int64
 	// Spill is how much is spilled at once. It leaves rows for other workers to spill meanwhile.
 	Spill int64
-	// FirstSpill is less, so that rows that nearly fit cost little more than those that do.
+	// FirstSpill is only enough to get down to AfterSpill, so that rows that nearly fit cost little more than those that do.
 	FirstSpill int64
-	// AfterSpill is the budget from the second spill on. It leaves room for Direct, and for more merges at once.
+	// AfterSpill is the budget once rows have not fitted. It leaves room for Direct, and for more merges at once.
 	AfterSpill int64
 	// Direct holds the bytes on their way to the disk. It is 0 if the spills are so small that the page cache serves better.
 	Direct int64
@@ -28,7 +28,7 @@ func ForSorter(budget int64, workers int) Sorter {
 	s.Spill = Each(s.AfterSpill, min(workers, 4))
 	s.FirstSpill = s.Spill
 	if s.Direct > 0 {
-		s.FirstSpill /= 4
+		s.FirstSpill = Each(budget-s.AfterSpill, min(workers, 4)) + s.Slab
 	}
 	return s
 }

@@ -29,7 +29,7 @@ type Dictionary struct {
 	prints []fingerprint
 	used   []uint16 // the slots to clear
 	last   int      // the index that was last searched for
-	// known has, for each value of Gather's sources in turn, its index plus one, or 0 before its first use.
+	// known has, for each code of the sources in turn, its index plus one, or 0 before its first use.
 	known []int32
 	// firsts has where each source starts in known.
 	firsts []int
@@ -68,10 +68,13 @@ func (d *Dictionary) reset(width int) {
 	d.Values.Reset(Shape{Width: width})
 }
 
-// Build reports whether v, which is not coded, has few enough distinct values, and if so holds them.
+// Build reports whether v has few enough distinct values, and if so holds them.
 func (d *Dictionary) Build(v *Vector) bool {
 	d.reset(v.Width)
 	d.Indexes = Resize(d.Indexes, v.Len)
+	if len(v.Codes) > 0 {
+		return d.buildFromCodes(v)
+	}
 	if d.buildFromRange(v) {
 		return true
 	}
@@ -90,6 +93,36 @@ func (d *Dictionary) Build(v *Vector) bool {
 	}
 	d.Indexes = d.Indexes[:found]
 	return found > 0
+}
+
+func (d *Dictionary) buildFromCodes(v *Vector) bool {
+	d.known = Resize(d.known, v.distinct())
+	clear(d.known)
+	found := 0
+	for e, code := range v.Codes {
+		if v.IsNull(e) {
+			continue
+		}
+		if d.known[code] == 0 {
+			index, ok := d.find(v.Value(e), found)
+			if !ok {
+				return false
+			}
+			d.known[code] = index + 1
+		}
+		d.Indexes[found] = d.known[code] - 1
+		found++
+	}
+	d.Indexes = d.Indexes[:found]
+	return found > 0
+}
+
+// distinct returns a number that all of a coded vector's codes are below.
+func (v *Vector) distinct() int {
+	if v.Width > 0 {
+		return len(v.Data) / v.Width
+	}
+	return len(v.Offsets)
 }
 
 // takeKnown indexes entries from e on for as long as each is null, or is short and in the first slot that it could have.
@@ -142,13 +175,14 @@ func shortPrint(from *[16]byte, size int) fingerprint {
 // new value, unless so many are distinct that a dictionary will not pay.
 func (d *Dictionary) find(value []byte, seen int) (index int32, ok bool) {
 	var mark fingerprint
-	if len(value) <= longestPrinted {
+	switch {
+	case len(value) <= longestPrinted:
 		var padded [16]byte
 		copy(padded[:], value)
 		mark = shortPrint(&padded, len(value))
-	} else if d.last < d.Values.Len && string(value) == string(d.Values.Value(d.last)) {
+	case d.last < d.Values.Len && string(value) == string(d.Values.Value(d.last)):
 		return int32(d.last), true
-	} else {
+	default:
 		mark = fingerprint{maphash.Bytes(dictionarySeed, value), longValue}
 	}
 	slot := mark.slot()
@@ -175,7 +209,7 @@ func (d *Dictionary) find(value []byte, seen int) (index int32, ok bool) {
 // nothing, unless the sources are all coded, with no null and with few distinct values.
 func (d *Dictionary) Gather(sources []*Vector, refs []Ref) bool {
 	d.firsts = d.firsts[:0]
-	values := 0
+	values, width := 0, 0
 	for _, s := range sources {
 		d.firsts = append(d.firsts, values)
 		if s == nil {
@@ -184,12 +218,13 @@ func (d *Dictionary) Gather(sources []*Vector, refs []Ref) bool {
 		if len(s.Codes) == 0 || len(s.Def) > 0 {
 			return false
 		}
-		values += len(s.Offsets)
+		width = s.Width
+		values += s.distinct()
 	}
 	if values > len(refs) || len(refs) == 0 {
 		return false
 	}
-	d.reset(0)
+	d.reset(width)
 	d.known = Resize(d.known, values)
 	clear(d.known)
 	d.Indexes = Resize(d.Indexes, len(refs))
@@ -223,7 +258,7 @@ func (d *Dictionary) PlainBytes() int {
 	return total
 }
 
-// Code makes dst a coded copy of v, which has values of varying size and is in no list. It
+// Code makes dst a coded copy of v, which is [Shape.Codable]. It
 // reports false, and leaves dst undefined, if that would not save a quarter of the memory.
 func (d *Dictionary) Code(dst, v *Vector) bool {
 	if !d.Build(v) {
@@ -243,12 +278,25 @@ func (d *Dictionary) Code(dst, v *Vector) bool {
 			indexes = indexes[1:]
 		}
 	}
-	return dst.Size() < v.Size()*3/4
+	dst.Expanded = len(v.Data)
+	return len(dst.Data)+4*len(dst.Offsets)+2*len(dst.Codes) < v.Size()*3/4
 }
 
 // SetDistinct gives a coded vector its values. The code of a null is their number.
 func (v *Vector) SetDistinct(values *Vector) {
-	v.Offsets = append(append(v.Offsets[:0], values.Offsets...), values.Offsets[values.Len])
-	// The padding lets any value be moved as a short one.
+	if v.Width == 0 {
+		v.Offsets = append(append(v.Offsets[:0], values.Offsets...), values.Offsets[values.Len])
+	}
+	// The padding has the zeros of a null, and lets any value be moved as a short one.
 	v.Data = append(append(v.Data[:0], values.Data...), make([]byte, ShortValue)...)
+}
+
+// Expand makes a coded vector a plain one.
+func (v *Vector) Expand() {
+	if len(v.Codes) > 0 {
+		coded := *v
+		*v = Vector{}
+		v.Reset(coded.Shape)
+		v.AppendRows(&coded, 0, coded.Len)
+	}
 }

@@ -13,11 +13,15 @@ import (
 	"github.com/bucketlake/bucketlake/internal/rows/column"
 )
 
-// repeatedText draws from a few values, among them ones that differ only in their length or past their sixteenth byte.
-func repeatedText(rng *rand.Rand, rows int, nulls bool) *column.Vector {
+// repeated draws from a few values, among them ones that differ only in their length or past their sixteenth byte.
+func repeated(rng *rand.Rand, shape column.Shape, rows int, nulls bool) *column.Vector {
 	long := strings.Repeat("x", 60)
 	values := []string{"", "\x00", "a", "a\x00", "fifteen letters", "fifteen letters!", "fifteen letters?", long + "a", long + "b"}
-	v := textVector()
+	for i := 0; shape.Width > 0 && i < len(values); i++ {
+		values[i] = strings.Repeat("\x00", shape.Width-1) + string(rune(i))
+	}
+	v := new(column.Vector)
+	v.Reset(shape)
 	for range rows {
 		if nulls && rng.IntN(5) == 0 {
 			v.AppendNull(0, 0)
@@ -41,10 +45,12 @@ func TestCodedVectorsReadAsPlainOnes(t *testing.T) {
 	var d column.Dictionary
 	for seed := range uint64(30) {
 		rng, nulls := seeded(seed), seed%2 == 0
-		plain := []*column.Vector{repeatedText(rng, 200, nulls), nil, repeatedText(rng, 200, false)}
-		coded := []*column.Vector{textVector(), nil, textVector()}
+		shape := column.Shape{Width: []int{0, 7, 16}[seed%3], MaxDef: 1}
+		empty := func() *column.Vector { return repeated(rng, shape, 0, false) }
+		plain := []*column.Vector{repeated(rng, shape, 200, nulls), nil, repeated(rng, shape, 200, false)}
+		coded := []*column.Vector{empty(), nil, empty()}
 		if !d.Code(coded[0], plain[0]) || !d.Code(coded[2], plain[2]) {
-			t.Fatal("repeated text is not coded")
+			t.Fatal("repeated values are not coded")
 		}
 		wantSame(t, "coded", coded[0], plain[0])
 		refs, own, all := make([]column.Ref, 150), make([]column.Ref, 150), make([]uint32, 150)
@@ -53,7 +59,7 @@ func TestCodedVectorsReadAsPlainOnes(t *testing.T) {
 			refs[i] = column.Ref{Source: 2 * rng.Uint32N(2), Row: rng.Uint32N(200)}
 			own[i], all[i], spans[i] = column.Ref{Row: refs[i].Row}, uint32(i), column.Span{Source: refs[i].Source, First: refs[i].Row, End: refs[i].Row + 1}
 		}
-		got, want := textVector(), textVector()
+		got, want := empty(), empty()
 		if err := errors.Join(got.Permute(coded[0], own), want.Gather(plain, own)); err != nil {
 			t.Fatal(err)
 		}

@@ -71,7 +71,7 @@ func (v *Vector) gatherDef(sources []*Vector, refs []Ref) {
 	}
 }
 
-// Permute is Gather for rows of one source, of which a coded one gives a coded result.
+// Permute is Gather for all the rows of one source. A coded source gives a coded result.
 func (v *Vector) Permute(source *Vector, refs []Ref) error {
 	if len(source.Codes) == 0 {
 		return v.Gather([]*Vector{source}, refs)
@@ -83,6 +83,7 @@ func (v *Vector) Permute(source *Vector, refs []Ref) error {
 	}
 	v.Data = append(v.Data, source.Data...)
 	v.Offsets = append(v.Offsets[:0], source.Offsets...)
+	v.Expanded = source.Expanded
 	v.Codes = Resize(v.Codes, len(refs))
 	for i, r := range refs {
 		v.Codes[i] = source.Codes[r.Row]
@@ -106,10 +107,9 @@ func (v *Vector) gatherFixed(sources []*Vector, refs []Ref) {
 
 // gatherWide is gatherAs for values of any width, as decimals have.
 func gatherWide(out []byte, width int, sources []*Vector, refs []Ref) {
-	var few [256][]byte
-	values := appendValuesOf(few[:0], sources)
 	for i, r := range refs {
-		MoveFixed(out, i*width, values[r.Source], int(r.Row)*width, width)
+		s := sources[r.Source]
+		MoveFixed(out, i*width, s.Data, s.place(r.Row)*width, width)
 	}
 }
 
@@ -196,7 +196,8 @@ func Prefetch(sources []*Vector, refs []Ref) {
 		return
 	}
 	for i, r := range refs {
-		values[i] = sources[r.Source].Data[int(r.Row)*width:][:width]
+		s := sources[r.Source]
+		values[i] = s.Data[s.place(r.Row)*width:][:width]
 	}
 	prefetch(values[:len(refs)])
 }
@@ -206,10 +207,10 @@ func (v *Vector) PrefetchSpan(first, end int) {
 	var part []byte
 	switch {
 	case v.MaxRep > 0:
-	case v.Width > 0:
-		part = v.Data[first*v.Width : end*v.Width]
 	case len(v.Codes) > 0:
 		part = unsafecast.Slice[byte](v.Codes[first:end])
+	case v.Width > 0:
+		part = v.Data[first*v.Width : end*v.Width]
 	default:
 		part = unsafecast.Slice[byte](v.Offsets[first:end])
 	}

@@ -56,7 +56,7 @@ func (v *Vector) matchesFixed(sources []*Vector, refs []Ref, rows []uint32) bool
 	width := v.Width
 	for _, row := range rows {
 		r := refs[row]
-		if !sameBytes(v.Data[int(row)*width:], sources[r.Source].Data[int(r.Row)*width:], width) {
+		if s := sources[r.Source]; !sameBytes(v.Data[v.place(row)*width:], s.Data[s.place(r.Row)*width:], width) {
 			return false
 		}
 	}

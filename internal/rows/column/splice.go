@@ -154,8 +154,6 @@ func (v *Vector) Patch(sources []*Vector, refs []Ref, rows []uint32) bool {
 		patchAs[uint32](v.Data, sources, refs, rows)
 	case 8:
 		patchAs[uint64](v.Data, sources, refs, rows)
-	case 16:
-		patchAs[[16]byte](v.Data, sources, refs, rows)
 	default:
 		for i, r := range refs {
 			copy(v.Value(int(rows[i])), sources[r.Source].Value(int(r.Row)))
@@ -176,15 +174,9 @@ func (v *Vector) sameNulls(sources []*Vector, refs []Ref, rows []uint32) bool {
 	return true
 }
 
-func patchAs[T uint8 | uint32 | uint64 | [16]byte](dst []byte, sources []*Vector, refs []Ref, rows []uint32) {
+func patchAs[T uint8 | uint32 | uint64](dst []byte, sources []*Vector, refs []Ref, rows []uint32) {
 	var few [32][]T
-	values := few[:0]
-	for _, s := range sources {
-		values = append(values, nil)
-		if s != nil {
-			values[len(values)-1] = unsafecast.Slice[T](s.Data)
-		}
-	}
+	values := appendValuesOf(few[:0], sources)
 	out := unsafecast.Slice[T](dst)
 	for i, r := range refs {
 		out[rows[i]] = values[r.Source][r.Row]

@@ -19,6 +19,10 @@ type Shape struct {
 	MaxDef, MaxRep uint8
 }
 
+// Codable reports whether a vector of this shape may be coded: one of text or decimals, in no list.
+// Values of one, four or eight bytes are moved as machine words, which is as fast as moving codes.
+func (s Shape) Codable() bool { return s.MaxRep == 0 && s.Width != 1 && s.Width != 4 && s.Width != 8 }
+
 // Text is the shape of a top-level string or bytes column.
 var Text = Shape{MaxDef: 1}
 
@@ -45,9 +49,11 @@ type Vector struct {
 	Data []byte
 	// Offsets, with no Width, has Len+1 positions in Data.
 	Offsets []uint32
-	// Codes is empty unless the vector is coded, as those of a stage's sorter may be. Data and Offsets then
+	// Codes is empty unless the vector is coded, as some are on their way into a table. Data and Offsets then
 	// hold each distinct value once, and entry i has the one at Codes[i]. Such a vector can only be read.
 	Codes []uint16
+	// Expanded is what Data would take if a coded vector were not.
+	Expanded int
 	// Def is empty while every entry has a value.
 	Def []uint8
 	// Rep, and Starts, the first entry of each row, are kept if MaxRep > 0.
@@ -119,21 +125,27 @@ func (v *Vector) IsNull(entry int) bool { return len(v.Def) > 0 && v.Def[entry] 
 
 // Value returns the value of an entry that has one, in package scalar's form.
 func (v *Vector) Value(entry int) []byte {
-	if v.Width > 0 {
-		return v.Data[entry*v.Width : (entry+1)*v.Width]
-	}
 	if len(v.Codes) > 0 {
 		entry = int(v.Codes[entry])
+	}
+	if v.Width > 0 {
+		return v.Data[entry*v.Width : (entry+1)*v.Width]
 	}
 	return v.Data[v.Offsets[entry]+PrefixLen : v.Offsets[entry+1]]
 }
 
+// place returns which of the values in Data an entry has.
+func (v *Vector) place(entry uint32) int {
+	if len(v.Codes) > 0 {
+		return int(v.Codes[entry])
+	}
+	return int(entry)
+}
+
 // bounds returns where in Data an entry of varying size lies, with its length.
 func (v *Vector) bounds(entry uint32) (start, end uint32) {
-	if len(v.Codes) > 0 {
-		entry = uint32(v.Codes[entry])
-	}
-	both := v.Offsets[entry : int(entry)+2]
+	at := v.place(entry)
+	both := v.Offsets[at : at+2]
 	return both[0], both[1]
 }
 
@@ -216,9 +228,21 @@ func (v *Vector) SpellOutDef() {
 	}
 }
 
-// Size returns the bytes in use.
+// DataSize returns the length of Data, as it would be if the vector were not coded.
+func (v *Vector) DataSize() int {
+	if len(v.Codes) > 0 {
+		return v.Expanded
+	}
+	return len(v.Data)
+}
+
+// Size returns the bytes in use, as they would be if the vector were not coded.
 func (v *Vector) Size() int {
-	return len(v.Data) + len(v.Def) + len(v.Rep) + 2*len(v.Codes) + 4*(len(v.Offsets)+len(v.Starts))
+	size := v.DataSize() + len(v.Def) + len(v.Rep) + 4*len(v.Starts)
+	if v.Width == 0 {
+		size += 4 * (v.Len + 1)
+	}
+	return size
 }
 
 // RowSize returns the bytes of a row's values.
@@ -236,7 +260,7 @@ func (v *Vector) RowSize(row int) int {
 
 // Footprint returns the bytes held, used or not.
 func (v *Vector) Footprint() int {
-	const header = 168
+	const header = 176
 	return header + cap(v.Data) + cap(v.Def) + cap(v.Rep) + 2*cap(v.Codes) + 4*(cap(v.Offsets)+cap(v.Starts))
 }
 

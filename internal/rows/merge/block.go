@@ -24,8 +24,6 @@ type Format struct {
 // Block is some rows in a Format.
 type Block struct {
 	Vectors []column.Vector
-	// PlainSize, if it is not 0, is what Size would be if no vector were coded.
-	PlainSize int
 	// Buffer is memory that a Run may make the vectors of Borrow refer to.
 	Buffer []byte
 	// Vectors is one of these. They are kept apart because filling a vector that

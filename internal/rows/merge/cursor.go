@@ -35,11 +35,7 @@ func (c *Cursor) adopt(slot int, b *Block) {
 		c.rowBytes = append(c.rowBytes, 0)
 	}
 	c.blocks[slot] = b
-	size := b.PlainSize
-	if size == 0 {
-		size = b.Size()
-	}
-	c.rowBytes[slot] = size / b.Rows()
+	c.rowBytes[slot] = b.Size() / b.Rows()
 }
 
 // Valid reports whether the cursor is at a row.

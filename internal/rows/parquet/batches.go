@@ -72,6 +72,13 @@ func (f *File) NewReader(group int, target *schema.Schema, budget int) (*Reader,
 // AimAt makes batches aim at so many bytes, if the budget would allow more.
 func (r *Reader) AimAt(batchBytes int) { r.batchBytes = min(r.batchBytes, batchBytes) }
 
+// AllowCodes lets batches have coded vectors. It comes before the first.
+func (r *Reader) AllowCodes() {
+	for i := range r.leaves {
+		r.leaves[i].Coded = true
+	}
+}
+
 // Next returns the next rows, valid until the next call, or io.EOF. Without
 // OnBadValue, the earliest row with a bad value gives a *fault.RowError.
 func (r *Reader) Next() (*column.Batch, error) {

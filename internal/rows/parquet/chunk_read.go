@@ -35,8 +35,9 @@ type chunkReader struct {
 	source        *column.Vector
 	defs, indexes hybrid
 	reps          []uint8 // of the entries left in this page
-	// coded is set if values that the dictionary has are left as their indexes. No page may then be plain.
-	coded bool
+	// coded lets values be left as their indexes. dictionaries counts the chunk's so far.
+	coded        bool
+	dictionaries int
 	// textLeft is the file's. If it is set, longest is the size of dict's longest value.
 	textLeft *atomic.Int64
 	longest  int64
@@ -56,6 +57,7 @@ func (c *chunkReader) open(f *File, group, leaf, memory int, limit *allowance) {
 	c.unread = m.NumValues
 	c.left = 0
 	c.coded = false
+	c.dictionaries = 0
 	c.textLeft = f.textLeft
 	c.longest = 0
 	c.dict.Reset(c.shape)
@@ -90,7 +92,7 @@ func (c *chunkReader) read(v *column.Vector, rows int) error {
 				break
 			}
 		}
-		if err := c.appendEntries(v, n); err != nil {
+		if err := c.appendEntries(v, n, rows); err != nil {
 			return err
 		}
 	}
@@ -124,7 +126,22 @@ func (c *chunkReader) takeReps(v *column.Vector, rows int) int {
 	return n
 }
 
-func (c *chunkReader) appendEntries(v *column.Vector, n int) error {
+// mostCodedBytes bounds a dictionary that each batch gets a copy of.
+const mostCodedBytes = 32 << 10
+
+// keepsCodes reports whether the next entries stay indexes, in a vector that will have so many rows.
+func (c *chunkReader) keepsCodes(v *column.Vector, rows int) bool {
+	if !c.coded || c.source != &c.dict || c.dictionaries != 1 {
+		return false
+	}
+	return len(v.Codes) > 0 || v.Len == 0 && len(c.dict.Data) <= mostCodedBytes && c.dict.Len <= min(rows/4, column.MaxDictionaryValues)
+}
+
+func (c *chunkReader) appendEntries(v *column.Vector, n, rows int) error {
+	coded := c.keepsCodes(v, rows)
+	if !coded {
+		v.Expand()
+	}
 	const entryOverhead = 6 // two levels and an offset
 	first := v.Len
 	room := c.pages.batchRoom() - int64(v.Size()+n*(v.Width+entryOverhead))
@@ -136,8 +153,8 @@ func (c *chunkReader) appendEntries(v *column.Vector, n int) error {
 		return err
 	}
 	c.left -= n
-	if c.coded && c.dict.Len > 0 {
-		return c.appendCodes(v, first, values)
+	if coded {
+		return c.appendCodes(v, first, values, room)
 	}
 	if c.source == nil {
 		err = appendPlain(v, &c.pages.body, values, room)
@@ -155,29 +172,41 @@ func (c *chunkReader) appendEntries(v *column.Vector, n int) error {
 }
 
 // appendCodes gives v's entries from first on their codes. So many of them have values.
-func (c *chunkReader) appendCodes(v *column.Vector, first, values int) error {
+func (c *chunkReader) appendCodes(v *column.Vector, first, values int, room int64) error {
 	c.scratch = column.Resize(c.scratch, values)
-	if values > 0 && c.source == nil || c.dict.Len > column.MaxDictionaryValues {
-		return errIndex
-	}
 	if err := c.indexes.read(c.scratch); err != nil {
 		return err
 	}
 	if first == 0 {
 		v.SetDistinct(&c.dict)
+		v.Expanded = 0
 	}
+	null, size := uint32(c.dict.Len), (v.Len-first)*v.Width
 	v.Codes = extend(v.Codes, v.Len-first)
-	indexes, null := c.scratch, c.dict.Len
-	for e := first; e < v.Len; e++ {
-		if v.IsNull(e) {
-			v.Codes[e] = uint16(null)
-			continue
-		}
-		if uint(indexes[0]) >= uint(null) {
+	codes, offsets := v.Codes[first:], c.dict.Offsets
+	for n, index := range c.scratch {
+		i := uint32(index)
+		if i >= null {
 			return errIndex
 		}
-		v.Codes[e] = uint16(indexes[0])
-		indexes = indexes[1:]
+		codes[n] = uint16(i)
+		if len(offsets) > 0 {
+			size += int(offsets[i+1] - offsets[i])
+		}
+	}
+	for e := len(codes) - 1; e >= values; e-- { // as in spread
+		if v.IsNull(first + e) {
+			codes[e] = uint16(null)
+		} else {
+			values--
+			codes[e] = codes[values]
+		}
+	}
+	v.Expanded += size
+	if v.Width == 0 && int64(size) > room {
+		return errBatchSize
+	} else if v.Expanded > column.MaxBytes {
+		return column.ErrTooLarge
 	}
 	return nil
 }
@@ -224,6 +253,7 @@ func (c *chunkReader) nextPage() error {
 		if err := c.pages.readBody(0); err != nil {
 			return err
 		}
+		c.dictionaries++
 		c.dict.Reset(c.shape)
 		c.dict.Len = int(h.DictionaryPageHeader.V.NumValues)
 		size := int64(len(c.pages.body.data))

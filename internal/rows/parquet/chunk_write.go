@@ -73,7 +73,7 @@ func (e *encoder) encode(c *Chunk, codec Codec, kind schema.Kind, bounds Bounds,
 	return e.encodeAs(c, codec, kind, bounds, v, indexed && e.dictionaryPays(plainBytes), plainBytes)
 }
 
-// encodeGathered is encode for text that e.dict has gathered. It reports false, and does nothing, if that is better plain.
+// encodeGathered is encode for values that e.dict has gathered. It reports false, and does nothing, if that is better plain.
 func (e *encoder) encodeGathered(c *Chunk, codec Codec, kind schema.Kind, bounds Bounds, shape column.Shape) (bool, error) {
 	plainBytes := e.dict.PlainBytes()
 	if plainBytes <= e.plainUpTo || !e.dictionaryPays(plainBytes) {

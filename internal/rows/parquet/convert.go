@@ -63,7 +63,8 @@ func appendDecimals(dst, src *column.Vector) bool {
 	if dst.Width > word || src.MaxRep > 0 || src.MaxDef != dst.MaxDef {
 		return false
 	}
-	data := column.Resize(dst.Data, src.Len*dst.Width+word)
+	size := len(src.Data) / src.Width * dst.Width
+	data := column.Resize(dst.Data, size+word)
 	unused := uint(64-8*dst.Width) & 63
 	var lost int64
 	for in, out := src.Data, data; len(in) > 0; in, out = in[src.Width:], out[dst.Width:] {
@@ -74,7 +75,9 @@ func appendDecimals(dst, src *column.Vector) bool {
 	if lost != 0 {
 		return false
 	}
-	dst.Data = data[:src.Len*dst.Width]
+	dst.Data = data[:size]
+	dst.Codes = append(dst.Codes, src.Codes...)
+	dst.Expanded = src.Len * dst.Width
 	dst.Def = append(dst.Def, src.Def...)
 	dst.Len = src.Len
 	return true

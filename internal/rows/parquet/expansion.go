@@ -64,7 +64,7 @@ func (f *File) chargeText(b *column.Batch) error {
 	var size int
 	for i := range b.Vectors() {
 		if v := &b.Vectors()[i]; v.Width == 0 {
-			size += max(len(v.Data)-column.PrefixLen*v.Len, 0)
+			size += max(v.DataSize()-column.PrefixLen*v.Len, 0)
 		}
 	}
 	if f.textLeft.Add(-int64(size)) < 0 {

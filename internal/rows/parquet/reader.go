@@ -20,7 +20,7 @@ type LeafReader struct {
 	limit   *allowance
 	// sparse is whether few of the pages will be read.
 	sparse bool
-	// Coded, set before the first read, lets text that has a dictionary be read into coded vectors.
+	// Coded, set before the first read, lets values that have a dictionary be read into coded vectors.
 	Coded bool
 }
 
@@ -116,8 +116,7 @@ func (r *LeafReader) open() error {
 	r.buffers = leafBufferPool.Get().(*leafBuffers)
 	r.buffers.chunk.open(r.file, r.group, from.Leaf, r.memory, r.limit)
 	r.buffers.chunk.pages.sparse = r.sparse
-	// A Writer's chunk that has a dictionary uses it in every page.
-	r.buffers.chunk.coded = r.Coded && r.file.Native() && r.mapping.Identity() && from.Rep == 0 && from.Type.Width() == 0
+	r.buffers.chunk.coded = r.Coded && r.mapping.Identity() && column.ShapeOf(from).Codable()
 	return nil
 }
 

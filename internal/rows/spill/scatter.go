@@ -34,7 +34,7 @@ type Scatter struct {
 // leastCodedRows is the size of a batch that may gain from coding.
 const leastCodedRows = 8
 
-// code returns the vectors, with a coded copy in place of each text that mostly repeats, other than the key.
+// code returns the vectors, with a coded copy in place of each whose values mostly repeat, other than the key.
 func (s *Scatter) code(vectors []*column.Vector, key int) []*column.Vector {
 	if vectors[key].Len < leastCodedRows {
 		return vectors
@@ -45,7 +45,7 @@ func (s *Scatter) code(vectors []*column.Vector, key int) []*column.Vector {
 	s.coded = column.Resize(s.coded, len(vectors))
 	s.chosen = append(s.chosen[:0], vectors...)
 	for i, v := range vectors {
-		if i != key && v.Width == 0 && v.MaxRep == 0 && s.dictionary.Code(&s.coded[i], v) {
+		if i != key && v.Codable() && len(v.Codes) == 0 && s.dictionary.Code(&s.coded[i], v) {
 			s.chosen[i] = &s.coded[i]
 		}
 	}

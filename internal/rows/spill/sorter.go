@@ -29,7 +29,7 @@ type Sorter struct {
 	mu       sync.Mutex
 	roomMade sync.Cond
 	budget   int64
-	lowered  bool  // to sizes.AfterSpill
+	eager    bool  // once the first spills were not enough
 	used     int64 // by segments, those being filled or spilled too
 	spilling int   // goroutines
 	bytes    int64 // of all rows
@@ -54,8 +54,8 @@ func NewSorter(f *merge.Format, dir *Dir, budget int64, parallel int) *Sorter {
 	return s
 }
 
-// CodeTexts lets the sorter keep rows in coded vectors, which their readers must then expect. It comes before Add.
-func (s *Sorter) CodeTexts() *Sorter {
+// AllowCodes lets the sorter keep rows in coded vectors, which their readers must then expect. It comes before Add.
+func (s *Sorter) AllowCodes() *Sorter {
 	s.coding = true
 	return s
 }
@@ -88,7 +88,6 @@ func (s *Sorter) Add(ctx context.Context, scatter *Scatter, vectors []*column.Ve
 	if err != nil {
 		return err
 	}
-	seg.block.PlainSize = plainSize
 	seg.block.Vectors = make([]column.Vector, len(vectors))
 	for i := 0; i < len(vectors) && err == nil; i++ {
 		sizes, _ := sizesOf(vectors[i])
@@ -130,9 +129,8 @@ func (s *Sorter) reserve(ctx context.Context, seg *segment, size int) ([]byte, e
 }
 
 // diskIsIdle reports whether to spill before memory is full, so that other goroutines can add rows meanwhile.
-// That is only done once the budget is lowered, as rows are then known to be far from fitting.
 func (s *Sorter) diskIsIdle() bool {
-	return s.parallel > 1 && s.spilling == 0 && s.lowered && len(s.segments) > 0 && s.budget-s.used < s.sizes.Spill/2
+	return s.parallel > 1 && s.spilling == 0 && s.eager && len(s.segments) > 0 && s.budget-s.used < s.sizes.Spill/2
 }
 
 func (s *Sorter) release(seg *segment) {
@@ -148,8 +146,7 @@ func (s *Sorter) spillShare(ctx context.Context) error {
 	share := s.sizes.FirstSpill
 	if s.Spilled() {
 		share = s.sizes.Spill
-		s.budget = s.sizes.AfterSpill
-		s.lowered = true
+		s.eager = true
 	}
 	for ; n < len(s.segments) && cost <= share; n++ {
 		cost += s.segments[n].cost
@@ -166,6 +163,9 @@ func (s *Sorter) spillShare(ctx context.Context) error {
 	}
 	for _, seg := range taken {
 		s.release(seg)
+	}
+	if s.spilling == 0 || s.eager {
+		s.budget = s.sizes.AfterSpill
 	}
 	s.arena.shrink(int(s.budget))
 	s.roomMade.Broadcast()
@@ -213,11 +213,15 @@ func (s *Sorter) Count(group int32) int { return s.counts[group] }
 // Cursor returns a group's rows. If it has more runs than memory has room for a
 // block of each, some are first merged into longer ones.
 func (s *Sorter) Cursor(ctx context.Context, group int32, memory int64) (*merge.Cursor, error) {
-	inMemory := merge.Sort(s.format, s.spans[group])
-	if len(s.extents[group]) == 0 {
-		return inMemory, nil
-	}
 	extents := slices.Clone(s.extents[group])
+	var spilled int64
+	for _, e := range extents {
+		spilled += e.end - e.offset
+	}
+	if len(extents) == 0 || spilled <= memory*3/4 && len(s.spans[group]) > 0 {
+		return s.sortWhole(ctx, group, memory/4)
+	}
+	inMemory := merge.Sort(s.format, s.spans[group])
 	largest := s.blockBytes
 	for _, e := range extents {
 		largest = max(largest, e.largest)
@@ -231,6 +235,23 @@ func (s *Sorter) Cursor(ctx context.Context, group int32, memory int64) (*merge.
 		extents = append(extents[n:], merged)
 	}
 	return merge.Runs(s.format, append(s.read(ctx, extents, memory), inMemory.Blocks(s.blockBytes)))
+}
+
+// sortWhole reads what was spilled of a group back, and sorts it with the rest. A merge would first have to move all the rest.
+func (s *Sorter) sortWhole(ctx context.Context, group int32, memory int64) (*merge.Cursor, error) {
+	spans := slices.Clip(s.spans[group])
+	for _, e := range s.extents[group] {
+		for run := s.read(ctx, []extent{e}, memory)[0]; ; {
+			block := new(merge.Block)
+			if ok, err := run(block); err != nil {
+				return nil, err
+			} else if !ok {
+				break
+			}
+			spans = append(spans, merge.Span{Block: block, Hi: uint32(block.Rows())})
+		}
+	}
+	return merge.Sort(s.format, spans), nil
 }
 
 // read returns the runs of some extents. They read ahead in what memory a block of each leaves.

@@ -26,7 +26,7 @@ func TestRowsComeBackInOrderFromDirectSpills(t *testing.T) {
 	}
 	dir := NewDir(t.TempDir())
 	defer func() { _ = dir.Remove() }()
-	s := NewSorter(format, dir, 3<<20, workers).CodeTexts()
+	s := NewSorter(format, dir, 3<<20, workers).AllowCodes()
 	s.sizes.AfterSpill = 2 << 20
 	s.direct = storage.NewBuffers(2<<20, workers)
 	var g errgroup.Group

@@ -61,6 +61,8 @@ type Options struct {
 	Stdin io.Reader
 	// TempDir holds the copies of pipes. The default is the system's.
 	TempDir string
+	// AllowCodes lets batches have coded vectors, which a stage takes as they are.
+	AllowCodes bool
 	// Parallel is the most workers to use. The default is GOMAXPROCS.
 	Parallel int
 	// Memory is the bytes for all decoding buffers together; the default is 256 MiB.

@@ -23,6 +23,9 @@ func (w *worker) readRowGroup(ctx context.Context, s split) error {
 		return s.asBadInput(err)
 	}
 	defer reader.Close()
+	if w.pass.opts.AllowCodes {
+		reader.AllowCodes()
+	}
 	var before, read int // rows of earlier groups, and of this one
 	for group := range s.group {
 		before += s.parquet.Rows(group)

@@ -87,7 +87,7 @@ func (b *Buffer) newStage(tbl *hoodie.Table, s *schema.Schema, opts Options) (*S
 	if err != nil {
 		return nil, err
 	}
-	stage.rows.Sorter = spill.NewSorter(&stage.format.Format, stage.scratch, b.budget, 1).CodeTexts()
+	stage.rows.Sorter = spill.NewSorter(&stage.format.Format, stage.scratch, b.budget, 1).AllowCodes()
 	stage.addDependent = b.addDependentRows
 	return stage, nil
 }

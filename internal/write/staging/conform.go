@@ -85,6 +85,13 @@ func (c *conformer) conform(vectors []*column.Vector, b *column.Batch, op change
 			}
 		}
 	}
+	for _, n := range c.format.Key.Columns { // keys are hashed and sorted as plain values
+		if v := vectors[n.Leaf]; len(v.Codes) > 0 {
+			vectors[n.Leaf] = &c.converted[n.Leaf]
+			vectors[n.Leaf].Reset(v.Shape)
+			vectors[n.Leaf].AppendRows(v, 0, v.Len)
+		}
+	}
 	for i, p := range c.format.Partitions {
 		if p.Derived() {
 			leaf := c.format.PartitionColumns[i].Leaf

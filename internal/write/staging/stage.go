@@ -68,7 +68,7 @@ func NewStage(tbl *hoodie.Table, s *schema.Schema, opts Options) (*Stage, error)
 		format.AllowPartial()
 	}
 	scratch := spill.NewDir(opts.SpillDir)
-	sorter := spill.NewSorter(&format.Format, scratch, opts.Parts().Rows, opts.Parallel).CodeTexts()
+	sorter := spill.NewSorter(&format.Format, scratch, opts.Parts().Rows, opts.Parallel).AllowCodes()
 	identity := identifying(format)
 	return &Stage{
 		table: tbl, layout: layout, opts: opts, scratch: scratch, format: format, rows: change.NewStaged(format, sorter),

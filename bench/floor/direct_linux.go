@@ -1,5 +1,0 @@
-package main
-
-import "syscall"
-
-const directFlag = syscall.O_DIRECT
