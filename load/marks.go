@@ -11,6 +11,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/filegroup/change"
 	"github.com/bucketlake/bucketlake/internal/base/fault"
+	"github.com/bucketlake/bucketlake/internal/rows/names"
 	"github.com/bucketlake/bucketlake/internal/rows/scalar"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
 	"github.com/bucketlake/bucketlake/internal/source/input"
@@ -86,8 +87,11 @@ func (m *marksSeen) see(rows input.Rows, name string) {
 // checkMarks guards against a misspelt column in DeleteWhen, under which deletes would
 // be stored as rows. The full-load files of a change feed may rightly lack the column.
 func (a *attempt) checkMarks(m *marksSeen, grown bool) error {
-	if a.mark.column == "" || !m.anyRow.Load() || m.anyValue.Load() || a.schema.Column(a.mark.column) != nil {
+	if a.mark.column == "" || !m.anyRow.Load() || m.anyValue.Load() {
 		return nil
+	}
+	if err := a.checkMarkIsRead(); err != nil || a.schema.Column(a.mark.column) != nil {
+		return err
 	}
 	mayBeAbsent := isChangeMark(a.mark.column) || slices.Contains(a.mark.keeps, "")
 	if !mayBeAbsent && (grown || !m.anyColumn.Load()) {
@@ -95,6 +99,21 @@ func (a *attempt) checkMarks(m *marksSeen, grown bool) error {
 			option.DeleteWhen, a.mark.column, option.KeepWhen.To(a.mark.column+"="))
 	}
 	a.note("no row has a value for %q, so %s matched none", a.mark.column, option.DeleteWhen)
+	return nil
+}
+
+// checkMarkIsRead refuses options that take the marks out of the input before they are looked at.
+func (a *attempt) checkMarkIsRead() error {
+	in, column := a.job.Input, a.mark.column
+	for _, r := range in.Rename {
+		if names.Alike(r.From, column) && !names.Alike(r.To, column) {
+			return fault.BadInput("%s names the column %q, which %s calls %q; give it the new name", option.DeleteWhen, column, option.Rename, r.To)
+		}
+	}
+	renamedTo := slices.ContainsFunc(in.Rename, func(r Renaming) bool { return names.Alike(r.To, column) })
+	if !renamedTo && slices.ContainsFunc(in.ExcludeColumns, func(path string) bool { return names.Alike(path, column) }) {
+		return fault.BadInput("%s needs the column %q, so take it out of %s", option.DeleteWhen, column, option.ExcludeColumns)
+	}
 	return nil
 }
 

@@ -14,13 +14,13 @@ type Sorter struct {
 	AfterSpill int64
 	// Direct holds the bytes on their way to the disk. It is 0 if the spills are so small that the page cache serves better.
 	Direct int64
-	// ReadAhead is the most that one cursor takes, of its own budget, for reading spills that bypass the page cache.
+	// ReadAhead is the most that a cursor takes, of its own budget, for reading one run past the page cache.
 	ReadAhead int64
 }
 
 // ForSorter returns the sizes for a sorter that so many workers add rows to.
 func ForSorter(budget int64, workers int) Sorter {
-	s := Sorter{Slab: min(budget/24, 32*MiB), Block: max(min(budget/1024, 256*KiB), 4*KiB), AfterSpill: budget, ReadAhead: 32 * MiB}
+	s := Sorter{Slab: min(budget/24, 32*MiB), Block: max(min(budget/1024, 256*KiB), 4*KiB), AfterSpill: budget, ReadAhead: 4 * MiB}
 	if budget >= LeastDirect {
 		s.Direct = min(budget/16, int64(workers)*directPerCore)
 		s.AfterSpill -= s.Direct + min(budget/8, int64(workers)*mostPerWorker)

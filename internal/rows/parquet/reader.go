@@ -6,6 +6,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/base/fault"
 	"github.com/bucketlake/bucketlake/internal/rows/column"
+	"github.com/bucketlake/bucketlake/internal/rows/schema"
 )
 
 // LeafReader reads one leaf of one row group, in order. It holds buffers only
@@ -98,6 +99,9 @@ func (r *LeafReader) read(v *column.Vector, rows int, bad *badRows) error {
 	if logical != v {
 		v.Reset(column.ShapeOf(r.mapping.To))
 		r.transform(v, logical, bad, cast)
+	}
+	if r.file.input && r.mapping.To.Type.Kind == schema.Decimal {
+		r.checkPrecision(v, bad)
 	}
 	return nil
 }

@@ -25,10 +25,9 @@ type Scatter struct {
 	next    []uint32 // by group; all zero between batches
 	touched []int32
 	order   []column.Ref
-	// dictionary is made when it is first needed. coded has a vector for each of the batch's.
-	dictionary *column.Dictionary
-	coded      []column.Vector
-	chosen     []*column.Vector
+	// coded has a vector for each of the batch's, and chosen the one of the two that is stored.
+	coded  []column.Vector
+	chosen []*column.Vector
 }
 
 // leastCodedRows is the size of a batch that may gain from coding.
@@ -39,13 +38,12 @@ func (s *Scatter) code(vectors []*column.Vector, key int) []*column.Vector {
 	if vectors[key].Len < leastCodedRows {
 		return vectors
 	}
-	if s.dictionary == nil {
-		s.dictionary = new(column.Dictionary)
-	}
+	dictionary := column.BorrowDictionary()
+	defer dictionary.Return()
 	s.coded = column.Resize(s.coded, len(vectors))
 	s.chosen = append(s.chosen[:0], vectors...)
 	for i, v := range vectors {
-		if i != key && v.Codable() && len(v.Codes) == 0 && s.dictionary.Code(&s.coded[i], v) {
+		if i != key && v.Codable() && len(v.Codes) == 0 && dictionary.Code(&s.coded[i], v) {
 			s.chosen[i] = &s.coded[i]
 		}
 	}

@@ -36,8 +36,7 @@ type Router struct {
 	partitions map[string]*partitionRoute
 	values     []byte
 	// routes has the route of each distinct partition value of the batch, once that is known.
-	distinct *column.Dictionary
-	routes   []*partitionRoute
+	routes []*partitionRoute
 	// only, if it is set, takes every row.
 	only *partitionRoute
 	// expected, if it is set, is the only partition that a row may have.
@@ -158,7 +157,9 @@ func (r *Router) numberGroups() error {
 	}
 	var route *partitionRoute
 	var buckets []int32
-	places := r.distinctPartitions()
+	distinct := column.BorrowDictionary()
+	defer distinct.Return()
+	places := r.distinctPartitions(distinct)
 	for row := range r.groups {
 		if route == nil || len(r.format.PartitionColumns) > 0 {
 			next, err := r.sharedRoute(places, row)
@@ -180,21 +181,18 @@ func (r *Router) numberGroups() error {
 }
 
 // distinctPartitions returns each row's place in r.routes, which it empties, or nil if rows are not known to share routes.
-func (r *Router) distinctPartitions() []int32 {
+func (r *Router) distinctPartitions(distinct *column.Dictionary) []int32 {
 	const leastRows = 64
 	if len(r.format.PartitionColumns) != 1 || r.format.Global || len(r.groups) < leastRows {
 		return nil
 	}
-	if r.distinct == nil {
-		r.distinct = new(column.Dictionary)
-	}
 	values := r.vectors[r.format.PartitionColumns[0].Leaf]
-	if len(values.Def) > 0 || !r.distinct.Build(values) {
+	if len(values.Def) > 0 || !distinct.Build(values) {
 		return nil
 	}
-	r.routes = column.Resize(r.routes, r.distinct.Values.Len)
+	r.routes = column.Resize(r.routes, distinct.Values.Len)
 	clear(r.routes)
-	return r.distinct.Indexes
+	return distinct.Indexes
 }
 
 func (r *Router) sharedRoute(places []int32, row int) (route *partitionRoute, err error) {
