@@ -29,7 +29,7 @@ func (s *Session) begin(ctx context.Context, intent Intent, ticket int64) (*Writ
 		if !errors.Is(err, errOutdated) {
 			return nil, err
 		}
-		if err := s.awaitDesign(ctx, w.Table); err != nil {
+		if err := s.awaitDesign(ctx); err != nil {
 			return nil, err
 		}
 		return s.begin(ctx, intent, ticket)

@@ -175,18 +175,23 @@ func outdates(h *head.Head, tbl *hoodie.Table) bool {
 	return tbl.FirstLoad() != "" && h.Design != "" && h.Design != tbl.FirstLoad()
 }
 
-// awaitDesign returns once the stored properties are no longer those of outdated.
-func (s *Session) awaitDesign(ctx context.Context, outdated *hoodie.Table) error {
+// awaitDesign returns once the stored properties are no longer outdated. It reads the head
+// after them, as the one that made them look outdated may have been the older of the two.
+func (s *Session) awaitDesign(ctx context.Context) error {
 	for range maxAttempts {
 		tbl, err := s.Reload(ctx)
-		if err != nil || tbl.FirstLoad() != outdated.FirstLoad() {
+		if err != nil {
+			return err
+		}
+		h, err := head.Read(ctx, tbl.Store())
+		if err != nil || !outdates(h, tbl) {
 			return err
 		}
 		if err := backoff.SleepAbout(ctx, 100*time.Millisecond); err != nil {
 			return err
 		}
 	}
-	return fault.Errorf(table.ErrNotFound, "there is no table at %s yet: a load is creating it, or failed to", outdated.URL())
+	return fault.Errorf(table.ErrNotFound, "there is no table at %s yet: a load is creating it, or failed to", s.Table().URL())
 }
 
 var errOutdated = errors.New("the table is being created anew")
