@@ -7,7 +7,7 @@
 
 Every run starts from the same state, and every result's rows are checked by a checksum of their values. Each section's
 figures are printed when it ends, and all targets again at the end. Inputs and Spark's loaded tables are kept in --dir,
-so the first run takes longer. At full scale it needs about 35 GB of disk.
+so the first run takes longer. At full scale it needs about 50 GB of disk.
 """
 
 import argparse
