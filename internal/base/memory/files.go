@@ -21,8 +21,8 @@ type Logs struct {
 	// Open is shared by the logs that stay open.
 	Open int64
 	// Small is the decoded size up to which those are sorted instead, as that lets them share buffers.
-	Small int64
 	// So many bytes of changes, out of Sorter, are sorted where they were decoded.
+	Small int64
 	// Sorter holds the changes that are sorted, and OneLog reads the log that is being added to it.
 	Sorter, OneLog int64
 	// AvroBuffer takes the place of OneLog for a block of Avro rows.

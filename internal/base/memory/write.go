@@ -260,13 +260,13 @@ type Input struct {
 
 // ForInput divides a budget, where 0 is a default, between up to so many workers.
 func ForInput(budget int64, workers int) Input {
-	const usual, leastWorker, mostWorker = 256 * MiB, 2 * MiB, 1024 * MiB
+	const usual, leastWorker, mostPerDecoder = 256 * MiB, 2 * MiB, 1024 * MiB
 	if budget <= 0 {
 		budget = usual
 	}
 	budget = max(budget, leastWorker)
 	workers = Workers(budget, leastWorker, workers)
-	each := min(Each(budget, workers), mostWorker)
+	each := min(Each(budget, workers), mostPerDecoder)
 	return Input{
 		Pool: Pool{workers, each}, Block: min(each/8, 2*MiB), Batch: min(each/6, 3*MiB),
 		Fetch: min(budget/4, 32*MiB), Row: max(budget/2, 4*MiB), Window: max(budget/2, 8*MiB),

@@ -13,7 +13,7 @@ func (d *Dictionary) Code(dst, v *Vector) bool {
 	dst.Codes = Resize(dst.Codes, v.Len)
 	indexes := d.Indexes
 	for e := range dst.Codes {
-		if len(v.Def) > 0 && v.Def[e] < v.MaxDef {
+		if v.IsNull(e) {
 			dst.Codes[e] = uint16(d.Values.Len)
 		} else {
 			dst.Codes[e] = uint16(indexes[0])

@@ -57,7 +57,7 @@ func (r *LeafReader) transform(dst, src *column.Vector, bad *badRows, convert co
 }
 
 // appendDecimals is transform from integers to the empty dst's decimals, which is the usual way to store those. It
-// reports false, and leaves dst empty, if they are wider than the integers or in a list, or if any does not fit.
+// reports false, and leaves dst empty, if they are wider than eight bytes or in a list, or if any does not fit.
 func appendDecimals(dst, src *column.Vector) bool {
 	const word = 8
 	if dst.Width > word || src.MaxRep > 0 || src.MaxDef != dst.MaxDef {

@@ -44,8 +44,9 @@ type File struct {
 	schema *schema.Schema
 	leaves []storedLeaf // other files may share them, and the footer's schema
 	sums   []headerSums // by row group and leaf; nil without a seal
-	// tail and prefetched are parts of the file that are already in memory.
+	// tail, prefetched and pages are parts of the file that are already in memory.
 	tail, prefetched extent
+	pages            []extent
 	window           storage.Window // for Prefetch
 
 	// The rest is set only by OpenInput.
@@ -210,9 +211,11 @@ func (f *File) ReadAt(p []byte, offset int64) (int, error) {
 
 // held returns a range of the file if that is in memory.
 func (f *File) held(offset, size int64) []byte {
-	for _, e := range [...]extent{f.tail, f.prefetched} {
-		if at := offset - e.offset; at >= 0 && size >= 0 && at+size <= int64(len(e.data)) {
-			return e.data[at : at+size : at+size]
+	for _, extents := range [...][]extent{{f.tail, f.prefetched}, f.pages} {
+		for _, e := range extents {
+			if at := offset - e.offset; at >= 0 && size >= 0 && at+size <= int64(len(e.data)) {
+				return e.data[at : at+size : at+size]
+			}
 		}
 	}
 	return nil

@@ -1,7 +1,6 @@
 package parquet
 
 import (
-	"io"
 	"slices"
 	"sort"
 
@@ -48,26 +47,8 @@ func (f *File) PrefetchPages(group int, columns *schema.Schema, spans []Span, bu
 	if err := parallel.Together(reads...); err != nil {
 		return err
 	}
-	if earlier, ok := f.src.(heldPages); ok {
-		f.src = earlier.src
-	}
-	f.src = heldPages{f.src, pages}
+	f.pages = pages
 	return nil
-}
-
-// heldPages answers the reads that fall within one of its extents.
-type heldPages struct {
-	src   io.ReaderAt
-	pages []extent
-}
-
-func (h heldPages) ReadAt(p []byte, offset int64) (int, error) {
-	for _, e := range h.pages {
-		if at := offset - e.offset; at >= 0 && at+int64(len(p)) <= int64(len(e.data)) {
-			return copy(p, e.data[at:]), nil
-		}
-	}
-	return h.src.ReadAt(p, offset)
 }
 
 type byteRange struct{ start, end int64 }
