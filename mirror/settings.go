@@ -109,7 +109,7 @@ func (t *parsedTable) settings() map[string]setting {
 		"ordering":      textSetting(&t.Layout.Ordering),
 		"buckets":       parsed(&t.Layout.Buckets, parse.Count),
 		"bucket-by":     listSetting(&t.Layout.BucketBy),
-		"hash":          choiceSetting(&t.Layout.Hash, "hudi", "hive1", "hive2", "murmur3", "spark"),
+		"hash":          choiceSetting(&t.Layout.Hash, "hudi", "hive1", "hive2", "murmur3", "spark", "iceberg"),
 		"index":         choiceSetting(&t.Layout.Index, table.Indexes()...),
 		"type":          choiceSetting(&t.Layout.Type, "cow", "mor"),
 		"table-version": choiceSetting(&t.version, "6", "9"),

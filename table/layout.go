@@ -27,6 +27,9 @@ const (
 	Hive1Hash Hash = "hive1"
 	Hive2Hash Hash = "hive2"
 	SparkHash Hash = "spark"
+	// IcebergHash is Iceberg's bucket transform. The table's Iceberg view declares it, so that engines
+	// skip buckets and join without a shuffle. It takes one column, which is not a BOOLEAN and has no nulls.
+	IcebergHash Hash = "iceberg"
 )
 
 // Type is how a table takes a change to rows that it has.

@@ -252,7 +252,7 @@ func TestRowsDoNotClearANestedFieldThatTheyLack(t *testing.T) {
 func TestAValueWidensItsColumnUnlessThatWouldMoveItsBucket(t *testing.T) {
 	type narrow struct{ ID, Count int32 }
 	type wide struct{ ID, Count int64 }
-	for _, hash := range []table.Hash{table.HudiHash, table.SparkHash} {
+	for _, hash := range []table.Hash{table.HudiHash, table.SparkHash, table.IcebergHash} {
 		store := storage.NewMemory()
 		w := create[narrow](t, store, table.Layout{Key: []string{"id"}, Hash: hash}, table.Settings{})
 		upsert(t, w, narrow{1, 1}, narrow{2, 2})

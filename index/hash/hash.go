@@ -1,4 +1,4 @@
-// Package hash hashes keys to buckets, bit for bit as Hudi, Hive and Spark do.
+// Package hash hashes keys to buckets, bit for bit as Hudi, Hive, Spark and Iceberg do.
 // Arithmetic wraps at 32 bits, as in Java.
 package hash
 
@@ -22,6 +22,8 @@ const (
 	Hive1 Scheme = "hive1"
 	Hive2 Scheme = "hive2"
 	Spark Scheme = "spark"
+	// Iceberg takes one column. It has no bucket for a null, which Assign puts in bucket 0.
+	Iceberg Scheme = "iceberg"
 )
 
 // Variant is a type of Hive's that a table here stores as a wider one, and that
@@ -62,8 +64,11 @@ func New(scheme Scheme, columns []Column) (*Hasher, error) {
 	for _, c := range columns {
 		switch k := c.Type.Kind; {
 		case k.Nested(), k == schema.Float, k == schema.Double, k == schema.Bytes,
-			k == schema.Timestamp && scheme != Spark, k == schema.Decimal && scheme == Hive2:
-			return nil, fault.BadInput("column %s is %s, which the %s hash does not take", c.Name, c.Type, scheme)
+			k == schema.Timestamp && (scheme == Hive1 || scheme == Hive2),
+			k == schema.Decimal && scheme == Hive2,
+			k == schema.Boolean && scheme == Iceberg:
+			return nil, fault.BadInput("column %s is %s, which the %s hash does not take; bucket by another column, or choose another hash",
+				c.Name, c.Type, scheme)
 		}
 	}
 	return &Hasher{scheme: scheme, columns: columns}, nil
@@ -83,7 +88,7 @@ func (s Scheme) bucket(hash, n int32) int32 {
 	return hash & math.MaxInt32 % n
 }
 
-const hiveSeed, sparkSeed = 104729, 42
+const hiveSeed, sparkSeed, icebergSeed = 104729, 42, 0
 
 func (h *Hasher) hash(parts []*column.Vector, row int) (hash int32) {
 	if h.scheme == Spark {
@@ -94,6 +99,8 @@ func (h *Hasher) hash(parts []*column.Vector, row int) (hash int32) {
 		case value == nil && h.scheme == Spark:
 		case value == nil:
 			hash *= 31
+		case h.scheme == Iceberg:
+			hash = h.murmur.standard(icebergSeed, h.icebergBytes(c, value))
 		case h.scheme == Spark:
 			hash = h.murmur.spark(uint32(hash), h.sparkBytes(c, value))
 		case h.scheme == Hive1 || c.Type.Kind == schema.Boolean || c.Variant == TinyInt:
@@ -167,13 +174,31 @@ func (h *Hasher) sparkBytes(c Column, value []byte) []byte {
 	case c.Type.Kind == schema.Decimal && c.Type.Precision <= 18:
 		h.buf, _ = scalar.AppendResized(h.buf[:0], value, 8)
 		slices.Reverse(h.buf)
-	case c.Type.Kind == schema.Decimal: // in as few bytes as keep its sign
-		for len(value) > 1 && value[0] == byte(int8(value[1])>>7) {
-			value = value[1:]
-		}
-		return value
+	case c.Type.Kind == schema.Decimal:
+		return shortest(value)
 	default:
 		return value
 	}
 	return h.buf
+}
+
+// icebergBytes do not depend on an integer's or a decimal's width, so a widened column keeps its buckets.
+func (h *Hasher) icebergBytes(c Column, value []byte) []byte {
+	switch c.Type.Kind {
+	case schema.String:
+		return value
+	case schema.Decimal:
+		return shortest(value)
+	default:
+		h.buf = binary.LittleEndian.AppendUint64(h.buf[:0], uint64(scalar.Int(value)))
+		return h.buf
+	}
+}
+
+// shortest returns big-endian two's complement in as few bytes as keep its sign.
+func shortest(value []byte) []byte {
+	for len(value) > 1 && value[0] == byte(int8(value[1])>>7) {
+		value = value[1:]
+	}
+	return value
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"math"
 	"os"
 	"slices"
 	"testing"
@@ -91,8 +92,35 @@ func TestBucketsAreThoseOfHiveAndSpark(t *testing.T) {
 	}
 }
 
+// The hashes are those of Appendix B of Iceberg's specification.
+func TestHashesAreThoseOfIcebergsSpecification(t *testing.T) {
+	for _, v := range []struct {
+		kind, value string
+		hash        int32
+	}{
+		{"int", `34`, 2017239379},
+		{"bigint", `34`, 2017239379},
+		{"decimal(4,2)", `"14.20"`, -500754589},
+		{"decimal(38,2)", `"14.20"`, -500754589},
+		{"date", `"2017-11-16"`, -653330422},
+		{"timestamp", `1510871468000000`, -2047944441}, // 2017-11-16T22:31:08Z
+		{"timestamp", `1510871468000001`, -1207196810},
+		{"string", `"iceberg"`, 1210000089},
+	} {
+		c := columnOf(t, v.kind)
+		parts := []*column.Vector{vectorOf(t, c, json.RawMessage(v.value))}
+		h, err := New(Iceberg, []Column{c})
+		must(t, err)
+		got := []int32{h.hash(parts, 0), 0}
+		h.Assign(got[1:], 1000, parts)
+		if want := []int32{v.hash, v.hash & math.MaxInt32 % 1000}; !slices.Equal(got, want) {
+			t.Errorf("the %s %s has the hash and bucket %v, want %v", v.kind, v.value, got, want)
+		}
+	}
+}
+
 func TestTypesWithNoFixedBucketsAreRefused(t *testing.T) {
-	for scheme, name := range map[Scheme]string{Hive1: "timestamp", Hive2: "decimal(9,2)", Spark: "double"} {
+	for scheme, name := range map[Scheme]string{Hive1: "timestamp", Hive2: "decimal(9,2)", Spark: "double", Iceberg: "boolean"} {
 		if _, err := New(scheme, []Column{columnOf(t, name)}); !errors.Is(err, fault.ErrBadInput) {
 			t.Errorf("%s takes %s: %v", scheme, name, err)
 		}

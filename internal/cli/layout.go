@@ -32,8 +32,9 @@ func (d *designFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&d.layout.Ordering, "ordering", "", "the `column` whose greater value wins between rows of one key")
 	flags.Var((*count)(&d.layout.Buckets), "buckets", "file groups per partition (default 4, or more for a large first input)")
 	flags.Var((*names)(&d.layout.BucketBy), "bucket-by", "the key columns to hash (default all)")
-	d.hash = newChoice("", "hudi", "hive1", "hive2", "murmur3", "spark")
-	flags.Var(d.hash, "hash", "whose buckets to match; Hudi can write only with its own, and murmur3 means hive2 (default hudi)")
+	d.hash = newChoice("", "hudi", "hive1", "hive2", "murmur3", "spark", "iceberg")
+	flags.Var(d.hash, "hash", "whose buckets to match; Hudi can write only with its own, murmur3 means hive2, "+
+		"and iceberg lets Iceberg's readers skip buckets and join without a shuffle (default hudi)")
 	d.index = newChoice("", indexNames()...)
 	flags.Var(d.index, "index", "how a write finds a key's file group (default bucket)")
 	d.kind = newChoice("", "cow", "mor")

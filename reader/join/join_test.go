@@ -152,6 +152,27 @@ func TestAJoinEqualsNestedLoops(t *testing.T) {
 	}
 }
 
+func TestIcebergsBucketsLineUpAcrossWidths(t *testing.T) {
+	rows := slices.DeleteFunc(randomRows(rand.New(rand.NewPCG(1, 1)), 200, 50), func(r row) bool { return r.K == nil })
+	side := func(columns string, buckets int, bucketBy string) join.Side {
+		l := layout(buckets, bucketBy)
+		l.Hash = table.IcebergHash
+		return join.Side{Reader: load(t, columns, l, rows), On: []string{"k", "tag"}}
+	}
+	q := join.Query{Left: side(columns, 6, "k"), Right: side(strings.Replace(columns, "k BIGINT", "k INT", 1), 3, "k"), How: join.Left}
+	run(t, q, nestedLoops(join.Left, rows, rows, true))
+
+	q.Left, q.Right = side(columns, 6, "id"), side(columns, 6, "id")
+	_, err := join.NewPlan(t.Context(), q)
+	mismatch, ok := errors.AsType[*join.MismatchError](err)
+	if !ok {
+		t.Fatalf("got %v", err)
+	}
+	q.Left.Reader = load(t, columns, mismatch.Copy.Layout, rows)
+	q.Right.Reader = q.Left.Reader
+	run(t, q, nestedLoops(join.Left, rows, rows, true))
+}
+
 func TestBucketsThatPassTheBudgetAreMergedAndHotKeysSpill(t *testing.T) {
 	for _, c := range []struct {
 		name      string

@@ -55,7 +55,8 @@ func checkBuckets(sides [2]*side) *MismatchError {
 		return m
 	}
 	for i := range paired {
-		if !l.on[i].Type.Equal(r.on[i].Type) {
+		// Iceberg's hash is the same for all types that can be compared.
+		if !l.on[i].Type.Equal(r.on[i].Type) && l.layout.Hash != table.IcebergHash {
 			return differ("bucket column is", l.on[i].Name+" "+l.on[i].Type.String(), r.on[i].Name+" "+r.on[i].Type.String())
 		}
 	}
@@ -131,6 +132,9 @@ func copyToMatch(s, other *side) *Copy {
 		for _, name := range other.layout.BucketBy {
 			l.BucketBy = append(l.BucketBy, s.on[slices.Index(namesOf(other.on), name)].Name)
 		}
+	}
+	if l.Hash == table.IcebergHash {
+		l.BucketBy = l.BucketBy[:1]
 	}
 	rest := slices.DeleteFunc(slices.Clone(s.layout.Key), func(name string) bool { return slices.Contains(l.BucketBy, name) })
 	l.Key = slices.Concat(l.BucketBy, rest)

@@ -21,7 +21,7 @@ func knownIndex(i table.Index) bool { return slices.Contains(table.Indexes(), i)
 
 // hashesValues reports whether a hash is of typed values, and not of their text as Hudi's is.
 func hashesValues(h table.Hash) bool {
-	return h == table.Hive1Hash || h == table.Hive2Hash || h == table.SparkHash
+	return h == table.Hive1Hash || h == table.Hive2Hash || h == table.SparkHash || h == table.IcebergHash
 }
 
 // Layout is a table.Layout with what an adoption or a rescale has added to it.
@@ -88,7 +88,7 @@ func (l Layout) complete(s *schema.Schema) (Layout, *schema.Schema, error) {
 	case l.Index != table.BucketIndex && l.Global:
 		return l, nil, fault.BadInput("a global table needs the bucket index, not the %s index", l.Index)
 	case l.Hash != "" && l.Hash != table.HudiHash && !hashesValues(l.Hash):
-		return l, nil, fault.BadInput("the hash is %q, and must be hudi, hive1, hive2 or spark", l.Hash)
+		return l, nil, fault.BadInput("the hash is %q, and must be hudi, iceberg, hive1, hive2 or spark", l.Hash)
 	case l.Index == table.BucketIndex && len(l.BucketBy) == 0:
 		l.BucketBy = l.Key
 	}
@@ -130,7 +130,7 @@ func (l Layout) Codec(s *schema.Schema) (*key.Codec, error) {
 
 // FixesType reports whether a column cannot be widened, as its rows would change buckets.
 func (l Layout) FixesType(column string) bool {
-	return hashesValues(l.Hash) && slices.Contains(l.BucketBy, column)
+	return hashesValues(l.Hash) && l.Hash != table.IcebergHash && slices.Contains(l.BucketBy, column)
 }
 
 func (l Layout) check(s *schema.Schema, partitionNames []string) error {
@@ -157,6 +157,10 @@ func (l Layout) check(s *schema.Schema, partitionNames []string) error {
 		}
 		return fault.BadInput("bucket columns must be part of the key, or a row could change its bucket; to bucket by %s, use %s",
 			strings.Join(outside, ","), fault.Option("table.Layout.Key").To(strings.Join(slices.Concat(outside, l.Key), ",")))
+	}
+	if l.Hash == table.IcebergHash && len(l.BucketBy) > 1 {
+		return fault.BadInput("the iceberg hash takes one column, not %s; choose the one that you look up or join by, as in %s",
+			strings.Join(l.BucketBy, ","), fault.Option("table.Layout.BucketBy").To(l.BucketBy[0]))
 	}
 	if _, err := key.NewPaths(s, partitionNames, l.spelling); err != nil || l.Ordering == "" {
 		return err

@@ -2,6 +2,7 @@ package key
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -9,9 +10,10 @@ import (
 	"github.com/bucketlake/bucketlake/internal/rows/column"
 	"github.com/bucketlake/bucketlake/internal/rows/scalar"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
+	"github.com/bucketlake/bucketlake/table"
 )
 
-// Check refuses keys that have no value, and keys whose text Hudi 1.x would
+// Check refuses keys that have no value or no bucket, and keys whose text Hudi 1.x would
 // split into other values than they hold: it hashes what it reads back from the
 // text, and two such keys can share one text. Check also reports whether any
 // key holds a ':' or a ',', which Hudi 0.x splits differently.
@@ -25,6 +27,9 @@ func (c *Codec) Check(parts []*column.Vector) (separators bool, err error) {
 			}
 			return false, &fault.RowError{Row: row, Column: name, Cause: errNullKey}
 		}
+	}
+	if err := c.checkHasBucket(parts); err != nil {
+		return false, err
 	}
 	for i, part := range parts {
 		n := c.Columns[i]
@@ -43,6 +48,22 @@ func (c *Codec) Check(parts []*column.Vector) (separators bool, err error) {
 		}
 	}
 	return separators, nil
+}
+
+var errNullBucket = errors.New("the iceberg hash has no bucket for a null; " +
+	"give the row a value, or use a table with another hash or bucket column")
+
+// checkHasBucket refuses a null under Iceberg's hash. Iceberg's readers look for nulls
+// only in files that are in no bucket, so they would miss the row.
+func (c *Codec) checkHasBucket(parts []*column.Vector) error {
+	if c.Hash != table.IcebergHash {
+		return nil
+	}
+	hashed := c.Hashed[0]
+	if row := slices.Index(parts[hashed].Def, 0); row >= 0 {
+		return &fault.RowError{Row: row, Column: c.Columns[hashed].Name, Cause: errNullBucket}
+	}
+	return nil
 }
 
 func blank(parts []*column.Vector, row int) bool {

@@ -60,7 +60,7 @@ func NewCodec(s *schema.Schema, names, bucketBy []string) (*Codec, error) {
 	return c, nil
 }
 
-// HashAs gives the codec Hive's or Spark's hash, which takes the bucket columns in the order given.
+// HashAs gives the codec another engine's hash, which takes the bucket columns in the order given.
 func (c *Codec) HashAs(hash table.Hash, bucketBy []string) {
 	slices.SortFunc(c.Hashed, func(a, b int) int {
 		return slices.Index(bucketBy, c.Columns[a].Name) - slices.Index(bucketBy, c.Columns[b].Name)
