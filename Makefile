@@ -9,7 +9,7 @@ TEMPORAL_VERSION      := 1.7.0
 GOLANGCI_LINT_VERSION := 2.12.2
 NYCFLIGHTS_VERSION    := 0.0.3
 DAFT_VERSION          := 0.7.26
-DUCKLAKE_VERSION      := 1.5.5
+DUCKDB_VERSION        := 1.5.5
 TPCHGEN_VERSION       := 4.0.0
 HUDI_VERSIONS         := 0.15.0 1.0.2 1.1.1
 
@@ -35,7 +35,8 @@ GOLANGCI_LINT := .tools/golangci-lint/.installed-$(GOLANGCI_LINT_VERSION)
 HUDI_BUNDLES  := $(HUDI_VERSIONS:%=.tools/hudi/hudi-spark3.5-bundle_2.12-%.jar)
 DAFT          := .tools/daft/.installed-$(DAFT_VERSION)
 DELTALAKE     := .tools/venv/.installed-deltalake
-DUCKLAKE      := .tools/ducklake/.installed-$(DUCKLAKE_VERSION)
+DUCKDB        := .tools/duckdb/.installed-$(DUCKDB_VERSION)
+SPARK_JARS    := .tools/spark/.installed
 TPCHGEN       := .tools/tpchgen/.installed-$(TPCHGEN_VERSION)
 
 PYTHON_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.py'))
@@ -109,13 +110,13 @@ lint-python: $(VENV) $(DELTALAKE)
 	.tools/venv/bin/ruff format --check .
 	$(if $(strip $(TYPED_FILES)),.tools/venv/bin/mypy --strict $(strip $(TYPED_FILES)))
 
-integration: $(MINIO) $(POSTGRES) $(POSTGRES_ENDS) $(PGBOUNCER) $(TEMPORAL) $(KAFKA) $(VENV) $(DAFT) $(HUDI_BUNDLES)
+integration: $(MINIO) $(POSTGRES) $(POSTGRES_ENDS) $(PGBOUNCER) $(TEMPORAL) $(KAFKA) $(VENV) $(DAFT) $(DUCKDB) $(SPARK_JARS) $(HUDI_BUNDLES)
 	go build -o bin/ ./cmd/...
 	integration/run.sh
 
 # For a part of it: make bench BENCH_ARGS='--only wide,narrow'. It needs Linux, and
 # what `integration` needs.
-bench: $(MINIO) $(VENV) $(DELTALAKE) $(DUCKLAKE) $(TPCHGEN) $(lastword $(HUDI_BUNDLES))
+bench: $(MINIO) $(VENV) $(DELTALAKE) $(DUCKDB) $(TPCHGEN) $(lastword $(HUDI_BUNDLES))
 	@CGO_ENABLED=0 go build -o .tools/bin/bench/ ./cmd/bucketlake ./bench/delayed ./bench/floor
 	@.tools/venv/bin/python bench/peers.py $(BENCH_ARGS)
 
@@ -158,7 +159,7 @@ cluster-bench: $(TEMPORAL) $(VENV) $(DELTALAKE)
 	@CGO_ENABLED=0 go build -o .tools/bin/bench/ ./cmd/...
 	@.tools/venv/bin/python bench/cluster.py $(BENCH_ARGS)
 
-tools: $(MINIO) $(POSTGRES) $(POSTGRES_ENDS) $(PGBOUNCER) $(TEMPORAL) $(KAFKA) $(GOLANGCI_LINT) $(VENV) $(DELTALAKE) $(DAFT) $(HUDI_BUNDLES)
+tools: $(MINIO) $(POSTGRES) $(POSTGRES_ENDS) $(PGBOUNCER) $(TEMPORAL) $(KAFKA) $(GOLANGCI_LINT) $(VENV) $(DELTALAKE) $(DAFT) $(DUCKDB) $(SPARK_JARS) $(HUDI_BUNDLES)
 
 $(MINIO):
 	rm -rf $(@D)
@@ -205,11 +206,16 @@ $(DAFT):
 	$(@D)/bin/$(PIP_INSTALL) daft==$(DAFT_VERSION) sortedcontainers==2.4.0
 	touch $@
 
-# The wheel holds DuckDB's signed extension, which loads only into the DuckDB of its version.
-$(DUCKLAKE):
+# The wheels hold DuckDB's signed extensions, which load only into the DuckDB of their version.
+$(DUCKDB):
 	rm -rf $(@D)
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/$(PIP_INSTALL) duckdb==$(DUCKLAKE_VERSION) duckdb-extension-ducklake==$(DUCKLAKE_VERSION)
+	$(@D)/bin/$(PIP_INSTALL) $(addsuffix ==$(DUCKDB_VERSION),duckdb $(addprefix duckdb-extension-,avro ducklake httpfs iceberg))
+	touch $@
+
+$(SPARK_JARS): integration/spark/pom.xml
+	rm -rf $(@D)
+	mvn -B -q -f $< dependency:copy-dependencies -DoutputDirectory="$(CURDIR)/$(@D)"
 	touch $@
 
 $(TPCHGEN):

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import duckdb
 import pytest
 
-from support import spark
+from support import iceberg_engines, spark
 from support.table import Table
 
 
@@ -55,3 +55,15 @@ def hudi(releases, version):
     release = releases(version)
     yield release
     release.forget_tables()
+
+
+@pytest.fixture
+def spark_iceberg(releases):
+    """Iceberg's reader for Spark, in the JVM of the newest Hudi."""
+    return iceberg_engines.Spark(releases("1.1.1").spark)
+
+
+@pytest.fixture(scope="session")
+def duckdb_iceberg():
+    with iceberg_engines.start_duckdb() as duck:
+        yield duck

@@ -30,12 +30,14 @@ port=$(python -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); 
 
 # None of the caller's AWS settings may reach the tests.
 unset "${!AWS_@}"
-export AWS_CONFIG_FILE=/dev/null AWS_SHARED_CREDENTIALS_FILE=/dev/null
+touch "$work/empty" # Java's SDK complains of /dev/null
+export AWS_CONFIG_FILE=$work/empty AWS_SHARED_CREDENTIALS_FILE=$work/empty
 export AWS_ENDPOINT_URL=http://127.0.0.1:$port
 export AWS_ACCESS_KEY_ID=bucketlake AWS_SECRET_ACCESS_KEY=bucketlake-dummy-secret
 export AWS_REGION=us-east-1 AWS_EC2_METADATA_DISABLED=true
 export SPARK_LOCAL_IP=127.0.0.1 MINIO_UPDATE=off MINIO_BROWSER=off DO_NOT_TRACK=1
 export BUCKETLAKE=$PWD/bin/bucketlake HUDI_BUNDLES=$tools/hudi DAFT_PYTHON=$tools/daft/bin/python
+export SPARK_JARS=$tools/spark DUCKDB_PYTHON=$tools/duckdb/bin/python POLARS_ICEBERG_PLANNER=pyiceberg
 export BUCKETLAKE_CLUSTER=$PWD/bin/bucketlake-cluster TEMPORAL_COMMAND=$tools/temporal/bin/temporal
 export DATABASE_TOOLS=${DATABASE_TOOLS:-$tools}
 export POSTGRES_BIN=${POSTGRES_BIN:-$DATABASE_TOOLS/postgres/bin}

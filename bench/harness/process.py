@@ -17,7 +17,7 @@ DELAYED = BUCKETLAKE.with_name("delayed")
 FLOOR = BUCKETLAKE.with_name("floor")
 TPCHGEN = TOOLS / "tpchgen" / "bin" / "tpchgen-cli"
 # DuckLake's extension needs an older DuckDB, so it has an interpreter of its own.
-DUCKLAKE_PYTHON = TOOLS / "ducklake" / "bin" / "python"
+DUCKLAKE_PYTHON = TOOLS / "duckdb" / "bin" / "python"
 
 Command = list[str | Path]
 

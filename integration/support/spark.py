@@ -1,4 +1,4 @@
-"""Hudi itself, on Spark in local mode."""
+"""Hudi itself, on Spark in local mode. The session also has Iceberg, and reads from MinIO."""
 
 import os
 import sys
@@ -100,10 +100,19 @@ def start(version: str, scratch: Path) -> Iterator[Hudi]:
     os.environ["PYSPARK_PYTHON"] = sys.executable
     settings = {
         "spark.master": "local[2]",
-        "spark.driver.extraClassPath": str(bundle),
+        "spark.driver.extraClassPath": f"{bundle}{os.pathsep}{os.environ['SPARK_JARS']}/*",
         "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Duser.timezone=UTC",
+        "spark.hadoop.fs.s3.impl": "org.apache.hadoop.fs.s3a.S3AFileSystem",
+        "spark.hadoop.fs.s3a.aws.credentials.provider": "com.amazonaws.auth.EnvironmentVariableCredentialsProvider",
+        "spark.hadoop.fs.s3a.endpoint": os.environ["AWS_ENDPOINT_URL"],
+        "spark.hadoop.fs.s3a.path.style.access": "true",
         "spark.local.dir": str(scratch),
         "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
+        # Iceberg loads paths through this catalog. Left alone, it would ask for a Hive metastore.
+        "spark.sql.catalog.default_iceberg": "org.apache.iceberg.spark.SparkCatalog",
+        "spark.sql.catalog.default_iceberg.cache-enabled": "false",
+        "spark.sql.catalog.default_iceberg.type": "hadoop",
+        "spark.sql.catalog.default_iceberg.warehouse": str(scratch / "iceberg"),
         "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.hudi.catalog.HoodieCatalog",
         "spark.sql.extensions": "org.apache.spark.sql.hudi.HoodieSparkSessionExtension",
         "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
