@@ -11,6 +11,8 @@ NYCFLIGHTS_VERSION    := 0.0.3
 DAFT_VERSION          := 0.7.26
 DUCKDB_VERSION        := 1.5.5
 TPCHGEN_VERSION       := 4.0.0
+TRINO_VERSION         := 476
+TRINO_JAVA_VERSION    := 24.0.2
 HUDI_VERSIONS         := 0.15.0 1.0.2 1.1.1
 
 PYTHON ?= python3
@@ -37,13 +39,14 @@ DAFT          := .tools/daft/.installed-$(DAFT_VERSION)
 DELTALAKE     := .tools/venv/.installed-deltalake
 DUCKDB        := .tools/duckdb/.installed-$(DUCKDB_VERSION)
 SPARK_JARS    := .tools/spark/.installed
+TRINO         := .tools/trino/.installed-$(TRINO_VERSION)-$(TRINO_JAVA_VERSION)
 TPCHGEN       := .tools/tpchgen/.installed-$(TPCHGEN_VERSION)
 
 PYTHON_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.py'))
 TYPED_FILES  = $(foreach f,$(PYTHON_FILES),$(if $(filter test_% conftest.py,$(notdir $f))$(findstring /testdata/,$f),,$f))
 
 .DELETE_ON_ERROR:
-.PHONY: build test test-full race fuzz soak outages round-trips lint lint-go lint-python integration docs promises dist tools
+.PHONY: build test test-full race fuzz soak outages round-trips lint lint-go lint-python integration docs promises dist tools trino-tests
 .PHONY: bench join-bench stream-bench stream-soak stream-kills stream-migrations stream-versions kafka-kills cluster-bench cluster-kills
 
 build:
@@ -113,6 +116,10 @@ lint-python: $(VENV) $(DELTALAKE)
 integration: $(MINIO) $(POSTGRES) $(POSTGRES_ENDS) $(PGBOUNCER) $(TEMPORAL) $(KAFKA) $(VENV) $(DAFT) $(DUCKDB) $(SPARK_JARS) $(HUDI_BUNDLES)
 	go build -o bin/ ./cmd/...
 	integration/run.sh
+
+# The tests that `integration` leaves out because they need Trino, which is a download of 800 MB.
+trino-tests: $(MINIO) $(VENV) $(SPARK_JARS) $(lastword $(HUDI_BUNDLES)) $(TRINO) build
+	integration/run.sh pytest integration -m trino
 
 # For a part of it: make bench BENCH_ARGS='--only wide,narrow'. It needs Linux, and
 # what `integration` needs.
@@ -216,6 +223,15 @@ $(DUCKDB):
 $(SPARK_JARS): integration/spark/pom.xml
 	rm -rf $(@D)
 	mvn -B -q -f $< dependency:copy-dependencies -DoutputDirectory="$(CURDIR)/$(@D)"
+	touch $@
+
+# Each plugin slows the start. They share hard links, so all are unpacked before most are removed.
+$(TRINO):
+	rm -rf $(@D)
+	micromamba create -q -y -p "$(CURDIR)/$(@D)/java" -c conda-forge openjdk=$(TRINO_JAVA_VERSION)
+	mvn -B -q dependency:copy -Dartifact=io.trino:trino-server:$(TRINO_VERSION):tar.gz -DoutputDirectory=$(@D)
+	tar -xzf $(@D)/*.tar.gz -C $(@D) --strip-components 1
+	rm -rf $(@D)/*.tar.gz $$(ls -d $(@D)/plugin/* | grep -Ev '/(hive|hudi|iceberg)$$')
 	touch $@
 
 $(TPCHGEN):

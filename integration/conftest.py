@@ -5,13 +5,18 @@ from contextlib import ExitStack
 import duckdb
 import pytest
 
-from support import iceberg_engines, spark
+from support import iceberg_engines, iceberg_trino, spark
 from support.table import Table
 
 
 def pytest_configure():
     if "BUCKETLAKE" not in os.environ:
         raise pytest.UsageError("run these tests with 'make integration' or 'integration/run.sh pytest'")
+
+
+def pytest_itemcollected(item):
+    if "trino" in item.fixturenames:
+        item.add_marker("trino")
 
 
 @pytest.hookimpl(trylast=True)
@@ -67,3 +72,9 @@ def spark_iceberg(releases):
 def duckdb_iceberg():
     with iceberg_engines.start_duckdb() as duck:
         yield duck
+
+
+@pytest.fixture(scope="session")
+def trino(tmp_path_factory):
+    with iceberg_trino.start(tmp_path_factory.mktemp("trino")) as server:
+        yield server
