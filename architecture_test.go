@@ -28,7 +28,7 @@ var layers = [][]string{
 	{"reader"},
 	{"internal/write", "internal/read"},
 	{"index"},
-	{"timeline/commit"},
+	{"timeline/commit", "internal/iceberg"},
 	{"filegroup"},
 	{"timeline"},
 	{"internal/hudi"},

@@ -48,3 +48,12 @@ func (n *footerNote) writeTo(w *parquet.Writer) error {
 	w.SetMetadata(footerKey, string(text))
 	return err
 }
+
+// LastKeys returns the sort key of each row group's last row, or nil for a file that is not known to be sorted.
+func LastKeys(file *parquet.File) ([][]byte, error) {
+	note, err := readNote(file)
+	if note == nil {
+		return nil, err
+	}
+	return note.LastKeys, nil
+}

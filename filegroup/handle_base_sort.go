@@ -40,7 +40,7 @@ func sortedCopy(ctx context.Context, file *parquet.File, work *change.Work, part
 func addStoredRows(ctx context.Context, sorter *spill.Sorter, file *parquet.File, format *change.Format, budget int64) error {
 	var scatter spill.Scatter
 	var sortKeyBuf column.Vector
-	for b, err := range batches(ctx, file, format.Stored, budget) {
+	for b, err := range Batches(ctx, file, format.Stored, budget) {
 		if err != nil {
 			return err
 		}

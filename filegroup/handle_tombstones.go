@@ -51,7 +51,7 @@ func newTombstoneWriter(ctx context.Context, tbl *hoodie.Table, work *change.Wor
 	if err != nil {
 		return nil, err
 	}
-	t.next, t.stop = iter.Pull2(batches(ctx, file, columns, tombstoneReadBytes))
+	t.next, t.stop = iter.Pull2(Batches(ctx, file, columns, tombstoneReadBytes))
 	if err := t.load(); err != nil {
 		t.close()
 		return nil, err

@@ -66,7 +66,7 @@ func (r *Reader) Select(ctx context.Context, slice Slice, want Selection) iter.S
 		case len(slice.Logs) > 0 || want.Sorted:
 			err = r.selectMerged(ctx, slice, want, yield)
 		case slice.Base != nil:
-			err = r.withParquet(ctx, *slice.Base, want.Memory, func(file *parquet.File) error {
+			err = r.WithParquet(ctx, *slice.Base, want.Memory, func(file *parquet.File) error {
 				r.filteredRows(ctx, file, want, nil)(yield)
 				return nil
 			})
@@ -106,7 +106,7 @@ func (r *Reader) Admitted(ctx context.Context, slice Slice, filter RowFilter) (a
 		return 0, 0, nil
 	}
 	filter = r.baseFilter(slice, filter)
-	err = r.withParquet(ctx, *slice.Base, 0, func(file *parquet.File) error {
+	err = r.WithParquet(ctx, *slice.Base, 0, func(file *parquet.File) error {
 		all = file.RowGroups()
 		for group := range all {
 			if admits(filter, file, group) {
@@ -121,7 +121,7 @@ func (r *Reader) Admitted(ctx context.Context, slice Slice, filter RowFilter) (a
 // CountRows returns how many rows a slice has. Without logs it reads only a footer.
 func (r *Reader) CountRows(ctx context.Context, slice Slice, memory int64, spillDir string) (rows int64, _ error) {
 	if slice.Base != nil && len(slice.Logs) == 0 {
-		err := r.withParquet(ctx, *slice.Base, 0, func(file *parquet.File) error {
+		err := r.WithParquet(ctx, *slice.Base, 0, func(file *parquet.File) error {
 			for group := range file.RowGroups() {
 				rows += int64(file.Rows(group))
 			}

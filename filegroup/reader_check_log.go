@@ -18,7 +18,7 @@ import (
 // CheckLog checks the parts of one of our logs that only Hudi's readers use. They have no
 // checksum, so they are compared with the sealed block that they repeat.
 func (r *Reader) CheckLog(ctx context.Context, f File, format *change.Format) error {
-	return r.withParquet(ctx, f, 0, func(block *parquet.File) error {
+	return r.WithParquet(ctx, f, 0, func(block *parquet.File) error {
 		var want, got crc
 		var texts column.Vector
 		if err := eachTombstones(ctx, block, format.Key, nil, tombstoneReadBytes, func(parts []*column.Vector, _, _ *column.Vector) error {

@@ -47,7 +47,7 @@ func (r *Reader) withStored(ctx context.Context, f File, memory int64, use func(
 	if f.Foreign() {
 		return use(Contents{reader: r, stored: f, memory: memory})
 	}
-	return r.withParquet(ctx, f, memory, func(file *parquet.File) error {
+	return r.WithParquet(ctx, f, memory, func(file *parquet.File) error {
 		return use(Contents{reader: r, stored: f, file: file, memory: memory})
 	})
 }

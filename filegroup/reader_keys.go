@@ -15,7 +15,7 @@ import (
 
 // WithKeys calls use with the keys that a file holds.
 func (r *Reader) WithKeys(ctx context.Context, stored File, format *change.Format, memory int64, use func(change.StoredKeys) error) error {
-	return r.withParquet(ctx, stored, memory, func(file *parquet.File) error { return use(keyFile{file, format, memory}) })
+	return r.WithParquet(ctx, stored, memory, func(file *parquet.File) error { return use(keyFile{file, format, memory}) })
 }
 
 // keyFile is a base file, as an index sees it.
@@ -31,7 +31,7 @@ func (f keyFile) Each(ctx context.Context, visit func(recordKeys *column.Vector,
 	if err != nil {
 		return err
 	}
-	for b, err := range batches(ctx, f.File, recordKey, f.memory) {
+	for b, err := range Batches(ctx, f.File, recordKey, f.memory) {
 		if err != nil {
 			return err
 		}

@@ -138,7 +138,7 @@ func (r *logReader) addFiles(ctx context.Context, slice Slice, files []File) err
 			case r.isSmall(f):
 				err = r.addSmall(ctx, f)
 			default:
-				err = r.reader.withParquet(ctx, f, r.memory.OneLog, func(file *parquet.File) error {
+				err = r.reader.WithParquet(ctx, f, r.memory.OneLog, func(file *parquet.File) error {
 					return r.takeIn(ctx, f, file, r.memory.OneLog)
 				})
 			}

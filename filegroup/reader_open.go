@@ -78,7 +78,7 @@ func (r *Reader) checkName(f File, file *parquet.File) error {
 
 func (r *Reader) openSized(ctx context.Context, f File, buffer *[]byte) (*parquet.File, io.Closer, error) {
 	if !f.IsLog() {
-		file, closer, err := openParquet(ctx, r.store, f.Path, f.Bytes)
+		file, closer, err := OpenParquet(ctx, r.store, f.Path, f.Bytes)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -108,7 +108,7 @@ func (r *Reader) fetchLogs(ctx context.Context, logs []File, budget int64) (byPa
 	byPath = make(map[string]*parquet.File, len(logs))
 	var mu sync.Mutex
 	err := parallel.Each(ctx, parallel.Requests, logs, func(ctx context.Context, _ int, f File) error {
-		return r.withParquet(ctx, f, budget, func(file *parquet.File) error {
+		return r.WithParquet(ctx, f, budget, func(file *parquet.File) error {
 			mu.Lock()
 			defer mu.Unlock()
 			byPath[f.Path] = file
@@ -159,7 +159,9 @@ func (r *Reader) sealedBlock(f File, blocks iter.Seq2[logfile.Extent, error],
 	return nil, r.nameIn(f, fault.Corrupt("it does not start with a sealed Parquet block"))
 }
 
-func (r *Reader) withParquet(ctx context.Context, f File, budget int64, use func(*parquet.File) error) error {
+// WithParquet calls use with a base file, or with the Parquet block of one of our logs. budget
+// is what may be spent on reading a log with one request.
+func (r *Reader) WithParquet(ctx context.Context, f File, budget int64, use func(*parquet.File) error) error {
 	file, closer, err := r.open(ctx, f, budget)
 	if err != nil {
 		return err
@@ -168,7 +170,8 @@ func (r *Reader) withParquet(ctx context.Context, f File, budget int64, use func
 	return use(file)
 }
 
-func openParquet(ctx context.Context, store storage.Store, name string, size int64) (*parquet.File, io.Closer, error) {
+// OpenParquet opens a file of the given size, and checks its seal.
+func OpenParquet(ctx context.Context, store storage.Store, name string, size int64) (*parquet.File, io.Closer, error) {
 	src, err := store.Open(ctx, name)
 	if err != nil {
 		return nil, nil, err

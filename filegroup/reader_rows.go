@@ -110,8 +110,8 @@ func wantedSpans(ctx context.Context, file *parquet.File, group int, want Select
 	return spans, err
 }
 
-// batches reads a whole file, and ends after an error.
-func batches(ctx context.Context, file *parquet.File, columns *schema.Schema, budget int64) iter.Seq2[*column.Batch, error] {
+// Batches reads a whole file, and ends after an error.
+func Batches(ctx context.Context, file *parquet.File, columns *schema.Schema, budget int64) iter.Seq2[*column.Batch, error] {
 	return func(yield func(*column.Batch, error) bool) {
 		for group := range file.RowGroups() {
 			if !readSpans(ctx, file, group, file.Whole(group), columns, budget, 0, yield) {

@@ -39,7 +39,7 @@ func newSummarizer(s *Snapshot) (summarizer, error) {
 
 // summarize reads a file's footer, and in a global table its keys.
 func (z summarizer) summarize(ctx context.Context, f File, parts memory.FileSummary) (summary *fileSummary, _ error) {
-	err := z.reader.withParquet(ctx, f, parts.Read, func(file *parquet.File) error {
+	err := z.reader.WithParquet(ctx, f, parts.Read, func(file *parquet.File) error {
 		summary = &fileSummary{Size: Size{RowGroups: file.RowGroups()}, bounds: manifest.BoundsOf(file, z.bounded)}
 		for group := range file.RowGroups() {
 			summary.Rows += int64(file.Rows(group))
@@ -66,7 +66,7 @@ func (z summarizer) addKeys(ctx context.Context, to *fileSummary, file *parquet.
 		count += tombstones.TotalRows()
 	}
 	keys := keySummary{codec: z.keyed.key, filter: manifest.NewKeyFilter(count, parts.Filter)}
-	if err := eachBatch(batches(ctx, file, z.keyed.columns, parts.Read), func(b *column.Batch) error {
+	if err := eachBatch(Batches(ctx, file, z.keyed.columns, parts.Read), func(b *column.Batch) error {
 		return keys.add(keyParts(keys.codec, b))
 	}); err != nil {
 		return err

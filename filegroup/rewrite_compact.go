@@ -26,7 +26,7 @@ func Compact(ctx context.Context, s *Snapshot, slice Slice, work change.Work) (*
 
 // CompactedStat returns what [Compact] would have, for a file that an earlier run has stored.
 func CompactedStat(ctx context.Context, s *Snapshot, slice Slice, stored File) (stat *timeline.WriteStat, err error) {
-	err = NewReader(s).withParquet(ctx, stored, 0, func(file *parquet.File) error {
+	err = NewReader(s).WithParquet(ctx, stored, 0, func(file *parquet.File) error {
 		stat = stored.stat(timeline.WriteStat{}, slice.BaseInstant(), file.TotalRows(), stored.Bytes)
 		return nil
 	})

@@ -29,7 +29,7 @@ func (p *purgedCopy) writeTombstones(ctx context.Context, out io.Writer) error {
 	if p.oldTombstones != nil {
 		rows := p.passed
 		stays := func(row int) bool { return !p.Drops(rows + row) }
-		if err := kept.start(batches(ctx, p.oldTombstones, columns, tombstoneReadBytes), stays); err != nil {
+		if err := kept.start(Batches(ctx, p.oldTombstones, columns, tombstoneReadBytes), stays); err != nil {
 			return err
 		}
 	}
@@ -77,7 +77,7 @@ func (p *purgedCopy) startNewDeletes(ctx context.Context, c *keyCursor) (deleted
 	if err != nil {
 		return nil, err
 	}
-	return scalar.AppendInt64(nil, at.UnixMicro()), c.start(batches(ctx, p.file, columns, tombstoneReadBytes), p.BecomesDelete)
+	return scalar.AppendInt64(nil, at.UnixMicro()), c.start(Batches(ctx, p.file, columns, tombstoneReadBytes), p.BecomesDelete)
 }
 
 // keyCursor passes some rows of batches that start with the key's columns. Until it is started it has none.

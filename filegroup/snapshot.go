@@ -6,6 +6,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/rows/convert"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
 	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/timeline"
 )
 
 // Snapshot is the view of a table's files as of one commit. Later commits do not
@@ -45,6 +46,9 @@ type groupSet map[groupID]bool
 
 // Instant returns the time of the newest commit, or "" if there is none.
 func (s *Snapshot) Instant() string { return s.view.instant }
+
+// Timeline returns the listing that the snapshot was taken from.
+func (s *Snapshot) Timeline() *timeline.Timeline { return s.view.timeline }
 
 // Layout returns the table's layout, with the bucket counts of the snapshot's time.
 func (s *Snapshot) Layout() hoodie.Layout { return s.table.Layout().WithCounts(s.counts) }

@@ -40,7 +40,7 @@ func readCommitFiles(ctx context.Context, tl *timeline.Timeline, in timeline.Ins
 	}
 	c := &commitFiles{
 		time: in.Time, written: make(manifest.Files, len(m.Written)), replaced: m.Replaced, rows: make(map[string]int64),
-		own: m.Extra[timeline.CheckpointsEntry] != "", compaction: m.Operation == "COMPACT", restore: m.Extra[timeline.RestoreEntry] != "",
+		own: m.Extra[timeline.CheckpointsEntry] != "", compaction: m.Operation == timeline.CompactOperation, restore: m.Extra[timeline.RestoreEntry] != "",
 		parent: m.Extra[timeline.ParentEntry], concurrent: strings.Fields(m.Extra[timeline.ConcurrentEntry]),
 	}
 	if c.own && c.parent == "" {

@@ -66,7 +66,7 @@ func eachTombstones(ctx context.Context, base *parquet.File, codec *key.Codec, o
 	if err != nil {
 		return err
 	}
-	for b, err := range batches(ctx, file, columns, budget) {
+	for b, err := range Batches(ctx, file, columns, budget) {
 		if err != nil {
 			return err
 		}

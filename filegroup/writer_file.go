@@ -54,17 +54,21 @@ func newFileWriter(to io.Writer, tbl *hoodie.Table, file File, columns *schema.S
 // newSortedWriter is newFileWriter for rows that are sorted by a key.
 func newSortedWriter(to io.Writer, tbl *hoodie.Table, file File, columns *schema.Schema, ids fieldid.IDs, codec *key.Codec) *fileWriter {
 	w := newFileWriter(to, tbl, file, columns, ids)
+	w.sortBy(columns, codec)
+	w.SetBounds(schema.CommitSeqnoLeaf, parquet.Numbered)
+	if codec.Plain() {
+		w.SetBounds(schema.RecordKeyLeaf, parquet.Ascending)
+	}
+	return w
+}
+
+func (w *fileWriter) sortBy(columns *schema.Schema, codec *key.Codec) {
 	w.sorted = true
 	leaves := make([]int, len(codec.Sorted))
 	for i, part := range codec.Sorted {
 		leaves[i] = columns.Column(codec.Columns[part].Name).Leaf
 	}
 	w.SortedBy(leaves)
-	w.SetBounds(schema.CommitSeqnoLeaf, parquet.Numbered)
-	if codec.Plain() {
-		w.SetBounds(schema.RecordKeyLeaf, parquet.Ascending)
-	}
-	return w
 }
 
 // canCopy reports whether a stored chunk has the type and codec that are written.
@@ -136,7 +140,7 @@ func writeTemporary(ctx context.Context, scratch *spill.Dir, write func(io.Write
 	if err := upload.Commit(); err != nil {
 		return nil, nil, err
 	}
-	file, src, err := openParquet(ctx, scratch, name, size)
+	file, src, err := OpenParquet(ctx, scratch, name, size)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -52,10 +52,11 @@ func (d Design) Define(ctx context.Context, location string, opts writer.Options
 }
 
 func describeSettings(s table.Settings) string {
-	return fmt.Sprintf("%s %s %s %s %s %s %s %s %s=%t",
+	return fmt.Sprintf("%s %s %s %s %s %s %s %s %s %s %s=%t",
 		fault.Option("table.Settings.Compression"), s.Compression,
 		fault.Option("table.Settings.KeepHistory"), max(s.KeepHistory, 0),
 		fault.Option("table.Settings.KeepDeletes"), max(s.KeepDeletes, 0),
 		fault.Option("table.Settings.CompactAfter"), max(s.CompactAfter, 0),
+		fault.Option("table.Settings.Iceberg"), s.Iceberg,
 		fault.Option("table.Settings.SingleWriter"), s.SingleWriter)
 }

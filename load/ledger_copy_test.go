@@ -21,7 +21,7 @@ func TestACopiedTableKeepsTheLedgersOfItsHistory(t *testing.T) {
 	keep := func(history time.Duration) {
 		_, err := session.Table().Alter(t.Context(), func(s *table.Settings) { s.KeepHistory = history })
 		tabletest.Check(t, err)
-		_, err = clean.Run(t.Context(), session)
+		_, err = clean.Run(t.Context(), tabletest.EngineLike(session))
 		tabletest.Check(t, err)
 	}
 	for i := range 3 {

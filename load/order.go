@@ -88,4 +88,5 @@ func (o Order) applySettings(s *table.Settings) {
 	s.KeepHistory = cmp.Or(given.KeepHistory, s.KeepHistory)
 	s.KeepDeletes = cmp.Or(given.KeepDeletes, s.KeepDeletes)
 	s.CompactAfter = cmp.Or(given.CompactAfter, s.CompactAfter)
+	s.Iceberg = cmp.Or(given.Iceberg, s.Iceberg)
 }

@@ -119,6 +119,7 @@ func (t *parsedTable) settings() map[string]setting {
 		"keep-history":  periodSetting(&t.stored.KeepHistory, table.KeepNothing),
 		"keep-deletes":  periodSetting(&t.stored.KeepDeletes, table.KeepNothing),
 		"compact-after": periodSetting(&t.stored.CompactAfter, table.KeepNothing),
+		"iceberg":       choiceSetting(&t.stored.Iceberg, table.On, table.Off),
 		"single-writer": parsed(&t.singleWriter, func(text string) (*bool, error) {
 			single, err := strconv.ParseBool(text)
 			return &single, err
@@ -212,6 +213,7 @@ func (t *parsedTable) changeSettings(s *table.Settings) {
 	s.KeepHistory = cmp.Or(t.stored.KeepHistory, s.KeepHistory)
 	s.KeepDeletes = cmp.Or(t.stored.KeepDeletes, s.KeepDeletes)
 	s.CompactAfter = cmp.Or(t.stored.CompactAfter, s.CompactAfter)
+	s.Iceberg = cmp.Or(t.stored.Iceberg, s.Iceberg)
 	if t.singleWriter != nil {
 		s.SingleWriter = *t.singleWriter
 	}

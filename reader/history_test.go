@@ -163,7 +163,7 @@ func TestAnOldFileIsKeptFromWhenItWasReplaced(t *testing.T) {
 	store.pass(month)
 	cleanAfter := func(d time.Duration) {
 		store.pass(d)
-		_, err := clean.Run(t.Context(), commit.NewSession(tabletest.Of(w), commit.Options{}))
+		_, err := clean.Run(t.Context(), tabletest.EngineLike(commit.NewSession(tabletest.Of(w), commit.Options{})))
 		tabletest.Check(t, err)
 	}
 

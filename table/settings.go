@@ -12,6 +12,15 @@ const (
 	Gzip   Compression = "gzip"
 )
 
+// Switch turns a feature on or off.
+type Switch string
+
+// The positions of a switch.
+const (
+	On  Switch = "on"
+	Off Switch = "off"
+)
+
 // KeepNothing is a time to keep things for that means none, as zero means the default.
 const KeepNothing time.Duration = -1
 
@@ -29,6 +38,9 @@ type Settings struct {
 	// CompactAfter is how long a change to a merge-on-read table may stay in logs
 	// before a writer compacts them; an hour by default. KeepNothing means at once.
 	CompactAfter time.Duration
+	// Iceberg is whether writers keep an Iceberg view of the table in .hoodie/iceberg. It is
+	// On by default in a new table, and Off in one that is adopted or was made without the setting.
+	Iceberg Switch
 	// SingleWriter is for a store that has no conditional writes. It is then up
 	// to the user to run one writer at a time.
 	SingleWriter bool

@@ -15,6 +15,9 @@ import (
 	"github.com/bucketlake/bucketlake/internal/hudi/avrometa"
 )
 
+// CompactOperation is the [Metadata.Operation] of a compaction.
+const CompactOperation = "COMPACT"
+
 // Metadata is what a completed write says of itself. Its JSON is Hudi's.
 type Metadata struct {
 	// Operation is UPSERT, INSERT, DELETE, INSERT_OVERWRITE and so on.
@@ -137,7 +140,7 @@ func (m Metadata) marshal() ([]byte, error) {
 	return json.Marshal(struct {
 		Metadata
 		Compacted bool `json:"compacted,omitzero"`
-	}{m, m.Operation == "COMPACT"})
+	}{m, m.Operation == CompactOperation})
 }
 
 func parseMetadata(data []byte, verifyChecksum bool) (_ *Metadata, err error) {

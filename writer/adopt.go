@@ -59,5 +59,9 @@ func (w *Writer) Adopt(ctx context.Context, how Adoption) (Adopted, error) {
 	if job.Settings == nil && !hasSettings {
 		job.Settings = func(s *table.Settings) { *s = w.opts.Settings }
 	}
-	return job.Run(ctx, w.Engine())
+	res, err := job.Run(ctx, w.Engine())
+	if err == nil && !w.opts.DryRun {
+		w.publishOrWarn(ctx)
+	}
+	return res, err
 }

@@ -3,6 +3,7 @@ package writer
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/bucketlake/bucketlake/internal/base/fault"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
@@ -14,6 +15,7 @@ import (
 // Alter applies change to the table's settings. All writers follow from their next
 // commit. change may be called more than once. On a full disk it makes room for
 // itself, by deleting the oldest of the files that the new settings no longer keep.
+// If it turns the Iceberg view on or off, it publishes or deletes that before it returns.
 func (w *Writer) Alter(ctx context.Context, change func(*table.Settings)) error {
 	if err := w.refuseDryRun("a change of settings"); err != nil {
 		return err
@@ -31,7 +33,13 @@ func (w *Writer) Alter(ctx context.Context, change func(*table.Settings)) error 
 		_, err := w.session.Reload(ctx)
 		return err
 	})
-	return err
+	if err != nil || w.session.Table().Settings().Iceberg == tbl.Settings().Iceberg {
+		return err
+	}
+	if _, err := w.Publish(ctx); err != nil {
+		return fmt.Errorf("the settings are changed, but the Iceberg view has not followed; %s tries again: %w", fault.Option("writer.Writer.Publish"), err)
+	}
+	return nil
 }
 
 // AddColumns adds columns, which are spelled as in a schema: "note STRING, tags ARRAY<STRING>".

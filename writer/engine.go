@@ -22,6 +22,8 @@ func (e engine) Session() *commit.Session    { return e.w.session }
 func (e engine) Options() staging.Options    { return *e.w.resources.Load() }
 func (e engine) Executor() executor.Executor { return e.w.executor }
 
+func (e engine) View() write.View { return e.w.publisher }
+
 func (e engine) Opened() (*timeline.Timeline, *filegroup.Snapshot) { return e.w.timeline, e.w.opened }
 
 func (e engine) Create(ctx context.Context, how write.Creation) error { return e.w.create(ctx, how) }
@@ -51,4 +53,8 @@ func (e engine) LimitUpkeep(memory int64, parallel int) {
 	e.w.resources.Store(&resources)
 }
 
-func (e engine) With(tbl *hoodie.Table) write.Table { return newWriter(tbl, e.w.opts).Engine() }
+func (e engine) With(tbl *hoodie.Table) write.Table {
+	other := newWriter(tbl, e.w.opts)
+	other.unclosed = true
+	return other.Engine()
+}

@@ -79,6 +79,9 @@ func (w *Writer) Restore(ctx context.Context, to string) (Result, error) {
 	if res.Retyped != nil && !w.opts.DryRun {
 		w.schema.Store(res.Retyped)
 	}
+	if res.Unadopted && !w.opts.DryRun {
+		w.publishOrWarn(ctx) // which deletes the view, as no writer of ours would keep it up
+	}
 	restored := &Restored{To: res.To, From: res.From, Unadopted: res.Unadopted}
 	return Result{Instant: res.Instant, FileGroups: res.FileGroups, BytesWritten: res.BytesWritten, Restore: restored}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/services/clean"
 	"github.com/bucketlake/bucketlake/internal/services/compact"
 	"github.com/bucketlake/bucketlake/internal/services/manifests"
+	"github.com/bucketlake/bucketlake/internal/services/publish"
 	"github.com/bucketlake/bucketlake/internal/write/staging"
 )
 
@@ -43,6 +44,7 @@ const (
 	ActivityClean      = clean.Activity
 	ActivityCompaction = compact.Activity
 	ActivityManifest   = manifests.Activity
+	ActivityIceberg    = publish.Activity
 	ActivityRestore    = "restore"
 	ActivityPurge      = "purge"
 )

@@ -132,7 +132,11 @@ func (w *Writer) create(ctx context.Context, how write.Creation) (err error) {
 	if err != nil || how.ForLoad {
 		return err
 	}
-	return w.session.Initialize(ctx)
+	if err := w.session.Initialize(ctx); err != nil {
+		return err
+	}
+	w.publishOrWarn(ctx)
+	return nil
 }
 
 func (w *Writer) readSchema(ctx context.Context) (err error) {

@@ -36,16 +36,18 @@ func (w *Writer) runServices(ctx context.Context, out commit.Outcome) {
 	if w.opts.DryRun {
 		return
 	}
+	w.wakePublisher(ctx, out.Instant != "")
 	for _, run := range upkeep {
 		run(ctx, w.Engine(), out)
 	}
 	w.runAddedServices(ctx, out.Instant)
 }
 
-// CatchUp calls [Options.Services] without a commit, so that they can do what a crash or a
-// failure left undone. A dry run calls none.
+// CatchUp runs the Iceberg view's publisher and [Options.Services] without a commit, so that they
+// can do what a crash or a failure left undone. A dry run calls none.
 func (w *Writer) CatchUp(ctx context.Context) {
 	if !w.opts.DryRun {
+		w.wakePublisher(ctx, false)
 		w.runAddedServices(ctx, "")
 	}
 }

@@ -53,7 +53,7 @@ func (w *Writer) Clean(ctx context.Context) (CleanResult, error) {
 		if err := manifests.CheckTimeline(ctx, w.Engine()); err != nil {
 			return err
 		}
-		if res, err = run(ctx, w.session); err != nil || w.opts.DryRun {
+		if res, err = run(ctx, w.Engine()); err != nil || w.opts.DryRun {
 			return err
 		}
 		return manifests.Clean(ctx, w.Engine())

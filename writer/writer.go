@@ -1,6 +1,7 @@
 package writer
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -9,6 +10,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/base/fault"
 	"github.com/bucketlake/bucketlake/internal/hudi/hoodie"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
+	"github.com/bucketlake/bucketlake/internal/services/publish"
 	"github.com/bucketlake/bucketlake/internal/write/executor"
 	"github.com/bucketlake/bucketlake/internal/write/staging"
 	"github.com/bucketlake/bucketlake/reader"
@@ -21,11 +23,14 @@ import (
 // Writer changes one table. It is safe for concurrent use. Its commits take turns;
 // those of other writers, in this process or another, are merged with.
 //
-// A commit to a merge-on-read table may start a compaction in the background, which
-// takes up to a quarter of [Options.Memory] more. [Writer.Close] waits for that.
+// A commit is followed in the background by the Iceberg view, and in a merge-on-read table at times by a
+// compaction. Each takes up to a quarter of [Options.Memory] more. [Writer.Close] waits for both.
 type Writer struct {
-	session  *commit.Session
-	executor executor.Executor
+	session   *commit.Session
+	executor  executor.Executor
+	publisher *publish.Publisher
+	// unclosed is set if nobody will call Close, so that the view is left to the writer that made this one.
+	unclosed bool
 	// opts is complete, and resources is what it lets a write use.
 	opts      Options
 	resources atomic.Pointer[staging.Options]
@@ -48,6 +53,7 @@ func newWriter(tbl *hoodie.Table, opts Options) *Writer {
 	resources, _ := opts.Resources() // Complete has checked them
 	w.resources.Store(&resources)
 	w.session = commit.NewSession(tbl, w.sessionOptions())
+	w.publisher = publish.New(w.Engine())
 	return w
 }
 
@@ -55,10 +61,12 @@ func (w *Writer) sessionOptions() commit.Options {
 	return commit.Options{Logger: w.opts.Logger, Job: w.opts.Engine.Job, Timing: w.opts.Engine.Timing, AfterCommit: w.runServices}
 }
 
-// Close waits for a compaction that is running in the background. If ctx ends first
-// it stops that, and returns ctx's error. A compaction that is stopped, or whose
-// process exits, harms no row, and the next writer finishes it.
-func (w *Writer) Close(ctx context.Context) error { return w.session.Wait(ctx) }
+// Close waits for a compaction that is running in the background, and until the Iceberg view has this
+// writer's commits. If ctx ends first it stops those, and returns ctx's error. Work that fails, is
+// stopped, or whose process exits, harms no row, and the next writer finishes it.
+func (w *Writer) Close(ctx context.Context) error {
+	return cmp.Or(w.session.Wait(ctx), w.publisher.Wait(ctx))
+}
 
 // Compacting reports whether a compaction is running in the background, which Close would wait for.
 func (w *Writer) Compacting() bool { return w.session.Busy() }

@@ -7,7 +7,6 @@ import (
 	"github.com/spaolacci/murmur3"
 
 	"github.com/bucketlake/bucketlake/internal/rows/parquet"
-	"github.com/bucketlake/bucketlake/internal/rows/scalar"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
 )
 
@@ -56,7 +55,7 @@ func BoundedColumns(columns *schema.Schema, favoured func(name string) bool) []B
 // BoundsOf sums up a file's row groups. It leaves out the columns of which the footer says nothing.
 func BoundsOf(file *parquet.File, columns []BoundedColumn) (b Bounds) {
 	for _, c := range columns {
-		s := summarize(file, c.field)
+		s := file.WholeSummary(c.field)
 		if s.AnyNull && s.AnyValue && s.Greatest == nil {
 			continue
 		}
@@ -75,34 +74,6 @@ func BoundsOf(file *parquet.File, columns []BoundedColumn) (b Bounds) {
 		b = appendPair(b, s.Least, s.Greatest)
 	}
 	return b
-}
-
-func summarize(file *parquet.File, c schema.Field) (all parquet.Summary) {
-	compare := scalar.Comparer(c.Type.Kind)
-	bounded := true
-	for group := range file.RowGroups() {
-		s := file.Summary(group, c)
-		all.AnyNull = all.AnyNull || s.AnyNull
-		all.AnyValue = all.AnyValue || s.AnyValue
-		switch {
-		case !s.AnyValue:
-		case s.Greatest == nil:
-			bounded = false
-		case all.Greatest == nil:
-			all.Least, all.Greatest = s.Least, s.Greatest
-		default:
-			if compare(s.Least, all.Least) < 0 {
-				all.Least = s.Least
-			}
-			if compare(s.Greatest, all.Greatest) > 0 {
-				all.Greatest = s.Greatest
-			}
-		}
-	}
-	if !bounded {
-		all.Least, all.Greatest = nil, nil
-	}
-	return all
 }
 
 // widened cuts long bounds short, so that they still enclose the same values. It returns nil if there are no such bounds.

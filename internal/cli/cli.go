@@ -40,7 +40,7 @@ func Command() *cobra.Command {
 	addGroup(root, "Inspect", describeCommand(), timelineCommand(), filesCommand(), locateCommand(), bucketsCommand(), verifyCommand(),
 		benchCommand())
 	addGroup(root, "Manage", alterCommand(), rescaleCommand(), compactCommand(), cleanCommand(), savepointCommand(), restoreCommand(),
-		adoptCommand(), catalogCommand())
+		adoptCommand(), publishCommand(), catalogCommand())
 	addStorageFlags(root)
 	return root
 }

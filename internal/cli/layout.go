@@ -94,6 +94,7 @@ type settingsFlags struct {
 	keepHistory  period
 	keepDeletes  period
 	compactAfter period
+	iceberg      *choice
 	singleWriter bool
 }
 
@@ -103,10 +104,12 @@ func (s *settingsFlags) register(flags *pflag.FlagSet) {
 	s.keepHistory = period(24 * time.Hour)
 	s.keepDeletes = period(7 * 24 * time.Hour)
 	s.compactAfter = period(time.Hour)
+	s.iceberg = newChoice("on", "on", "off")
 	flags.Var(s.compression, "compression", "the codec of new data files")
 	flags.Var(&s.keepHistory, "keep-history", "how long replaced files stay, for reads that are under way or look back")
 	flags.Var(&s.keepDeletes, "keep-deletes", "how long a delete keeps out older rows that come late")
 	flags.Var(&s.compactAfter, "compact-after", "with --type mor, how long a change may stay in logs before a writer compacts them")
+	flags.Var(s.iceberg, "iceberg", "keep an Iceberg view of the table, for DuckDB, Polars, Trino and others")
 	flags.BoolVar(&s.singleWriter, "single-writer", false, "for a store without conditional writes: you promise to run one writer at a time")
 }
 
@@ -123,6 +126,9 @@ func (s *settingsFlags) apply(settings *table.Settings) {
 	}
 	if s.flags.Changed("compact-after") {
 		settings.CompactAfter = cmp.Or(time.Duration(s.compactAfter), table.KeepNothing)
+	}
+	if s.flags.Changed("iceberg") {
+		settings.Iceberg = table.Switch(s.iceberg.value)
 	}
 	if s.flags.Changed("single-writer") {
 		settings.SingleWriter = s.singleWriter

@@ -46,6 +46,7 @@ var optionFlags = map[string]string{
 	"writer.Writer.Repair":                "`bucketlake verify --repair`",
 	"writer.Writer.Adopt":                 "adopt",
 	"writer.Writer.Clean":                 "`bucketlake clean`",
+	"writer.Writer.Publish":               "`bucketlake publish`",
 	"writer.Writer.Purge":                 "`bucketlake delete --purge`",
 	"writer.Writer.Savepoint":             "--at",
 	"reader.Scan":                         "`bucketlake scan -o`",

@@ -38,12 +38,21 @@ func (d *disk) Discard(ctx context.Context, names ...string) error {
 	}
 	var errs []error
 	for folder := range stems {
-		errs = append(errs, d.discardIn(folder, stems[folder]))
+		errs = append(errs, d.discardIn(folder, func(stem string) bool { return stems[folder][stem] }))
 	}
 	return errors.Join(errs...)
 }
 
-func (d *disk) discardIn(folder string, stems map[string]bool) error {
+func (d *disk) DiscardIn(ctx context.Context, dir string) error {
+	folder, err := d.path(ctx, dir)
+	if err != nil {
+		return err
+	}
+	d.count(ctx, listRequest)
+	return d.discardIn(folder, func(string) bool { return true })
+}
+
+func (d *disk) discardIn(folder string, wanted func(stem string) bool) error {
 	entries, err := os.ReadDir(folder)
 	if err != nil {
 		return ignoreMissing(err)
@@ -55,7 +64,7 @@ func (d *disk) discardIn(folder string, stems map[string]bool) error {
 		if !strings.HasPrefix(name, tempPrefix) || name == lockName || e.IsDir() {
 			continue
 		}
-		if !stems[name[:strings.LastIndexByte(name, '-')+1]] {
+		if !wanted(name[:strings.LastIndexByte(name, '-')+1]) {
 			if info, err := e.Info(); err != nil || time.Since(info.ModTime()) < tempLife {
 				continue
 			}

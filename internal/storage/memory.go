@@ -219,3 +219,5 @@ func (u *memoryUpload) Abort() {
 	u.data = nil
 	u.ended = true
 }
+
+func (m *memory) DiscardIn(ctx context.Context, dir string) error { return m.Discard(ctx, dir) }

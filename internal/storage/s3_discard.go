@@ -39,6 +39,23 @@ func (s *s3Store) Discard(ctx context.Context, names ...string) error {
 	return group.Wait()
 }
 
+func (s *s3Store) DiscardIn(ctx context.Context, dir string) error {
+	if err := checkCall(ctx, dir); err != nil {
+		return err
+	}
+	ids, err := s.uploadsUnder(ctx, dir+"/")
+	if err != nil {
+		return s.failure("discard the uploads in", dir, needs("s3:ListBucketMultipartUploads", err))
+	}
+	var names []string
+	for key := range ids {
+		if name := strings.TrimPrefix(key, s.prefix); path.Dir(name) == dir {
+			names = append(names, name)
+		}
+	}
+	return s.Discard(ctx, names...)
+}
+
 // isDirectoryBucket goes by the endings that S3 reserves for such buckets and their access points.
 func (s *s3Store) isDirectoryBucket() bool {
 	return strings.HasSuffix(s.bucket, "--x-s3") || strings.HasSuffix(s.bucket, "--xa-s3")

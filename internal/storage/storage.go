@@ -54,6 +54,9 @@ type Store interface {
 	// whichever process began them. It is no fence: an upload that has stored
 	// nothing yet may still commit.
 	Discard(ctx context.Context, names ...string) error
+	// DiscardIn is Discard for any name directly in a folder. MinIO cannot list
+	// such uploads, and removes them itself after a day.
+	DiscardIn(ctx context.Context, dir string) error
 }
 
 // Version identifies an object's content. Equal content may have equal versions.

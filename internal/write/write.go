@@ -8,6 +8,7 @@ package write
 
 import (
 	"context"
+	"time"
 
 	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/filegroup/change"
@@ -39,10 +40,22 @@ type Table interface {
 	Idle(context.Context)
 	// Observe tells the writer's listener of some work that runs in the background.
 	Observe(ctx context.Context, activity string, do func(context.Context) error) error
+	// View returns the table's Iceberg view, whether or not that is on.
+	View() View
 	// LimitUpkeep lowers what upkeep may use, for a writer that shares its budget with others.
 	LimitUpkeep(memory int64, parallel int)
 	// With returns a writer with the same options for other properties of the table. It has a session of its own.
 	With(*hoodie.Table) Table
+}
+
+// View is what other services need of the Iceberg view, which names the table's files.
+type View interface {
+	// Expire leaves no snapshot that needs a file which a commit up to retained has replaced.
+	Expire(ctx context.Context, retained string) error
+	// Erase publishes the table as it is now, and leaves nothing of any earlier snapshot.
+	Erase(context.Context) error
+	// Clean catches up, and deletes the view's own files that are out of use. now is the store's time.
+	Clean(ctx context.Context, now time.Time) error
 }
 
 // Overrides change how a writer works. The zero value is the usual way.

@@ -66,7 +66,7 @@ func readHistory(ctx context.Context, tl *timeline.Timeline, folders []filegroup
 func (h *history) add(time string, m *timeline.Metadata) {
 	delete(h.awaited, time)
 	h.restored = h.restored || m.Extra[timeline.RestoreEntry] != ""
-	h.mixed = h.mixed || m.Extra[timeline.CheckpointsEntry] == "" && m.Operation != "COMPACT"
+	h.mixed = h.mixed || m.Extra[timeline.CheckpointsEntry] == "" && m.Operation != timeline.CompactOperation
 	if parent := m.Extra[timeline.ParentEntry]; parent != "" && !h.restored {
 		h.awaited[parent] = true
 	}

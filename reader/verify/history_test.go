@@ -37,7 +37,7 @@ func age(t *testing.T, store storage.Store) {
 	for version := range int64(22) {
 		upsert(t, store, items("us", 0, 1, version))
 	}
-	res, err := clean.Run(t.Context(), session(t, store))
+	res, err := clean.Run(t.Context(), tabletest.EngineLike(session(t, store)))
 	if check(t, err); len(tabletest.Objects(t, store, ".hoodie/archived")) == 0 {
 		t.Fatalf("nothing was archived: %+v", res)
 	}
@@ -138,7 +138,7 @@ func TestWritersThatCleanAndArchiveCauseNoFinding(t *testing.T) {
 			g.Go(func() (err error) {
 				for version := int64(0); version < 20 && err == nil; version++ {
 					if _, err = write(t.Context(), w, items("eu", 0, 4, version)); err == nil {
-						_, err = clean.Run(t.Context(), upkeep)
+						_, err = clean.Run(t.Context(), tabletest.EngineLike(upkeep))
 					}
 					if err == nil && version%3 == 0 {
 						_, err = w.Compact(t.Context())

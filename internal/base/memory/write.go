@@ -140,6 +140,37 @@ func ForCopies(budget int64, cores, groups int, remote bool) Pool {
 // Commits do not give it up, as they seldom use all of theirs, so the two can pass the writer's budget.
 func BackgroundCompaction(budget int64) int64 { return budget / 4 }
 
+// Publishing divides what the publisher of the Iceberg view may use.
+type Publishing struct {
+	// Cache keeps the keys of published files from one commit to the next.
+	Cache int64
+	// Groups is the file groups whose logs are published at once.
+	Groups Pool
+}
+
+// ForPublishing takes a quarter of a writer's budget. As with [BackgroundCompaction], commits do not give that up.
+func ForPublishing(budget int64, workers int) Publishing {
+	const leastPerGroup = 16 * MiB
+	work := budget / 8
+	workers = Workers(work, leastPerGroup, workers)
+	return Publishing{Cache: budget / 8, Groups: Pool{Workers: workers, Each: Each(work, workers)}}
+}
+
+// Flattening divides the memory for writing one file group's logs as a plain file.
+type Flattening struct {
+	// Logs merges the changes, and Earlier reads the plain files that are merged with them.
+	Logs, Earlier int64
+	// Keys reads the keys of the files whose rows they replace.
+	Keys int64
+	// RowGroup is the size of the rows that are written together.
+	RowGroup int64
+}
+
+// ForFlattening divides the budget of one file group.
+func ForFlattening(budget int64) Flattening {
+	return Flattening{Logs: budget / 2, Earlier: budget / 8, Keys: budget / 8, RowGroup: min(budget/4, 32*MiB)}
+}
+
 // UnsortedCopyFilter bounds the bloom filter of a file that is copied for Hudi. The copy holds little else.
 func UnsortedCopyFilter(budget int64) int64 { return budget / 4 }
 

@@ -28,6 +28,9 @@ const (
 	endOfIDs = 1 << 30
 )
 
+// OfMeta returns the id of the meta column that is the given leaf.
+func OfMeta(leaf int) int32 { return int32(1 + leaf) }
+
 // IDs has the id of each node of one schema.
 type IDs map[*schema.Node]int32
 
@@ -91,7 +94,7 @@ func identify(columns *schema.Schema, idOf func(f field, path string) int32) IDs
 	visit = func(parent int32, nodes []*schema.Node) bool {
 		for _, n := range nodes {
 			if parent == 0 && schema.IsMeta(n.Name) {
-				ids[n] = int32(1 + schema.MetaLeaf(n.Name))
+				ids[n] = OfMeta(schema.MetaLeaf(n.Name))
 			} else {
 				ids[n] = idOf(field{parent, n.Name}, n.Path)
 			}

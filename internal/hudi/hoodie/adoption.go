@@ -248,6 +248,9 @@ func (p properties) asProvisional() properties {
 	return u
 }
 
+// Adopting reports whether an adoption is unfinished or has been undone.
+func (t *Table) Adopting() bool { return t.props[propAdopting] != "" }
+
 // Undo returns the steps for a restore to a time before the table was adopted.
 func (t *Table) Undo() (*Adoption, error) {
 	if t.props[propAdopting] == "" || t.props.hasMetadataTable() {

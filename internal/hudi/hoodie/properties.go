@@ -51,6 +51,7 @@ const (
 	propKeepHistory  = "bucketlake.keep.history"
 	propKeepDeletes  = "bucketlake.keep.deletes"
 	propCompactAfter = "bucketlake.compact.after"
+	propIceberg      = "bucketlake.iceberg"
 	propSingleWriter = "bucketlake.single.writer"
 
 	propBucketEngine   = "hoodie.index.bucket.engine"
@@ -231,7 +232,9 @@ func (p properties) layout() (Layout, error) {
 }
 
 func (p properties) settings() (table.Settings, error) {
-	s := table.Settings{Compression: table.Compression(p[propCompression]), SingleWriter: p.is(propSingleWriter, "true")}
+	s := table.Settings{
+		Compression: table.Compression(p[propCompression]), Iceberg: table.Switch(p[propIceberg]), SingleWriter: p.is(propSingleWriter, "true"),
+	}
 	var err error
 	if s.KeepHistory, err = p.duration(propKeepHistory); err != nil {
 		return s, err
@@ -250,6 +253,7 @@ func (p properties) setSettings(s table.Settings) {
 	p[propKeepHistory] = max(s.KeepHistory, 0).String()
 	p[propKeepDeletes] = max(s.KeepDeletes, 0).String()
 	p[propCompactAfter] = max(s.CompactAfter, 0).String()
+	p[propIceberg] = string(s.Iceberg)
 	p[propSingleWriter] = strconv.FormatBool(s.SingleWriter)
 }
 

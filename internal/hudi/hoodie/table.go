@@ -129,6 +129,7 @@ func Define(
 	if err := s.CheckNames(); err != nil {
 		return nil, err
 	}
+	settings.Iceberg = cmp.Or(settings.Iceberg, table.On)
 	if settings, err = completeSettings(settings); err != nil {
 		return nil, err
 	}
@@ -215,6 +216,7 @@ func (t *Table) Alter(ctx context.Context, change func(*table.Settings)) (*Table
 		settings := current.settings
 		props := maps.Clone(current.props)
 		change(&settings)
+		settings.Iceberg = cmp.Or(settings.Iceberg, current.settings.Iceberg)
 		if settings, err = completeSettings(settings); err != nil {
 			return nil, err
 		}

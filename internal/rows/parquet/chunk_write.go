@@ -129,12 +129,12 @@ func (e *encoder) dictionaryPays(plainBytes int) bool {
 func (e *encoder) indexWidth() int { return max(1, bits.Len(uint(e.dict.Values.Len-1))) }
 
 // encodeConstant replaces c with rows of one string, in a top-level column.
-func (e *encoder) encodeConstant(c *Chunk, codec Codec, bounds Bounds, value string, rows int) error {
+func (e *encoder) encodeConstant(c *Chunk, codec Codec, bounds Bounds, value string, rows int, required bool) error {
 	one := &e.dict.Values
 	e.untried = 0
 	one.Reset(column.Text)
 	one.Append([]byte(value), 0)
-	if rows*len(one.Data) <= e.plainUpTo {
+	if rows*len(one.Data) <= e.plainUpTo && !required {
 		for range rows - 1 {
 			one.Append([]byte(value), 0)
 		}
@@ -144,7 +144,11 @@ func (e *encoder) encodeConstant(c *Chunk, codec Codec, bounds Bounds, value str
 	if err := e.addDictionaryPage(c, one); err != nil {
 		return err
 	}
-	e.page = appendRun(append(appendSameLevels(e.page[:0], rows, 1), 1), rows, 0)
+	e.page = e.page[:0]
+	if !required {
+		e.page = appendSameLevels(e.page, rows, 1)
+	}
+	e.page = appendRun(append(e.page, 1), rows, 0)
 	return e.addDataPage(c, format.RLEDictionary, rows, 0, rows)
 }
 
@@ -210,7 +214,9 @@ func (e *encoder) startPage(v *column.Vector, lo, hi int) error {
 	if len(v.Def) > 0 {
 		return e.appendLevels(v.Def[lo:hi], v.MaxDef)
 	}
-	e.page = appendSameLevels(e.page, hi-lo, v.MaxDef)
+	if v.MaxDef > 0 {
+		e.page = appendSameLevels(e.page, hi-lo, v.MaxDef)
+	}
 	return nil
 }
 

@@ -3,6 +3,7 @@ package parquet
 import (
 	"errors"
 
+	"github.com/bucketlake/bucketlake/internal/rows/scalar"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
 )
 
@@ -47,6 +48,43 @@ func (f *File) Summary(group int, c schema.Field) Summary {
 		s.Greatest = m.Statistics.MaxValue
 	}
 	return s
+}
+
+// WholeSummary is [File.Summary] for all row groups together.
+func (f *File) WholeSummary(c schema.Field) (all Summary) {
+	compare := scalar.Comparer(c.Type.Kind)
+	bounded := true
+	for group := range f.RowGroups() {
+		s := f.Summary(group, c)
+		all.AnyNull = all.AnyNull || s.AnyNull
+		all.AnyValue = all.AnyValue || s.AnyValue
+		switch {
+		case !s.AnyValue:
+		case s.Greatest == nil:
+			bounded = false
+		case all.Greatest == nil:
+			all.Least, all.Greatest = s.Least, s.Greatest
+		default:
+			if compare(s.Least, all.Least) < 0 {
+				all.Least = s.Least
+			}
+			if compare(s.Greatest, all.Greatest) > 0 {
+				all.Greatest = s.Greatest
+			}
+		}
+	}
+	if !bounded {
+		all.Least, all.Greatest = nil, nil
+	}
+	return all
+}
+
+// Nulls counts those of a column that is not nested, in a native file.
+func (f *File) Nulls(stored *schema.Node) (nulls int64) {
+	for group := range f.RowGroups() {
+		nulls += f.chunk(group, stored.Leaf).Statistics.NullCount
+	}
+	return nulls
 }
 
 // Only leaves out all rows but those of spans, which ascend. It comes before the first

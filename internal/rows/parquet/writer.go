@@ -35,6 +35,8 @@ type Writer struct {
 	group  format.RowGroup
 	sorted []format.SortingColumn
 	seal   []byte // its list so far
+	// required is set if no column has levels.
+	required bool
 }
 
 type writeBuffers struct {
@@ -77,6 +79,14 @@ func (w *Writer) SortedBy(leaves []int) {
 func (w *Writer) SetFieldIDs(ids map[*schema.Node]int32) {
 	for i, n := range w.nodes {
 		w.footer.Schema[i].FieldID = ids[n]
+	}
+}
+
+// Require states that no column has nulls. None may be nested, and their vectors must have a MaxDef of 0.
+func (w *Writer) Require() {
+	w.required = true
+	for i := 1; i < len(w.footer.Schema); i++ {
+		w.footer.Schema[i].RepetitionType.Set(format.Required)
 	}
 }
 
@@ -153,7 +163,7 @@ func (w *Writer) WriteGathered(buf *column.Vector, sources []*column.Vector, ref
 
 // WriteConstant writes the next leaf, a top-level string, with one value in all rows.
 func (w *Writer) WriteConstant(value string, rows int) error {
-	if err := w.encoder.encodeConstant(&w.chunk, w.codec, w.bounds[len(w.group.Columns)], value, rows); err != nil {
+	if err := w.encoder.encodeConstant(&w.chunk, w.codec, w.bounds[len(w.group.Columns)], value, rows, w.required); err != nil {
 		return err
 	}
 	return w.WriteChunk(&w.chunk)

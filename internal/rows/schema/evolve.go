@@ -33,7 +33,7 @@ func combine(have, other Type, path string, depth int, union bool) (Type, error)
 		switch {
 		case depth == 1 && widens(have, other):
 			return other, nil
-		case union && !holds(have, other):
+		case union && !Holds(have, other):
 			return have, fault.BadInput("column %s is %s, but the table has %s", path[1:], other, have)
 		default:
 			return have, nil
@@ -54,8 +54,8 @@ func combine(have, other Type, path string, depth int, union bool) (Type, error)
 	return have, nil
 }
 
-// holds reports whether every value of narrow is one of wide.
-func holds(wide, narrow Type) bool {
+// Holds reports whether every value of narrow is one of wide.
+func Holds(wide, narrow Type) bool {
 	return wide.Equal(narrow) || (wide.Kind == BigInt && narrow.Kind == Int) || (wide.Kind == Double && narrow.Kind == Float) ||
 		(wide.Kind == Decimal && narrow.Kind == Decimal && wide.Scale == narrow.Scale && wide.Precision > narrow.Precision)
 }
@@ -64,7 +64,7 @@ func holds(wide, narrow Type) bool {
 // the new type. It fails on any change within a nested type, and on filters if
 // a decimal's width changes. It makes a DOUBLE from a FLOAT's text, not its value.
 func widens(from, to Type) bool {
-	return (from.Kind == Int && to.Kind == BigInt) || (from.Kind == Decimal && holds(to, from) && from.Width() == to.Width())
+	return (from.Kind == Int && to.Kind == BigInt) || (from.Kind == Decimal && Holds(to, from) && from.Width() == to.Width())
 }
 
 // Changes says, a phrase for each, how s differs from old, which it evolved from.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/base/parallel"
 	"github.com/bucketlake/bucketlake/internal/hudi/avrometa"
 	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/internal/write"
 	"github.com/bucketlake/bucketlake/timeline"
 	"github.com/bucketlake/bucketlake/timeline/commit"
 	"github.com/bucketlake/bucketlake/timeline/head"
@@ -18,9 +20,9 @@ import (
 
 var errOutdated = errors.New("savepoints and restores kept changing what the table needs")
 
-func cleanFiles(ctx context.Context, s *commit.Session, everywhere bool) (plan Plan, err error) {
+func cleanFiles(ctx context.Context, t write.Table, everywhere bool) (plan Plan, err error) {
 	for range 3 {
-		plan, err = cleanOnce(ctx, s, everywhere)
+		plan, err = cleanOnce(ctx, t, everywhere)
 		if !errors.Is(err, errOutdated) {
 			break
 		}
@@ -28,7 +30,8 @@ func cleanFiles(ctx context.Context, s *commit.Session, everywhere bool) (plan P
 	return plan, err
 }
 
-func cleanOnce(ctx context.Context, s *commit.Session, everywhere bool) (Plan, error) {
+func cleanOnce(ctx context.Context, t write.Table, everywhere bool) (Plan, error) {
+	s := t.Session()
 	start := time.Now()
 	store := s.Table().Store()
 	var now time.Time
@@ -49,6 +52,9 @@ func cleanOnce(ctx context.Context, s *commit.Session, everywhere bool) (Plan, e
 		return plan, err
 	}
 	if len(names) > 0 {
+		if err := t.View().Expire(ctx, plan.Retained); err != nil {
+			return plan, fmt.Errorf("the Iceberg view still needs the files that are to be cleaned: %w", err)
+		}
 		clean := avrometa.Clean{Retained: plan.Retained, Files: commit.ByPartition(plan.Paths()), Took: time.Since(start)}
 		if err := recordClean(ctx, s, clean, func(v *commit.View) bool { return isOutdated(planned, v, plan.Retained) }); err != nil {
 			return plan, err

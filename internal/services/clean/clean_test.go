@@ -70,7 +70,7 @@ func TestADryRunNamesWhatARunDeletesAndWritesNothing(t *testing.T) {
 			}
 			return do()
 		})}
-		preview, err := clean.Preview(f.Context(), watched.session())
+		preview, err := clean.Preview(f.Context(), tabletest.EngineLike(watched.session()))
 		check(f, err)
 		before := tabletest.Objects(f, f.store, "")
 		res := f.clean()
@@ -134,7 +134,7 @@ func TestASavepointThatStallsUntilItsFilesAreCleanedIsRefused(t *testing.T) {
 		late := f.interrupted("put", ".hoodie/"+old+".savepoint", func() {
 			time.Sleep(2 * time.Second)
 			impatient := commit.NewSession(tabletest.Of(f.writer()), commit.Options{Timing: commit.Timing{Lease: time.Second}})
-			_, err := clean.Run(f.Context(), impatient)
+			_, err := clean.Run(f.Context(), tabletest.EngineLike(impatient))
 			check(f, err)
 		})
 		if _, err := late.writer().Savepoint(f.Context(), old); !errors.Is(err, table.ErrExpired) || len(f.timeline().Savepoints()) > 0 {

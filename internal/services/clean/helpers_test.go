@@ -117,7 +117,7 @@ func (f fixture) save(at string) {
 
 func (f fixture) clean() clean.Result {
 	f.Helper()
-	res, err := clean.Run(f.Context(), f.session())
+	res, err := clean.Run(f.Context(), tabletest.EngineLike(f.session()))
 	check(f, err)
 	return res
 }

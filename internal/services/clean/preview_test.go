@@ -33,7 +33,7 @@ func TestADryRunNamesWhatADeadWriterHeldBack(t *testing.T) {
 		time.Sleep(history + time.Second)
 
 		before := tabletest.Objects(f, f.store, "")
-		preview, err := clean.Preview(f.Context(), f.session())
+		preview, err := clean.Preview(f.Context(), tabletest.EngineLike(f.session()))
 		check(f, err)
 		if !slices.Equal(before, tabletest.Objects(f, f.store, "")) {
 			f.Error("the dry run has written")

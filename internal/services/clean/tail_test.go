@@ -47,7 +47,7 @@ func (f fixture) hurry(commits int) (instants []string) {
 
 func (f fixture) cleanSoon() clean.Result {
 	f.Helper()
-	res, err := clean.Run(f.Context(), commit.NewSession(tabletest.Of(f.writer()), commit.Options{Timing: soon}))
+	res, err := clean.Run(f.Context(), tabletest.EngineLike(commit.NewSession(tabletest.Of(f.writer()), commit.Options{Timing: soon})))
 	check(f, err)
 	return res
 }

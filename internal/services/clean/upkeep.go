@@ -31,7 +31,7 @@ func AfterCommit(ctx context.Context, t write.Table, out commit.Outcome) {
 	err := t.Observe(ctx, Activity, func(ctx context.Context) error {
 		var cleanErr, archiveErr error
 		if out.CleanDue {
-			_, cleanErr = cleanFiles(ctx, s, false)
+			_, cleanErr = cleanFiles(ctx, t, false)
 		}
 		if out.ArchiveDue {
 			archiveErr = archiveAfterCommit(ctx, s)
@@ -53,28 +53,36 @@ type Result struct {
 
 // Run does all upkeep now: it rolls back dead writers, cleans every partition, and archives.
 // It works on a full disk too.
-func Run(ctx context.Context, s *commit.Session) (res Result, _ error) {
+func Run(ctx context.Context, t write.Table) (res Result, _ error) {
+	s := t.Session()
 	tbl, err := s.Table().Reload(ctx)
 	if err != nil {
 		return res, err
 	}
 	freed, err := WithRoom(ctx, s, tbl.Settings().KeepHistory, func() (err error) {
-		res, err = runOnce(ctx, s)
+		res, err = runOnce(ctx, t)
 		return err
 	})
 	res.Files = append(freed.Files, res.Files...)
 	return res, err
 }
 
-func runOnce(ctx context.Context, s *commit.Session) (res Result, err error) {
+func runOnce(ctx context.Context, t write.Table) (res Result, err error) {
+	s := t.Session()
 	if res.RolledBack, res.Pending, err = rollBackDead(ctx, s); err != nil {
 		return res, err
 	}
-	if res.Plan, err = cleanFiles(ctx, s, true); err != nil {
+	if res.Plan, err = cleanFiles(ctx, t, true); err != nil {
 		return res, err
 	}
-	res.Archiving, err = archiveAll(ctx, s)
-	return res, err
+	if res.Archiving, err = archiveAll(ctx, s); err != nil {
+		return res, err
+	}
+	now, err := storeTime(ctx, s.Table().Store())
+	if err != nil {
+		return res, err
+	}
+	return res, t.View().Clean(ctx, now)
 }
 
 func rollBackDead(ctx context.Context, s *commit.Session) (rolledBack, left []string, _ error) {
@@ -103,7 +111,8 @@ func pendingWrites(v *commit.View) (times []string) {
 
 // Preview returns the writes that Run would roll back, and the data files that it would
 // delete, theirs among them. It writes nothing, and so goes by the local clock.
-func Preview(ctx context.Context, s *commit.Session) (res Result, err error) {
+func Preview(ctx context.Context, t write.Table) (res Result, err error) {
+	s := t.Session()
 	if err := s.Table().Writable(); err != nil {
 		return res, err
 	}

@@ -17,9 +17,6 @@ import (
 	"github.com/bucketlake/bucketlake/timeline/commit"
 )
 
-// operation is Hudi's name for a compaction's commit.
-const operation = "COMPACT"
-
 // Result is what compactions did, or would do.
 type Result struct {
 	Instants               []string

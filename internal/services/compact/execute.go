@@ -239,7 +239,7 @@ func fold(ctx context.Context, w *commit.Write, jobs []job, opts staging.Options
 	}); err != nil {
 		return nil, err
 	}
-	m := &timeline.Metadata{Operation: operation, Written: make(map[string][]timeline.WriteStat)}
+	m := &timeline.Metadata{Operation: timeline.CompactOperation, Written: make(map[string][]timeline.WriteStat)}
 	for _, stat := range stats {
 		if stat != nil {
 			m.Written[stat.Partition] = append(m.Written[stat.Partition], *stat)

@@ -9,6 +9,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/write"
 	"github.com/bucketlake/bucketlake/internal/write/staging"
 	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/timeline"
 	"github.com/bucketlake/bucketlake/timeline/commit"
 )
 
@@ -19,7 +20,7 @@ const Activity = "compaction"
 // it carried out in the background. A failure is only logged, and a later commit tries again.
 func AfterCommit(ctx context.Context, t write.Table, out commit.Outcome) {
 	s := t.Session()
-	if s.Busy() || s.Table().Layout().Type != table.MergeOnRead || out.Metadata != nil && out.Metadata.Operation == operation {
+	if s.Busy() || s.Table().Layout().Type != table.MergeOnRead || out.Metadata != nil && out.Metadata.Operation == timeline.CompactOperation {
 		return
 	}
 	var err error

@@ -102,7 +102,7 @@ func (k *keySearch) follow(ctx context.Context, f *file, c filegroup.Contents, c
 			if erased, found := k.keys[string(key)]; !found || erased {
 				continue
 			}
-			next := version{matches: f.matching.has(entry)}
+			next := version{matches: f.matching.Has(entry)}
 			if k.format.Ordering != nil {
 				next.ordering = bytes.Clone(b.Vectors()[1].ValueOrNil(row))
 			}
@@ -110,14 +110,14 @@ func (k *keySearch) follow(ctx context.Context, f *file, c filegroup.Contents, c
 			overEarlier := hasRow && f.IsLog()
 			if overEarlier && !k.format.Replaces(next.ordering, earlier.ordering) {
 				if earlier.matches && !next.matches {
-					f.related.add(entry)
+					f.related.Add(entry)
 				}
 				continue
 			}
 			visible[string(key)] = next
 			// A rollup is read without the logs that it repeats, so it cannot rely on a delete in one of those.
 			if next.matches && (overEarlier && !earlier.matches || f.IsRollup()) {
-				f.becomesDelete.add(entry)
+				f.becomesDelete.Add(entry)
 			}
 		}
 		return nil

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/base/bitset"
 	"github.com/bucketlake/bucketlake/internal/base/fault"
 	"github.com/bucketlake/bucketlake/internal/base/parallel"
 	"github.com/bucketlake/bucketlake/internal/storage"
@@ -17,6 +18,10 @@ import (
 func (p *purge) purgeOld(ctx context.Context, lock *purgeLock) error {
 	t, partitions, err := p.relist(ctx)
 	if err != nil {
+		return err
+	}
+	// The view's position deletes count rows, so it must let go of every file that is old in this listing before one changes.
+	if err := p.Table.View().Erase(ctx); err != nil {
 		return err
 	}
 	for _, part := range partitions {
@@ -124,10 +129,10 @@ func (r *rewrite) dropMatches(ctx context.Context, f *file) error {
 }
 
 // replace takes some entries out of a file, and renumbers the others.
-func (r *rewrite) replace(ctx context.Context, f *file, drop bitset) error {
-	removal := filegroup.Removal{Drops: drop.has}
+func (r *rewrite) replace(ctx context.Context, f *file, drop bitset.Set) error {
+	removal := filegroup.Removal{Drops: drop.Has}
 	if len(f.becomesDelete) > 0 {
-		removal.BecomesDelete = func(entry int) bool { return f.becomesDelete.has(entry) && drop.has(entry) }
+		removal.BecomesDelete = func(entry int) bool { return f.becomesDelete.Has(entry) && drop.Has(entry) }
 	}
 	removal.BeforeStore = func() error {
 		if err := r.lock.check(ctx); err != nil {
@@ -145,16 +150,16 @@ func (r *rewrite) replace(ctx context.Context, f *file, drop bitset) error {
 	if err != nil {
 		return err
 	}
-	rows, entries := drop.below(f.rows), drop.below(f.entries)
+	rows, entries := drop.Below(f.rows), drop.Below(f.entries)
 	next := file{File: f.File, rows: f.rows - rows, entries: f.entries - entries}
 	next.Bytes = size
 	for entry, place := 0, 0; entry < f.entries; entry++ {
-		if !drop.has(entry) {
-			if f.matching.has(entry) {
-				next.matching.add(place)
+		if !drop.Has(entry) {
+			if f.matching.Has(entry) {
+				next.matching.Add(place)
 			}
-			if f.becomesDelete.has(entry) {
-				next.becomesDelete.add(place)
+			if f.becomesDelete.Has(entry) {
+				next.becomesDelete.Add(place)
 			}
 			place++
 		}

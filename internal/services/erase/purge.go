@@ -349,7 +349,7 @@ func (p *purge) noteFolder(t *target, part *partition) {
 		return
 	}
 	spells, _ := t.folderMatches(part.path)
-	inUse := slices.ContainsFunc(part.files, func(f *file) bool { return f.role == current && f.matching.below(f.rows) < f.rows }) ||
+	inUse := slices.ContainsFunc(part.files, func(f *file) bool { return f.role == current && f.matching.Below(f.rows) < f.rows }) ||
 		slices.ContainsFunc(part.loggedSlices, func(s *loggedSlice) bool {
 			return s.compacted == nil && slices.ContainsFunc(s.files, func(f *file) bool { return f.rows > 0 })
 		})

@@ -31,7 +31,7 @@ func (p people) remove(where ...reader.Condition) string {
 func (p people) forget() {
 	_, err := p.table().Alter(p.Context(), func(s *table.Settings) { s.KeepHistory = table.KeepNothing })
 	tabletest.Check(p, err)
-	_, err = clean.Run(p.Context(), p.session())
+	_, err = clean.Run(p.Context(), tabletest.EngineLike(p.session()))
 	tabletest.Check(p, err)
 }
 

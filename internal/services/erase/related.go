@@ -79,7 +79,7 @@ func (k *keySearch) collect(ctx context.Context, f *file) error {
 	var overflow error
 	err := k.eachKey(ctx, f, func(entry int, key []byte) {
 		switch {
-		case !f.matching.has(entry) || k.keys[string(key)]:
+		case !f.matching.Has(entry) || k.keys[string(key)]:
 		case k.bytes > memory.ForPurge(k.opts.Memory, k.opts.Parallel).Keys:
 			overflow = errTooManyKeys
 		default:
@@ -105,7 +105,7 @@ func (k *keySearch) spare(ctx context.Context, f *file) error {
 		return nil
 	}
 	return k.eachKey(ctx, f, func(entry int, key []byte) {
-		if entry < f.rows && !f.matching.has(entry) && k.keys[string(key)] {
+		if entry < f.rows && !f.matching.Has(entry) && k.keys[string(key)] {
 			k.keys[string(key)] = false
 		}
 	})
@@ -119,8 +119,8 @@ func (k *keySearch) mark(ctx context.Context, f *file) error {
 			stale = index.KeyRange(keys)
 		}
 		f.entries, err = k.visitKeys(ctx, c, func(entry int, key []byte) {
-			if k.keys[string(key)] && !f.matching.has(entry) {
-				f.related.add(entry)
+			if k.keys[string(key)] && !f.matching.Has(entry) {
+				f.related.Add(entry)
 			}
 			stale = slices.DeleteFunc(stale, func(bound string) bool { return bound == string(key) })
 		})

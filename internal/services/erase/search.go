@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/base/bitset"
 	"github.com/bucketlake/bucketlake/internal/base/parallel"
 	"github.com/bucketlake/bucketlake/internal/read/condition"
 	"github.com/bucketlake/bucketlake/internal/read/filter"
@@ -40,17 +41,17 @@ type file struct {
 	err           error
 	rows, entries int
 	// matching has the entries that meet the conditions.
-	matching bitset
+	matching bitset.Set
 	// related has other entries that must go: the versions of a key that is erased
 	// altogether, and late rows that would become visible without a match that they lost to.
-	related bitset
+	related bitset.Set
 	// becomesDelete has the matches in a log that hide an earlier row, and so must be replaced by deletes.
-	becomesDelete bitset
+	becomesDelete bitset.Set
 	// staleBound is whether the footer's key range is left over from a key to erase.
 	staleBound bool
 }
 
-func (f *file) drops(entry int) bool { return f.matching.has(entry) || f.related.has(entry) }
+func (f *file) drops(entry int) bool { return f.matching.Has(entry) || f.related.Has(entry) }
 
 func (f *file) hasMatch() bool   { return len(f.matching) > 0 }
 func (f *file) hasRelated() bool { return len(f.related) > 0 || f.staleBound }
@@ -58,8 +59,8 @@ func (f *file) dirty() bool      { return f.hasMatch() || f.hasRelated() }
 
 // dropped counts what must go.
 func (f *file) dropped() (rows, tombstones int) {
-	rows = f.matching.below(f.rows) + f.related.below(f.rows)
-	return rows, f.matching.below(f.entries) + f.related.below(f.entries) - rows
+	rows = f.matching.Below(f.rows) + f.related.Below(f.rows)
+	return rows, f.matching.Below(f.entries) + f.related.Below(f.entries) - rows
 }
 
 // partition is the files of one folder that can hold a matching key.
@@ -204,7 +205,7 @@ func (t *target) findMatches(ctx context.Context, f *file) error {
 	return t.with(ctx, f, func(c filegroup.Contents) error {
 		if err := c.Rows(ctx, columns, func(b *column.Batch) error {
 			for _, ref := range t.where.Rows(b) {
-				f.matching.add(f.rows + int(ref.Row))
+				f.matching.Add(f.rows + int(ref.Row))
 			}
 			f.rows += b.Rows()
 			return nil
@@ -217,7 +218,7 @@ func (t *target) findMatches(ctx context.Context, f *file) error {
 			texts := t.format.Key.Texts(&buf, parts)
 			for row := range texts.Len {
 				if t.keyMatches(parts, texts, row) {
-					f.matching.add(entry + row)
+					f.matching.Add(entry + row)
 				}
 			}
 			entry += texts.Len

@@ -37,7 +37,7 @@ func (c *overtakeCheck) check(ctx context.Context, w *commit.Write) error {
 		if err != nil {
 			return err
 		}
-		if m.Operation != "COMPACT" && len(m.Written)+len(m.Replaced) > 0 {
+		if m.Operation != timeline.CompactOperation && len(m.Written)+len(m.Replaced) > 0 {
 			return &overtakenError{w.Table.URL(), in.Time}
 		}
 	}

@@ -49,12 +49,12 @@ type operation struct {
 }
 
 func upkeep(ctx context.Context, w *writer.Writer) error {
-	_, err := clean.Run(ctx, session(w))
+	_, err := clean.Run(ctx, tabletest.EngineLike(session(w)))
 	return err
 }
 
 func archiveSoon(ctx context.Context, w *writer.Writer) error {
-	_, err := clean.Run(ctx, commit.NewSession(tabletest.Of(w), commit.Options{Logger: quiet, Timing: commit.Timing{Active: 2}}))
+	_, err := clean.Run(ctx, tabletest.EngineLike(commit.NewSession(tabletest.Of(w), commit.Options{Logger: quiet, Timing: commit.Timing{Active: 2}})))
 	return err
 }
 

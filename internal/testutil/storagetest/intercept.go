@@ -108,6 +108,10 @@ func (s intercepted) Delete(ctx context.Context, names ...string) error {
 	return nil
 }
 
+func (s intercepted) DiscardIn(ctx context.Context, dir string) error {
+	return s.around(Call{"discard", dir}, func() error { return s.Store.DiscardIn(ctx, dir) })
+}
+
 func (s intercepted) Discard(ctx context.Context, names ...string) error {
 	for _, name := range names {
 		if err := s.around(Call{"discard", name}, func() error { return s.Store.Discard(ctx, name) }); err != nil {

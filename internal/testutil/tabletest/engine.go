@@ -31,6 +31,11 @@ func Engine(tbl *hoodie.Table, opts writer.Options) write.Table {
 	return other.Engine().With(tbl)
 }
 
+// EngineLike is [Engine] with the table and the timing of a session.
+func EngineLike(s *commit.Session) write.Table {
+	return Engine(s.Table(), writer.Options{Engine: write.Overrides{Timing: s.Timing()}})
+}
+
 // Restore is restore.Run for a table that is open.
 func Restore(ctx context.Context, tbl *hoodie.Table, to string) (restore.Result, error) {
 	return RestoreWith(ctx, tbl, to, writer.Options{})

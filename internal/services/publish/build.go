@@ -1,0 +1,164 @@
+package publish
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/base/memory"
+	"github.com/bucketlake/bucketlake/internal/iceberg"
+	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/timeline"
+)
+
+// build is one try at the next version.
+type build struct {
+	round    *round
+	snapshot *filegroup.Snapshot
+	reader   *filegroup.Reader
+	store    storage.Store
+	design   *design
+	draft    iceberg.Draft
+	files    *fileNames
+	// millis is the version's time, and retained the oldest instant that a snapshot must reach.
+	millis   int64
+	retained string
+
+	// needed is set if the version gets a new snapshot.
+	needed bool
+	// earlier has the shards that it builds on.
+	earlier []iceberg.Shard
+	// changed has the only file groups that can differ from those, or is nil if any can.
+	changed map[iceberg.GroupID]bool
+	// hudiMayHaveWritten is set if a log of Hudi's can have other rows under the same name and size.
+	hudiMayHaveWritten bool
+
+	// workers is for the work that reads rows, each of which may use memory.
+	workers *semaphore.Weighted
+	memory  memory.Flattening
+
+	mu sync.Mutex
+	// shards has the groups of some shards that were written, by the name of their file.
+	shards map[string][]iceberg.Group
+}
+
+func newBuild(r *round, snapshot *filegroup.Snapshot, d *design) *build {
+	opts := r.table.Options()
+	parts := memory.ForPublishing(opts.Memory, opts.Parallel)
+	r.keys.limit = parts.Cache
+	b := &build{
+		round: r, snapshot: snapshot, reader: filegroup.NewReader(snapshot), store: r.tbl.Store(), design: d,
+		draft: iceberg.Draft{
+			TableURL: d.metadata.TableURL(), Schema: d.metadata.Schema(), Sequence: r.known.version.Number + 1, ID: 1 + rand.Int64N(math.MaxInt64),
+		},
+		millis:   max(r.table.Session().Timing().Now().UnixMilli(), d.metadata.UpdatedMillis+1),
+		retained: max(r.retained, snapshot.Timeline().Cleaned()),
+		workers:  semaphore.NewWeighted(int64(parts.Groups.Workers)), memory: memory.ForFlattening(parts.Groups.Each),
+		shards: make(map[string][]iceberg.Group),
+	}
+	b.files = newFileNames(b.store, b.draft.Sequence)
+	return b
+}
+
+// plan finds out whether a snapshot is needed, and where it can differ from the current one.
+func (b *build) plan(ctx context.Context) error {
+	r, tl := b.round, b.snapshot.Timeline()
+	retry := r.wanted != nil
+	if !retry {
+		r.wanted = new(iceberg.CoverageOf(tl))
+	}
+	if !b.design.continues {
+		r.keys.forgetAll()
+		b.needed = true
+		return nil
+	}
+	root := r.known.root
+	b.earlier = root.Shards
+	b.draft.ParentID = b.design.metadata.CurrentID
+	sameSchema := b.draft.Schema.ID == r.known.version.Metadata.CurrentSchemaID
+	gap, err := root.GapTo(ctx, tl)
+	if err != nil {
+		return err
+	}
+	// Chasing the newest commit after each lost race could go on for ever.
+	if retry && sameSchema && !gap.Unknown && r.satisfies(root.Coverage) {
+		return nil
+	}
+	b.needed = !gap.Empty() || !sameSchema
+	if !gap.Unknown {
+		if b.changed, err = changedGroups(ctx, tl, root.Commit(), gap.Commits); err != nil {
+			return err
+		}
+	}
+	b.hudiMayHaveWritten = b.changed == nil
+	if b.changed == nil || r.compareAll {
+		b.changed = nil
+		cleanedByHudi, err := tl.Retained(ctx)
+		if err != nil && !iceberg.Broken(err) { // no row depends on the record of a clean
+			return err
+		}
+		b.retained = max(b.retained, cleanedByHudi)
+	}
+	if !b.needed && r.compareAll {
+		b.needed, err = b.anyGroupDiffers(ctx)
+	}
+	return err
+}
+
+// changedGroups returns those that some commits name, or nil unless these are known to be all that happened since published.
+func changedGroups(ctx context.Context, tl *timeline.Timeline, published string, commits []timeline.Instant) (map[iceberg.GroupID]bool, error) {
+	changed := make(map[iceberg.GroupID]bool)
+	tl.ReadAhead(ctx, commits...)
+	for _, in := range commits {
+		m, err := tl.Metadata(ctx, in)
+		if err != nil {
+			return nil, err
+		}
+		// A commit with no parent is Hudi's or the first release's. An unknown parent is one that Hudi has dropped from its archive.
+		parent := m.Extra[timeline.ParentEntry]
+		follows := parent != "" && (parent <= published || slices.ContainsFunc(commits, func(in timeline.Instant) bool { return in.Time == parent }))
+		if !follows && m.Operation != timeline.CompactOperation {
+			return nil, nil
+		}
+		for partition, written := range m.Written {
+			for _, f := range written {
+				changed[iceberg.GroupID{Partition: partition, FileID: f.FileID}] = true
+			}
+		}
+		for partition, replaced := range m.Replaced {
+			for _, id := range replaced {
+				changed[iceberg.GroupID{Partition: partition, FileID: id}] = true
+			}
+		}
+	}
+	return changed, nil
+}
+
+// writeSnapshot stores the files of the new snapshot.
+func (b *build) writeSnapshot(ctx context.Context) (*iceberg.Root, *iceberg.Snapshot, error) {
+	root := &iceberg.Root{Coverage: iceberg.CoverageOf(b.snapshot.Timeline())}
+	var err error
+	if root.Shards, err = b.writeShards(ctx); err != nil {
+		return nil, nil, err
+	}
+	data, err := b.draft.EncodeList(root)
+	if err != nil {
+		return nil, nil, err
+	}
+	list := iceberg.ObjectOf(b.files.next(iceberg.ManifestFolder, "list.avro"), data)
+	b.files.put(ctx, list.Path, data)
+	if err := b.files.flush(); err != nil {
+		return nil, nil, err
+	}
+	b.round.shards = b.shards
+	b.round.keys.endRound()
+	return root, &iceberg.Snapshot{
+		Sequence: b.draft.Sequence, ID: b.draft.ID, ParentID: b.draft.ParentID, Millis: b.millis,
+		Summary: root.Summary(list), ManifestList: b.draft.TableURL + "/" + list.Path, SchemaID: b.draft.Schema.ID,
+	}, nil
+}
