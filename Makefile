@@ -40,6 +40,7 @@ DELTALAKE     := .tools/venv/.installed-deltalake
 DUCKDB        := .tools/duckdb/.installed-$(DUCKDB_VERSION)
 SPARK_JARS    := .tools/spark/.installed
 TRINO         := .tools/trino/.installed-$(TRINO_VERSION)-$(TRINO_JAVA_VERSION)
+HIVE          := .tools/hive/.installed
 TPCHGEN       := .tools/tpchgen/.installed-$(TPCHGEN_VERSION)
 
 PYTHON_FILES = $(wildcard $(shell git ls-files --cached --others --exclude-standard '*.py'))
@@ -47,7 +48,7 @@ TYPED_FILES  = $(foreach f,$(PYTHON_FILES),$(if $(filter test_% conftest.py,$(no
 
 .DELETE_ON_ERROR:
 .PHONY: build test test-full race fuzz soak outages round-trips lint lint-go lint-python integration docs promises dist tools trino-tests
-.PHONY: bench join-bench stream-bench stream-soak stream-kills stream-migrations stream-versions kafka-kills cluster-bench cluster-kills
+.PHONY: bench join-bench stream-bench stream-soak stream-kills stream-migrations stream-versions kafka-kills cluster-bench cluster-kills hive-tests
 
 build:
 	CGO_ENABLED=0 go build -o bin/ ./cmd/...
@@ -120,6 +121,10 @@ integration: $(MINIO) $(POSTGRES) $(POSTGRES_ENDS) $(PGBOUNCER) $(TEMPORAL) $(KA
 # The tests that `integration` leaves out because they need Trino, which is a download of 800 MB.
 trino-tests: $(MINIO) $(VENV) $(SPARK_JARS) $(lastword $(HUDI_BUNDLES)) $(TRINO) build
 	integration/run.sh pytest integration -m trino
+
+# The same for Hive, on Tez in local mode.
+hive-tests: $(MINIO) $(VENV) $(lastword $(HUDI_BUNDLES)) $(HIVE) build
+	integration/run.sh pytest integration/test_hive.py -m hive
 
 # For a part of it: make bench BENCH_ARGS='--only wide,narrow'. It needs Linux, and
 # what `integration` needs.
@@ -232,6 +237,12 @@ $(TRINO):
 	mvn -B -q dependency:copy -Dartifact=io.trino:trino-server:$(TRINO_VERSION):tar.gz -DoutputDirectory=$(@D)
 	tar -xzf $(@D)/*.tar.gz -C $(@D) --strip-components 1
 	rm -rf $(@D)/*.tar.gz $$(ls -d $(@D)/plugin/* | grep -Ev '/(hive|hudi|iceberg)$$')
+	touch $@
+
+$(HIVE): $(wildcard integration/hive/*)
+	rm -rf $(@D)
+	mvn -B -q -gs integration/hive/settings.xml -f integration/hive/pom.xml dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$(CURDIR)/$(@D)/jars"
+	javac -proc:none -cp '$(@D)/jars/*' -d $(@D)/classes integration/hive/*.java
 	touch $@
 
 $(TPCHGEN):

@@ -38,6 +38,7 @@ export AWS_REGION=us-east-1 AWS_EC2_METADATA_DISABLED=true
 export SPARK_LOCAL_IP=127.0.0.1 MINIO_UPDATE=off MINIO_BROWSER=off DO_NOT_TRACK=1
 export BUCKETLAKE=$PWD/bin/bucketlake HUDI_BUNDLES=$tools/hudi DAFT_PYTHON=$tools/daft/bin/python
 export SPARK_JARS=$tools/spark TRINO_HOME=$tools/trino DUCKDB_PYTHON=$tools/duckdb/bin/python POLARS_ICEBERG_PLANNER=pyiceberg
+export HIVE_TOOLS=$tools/hive
 export BUCKETLAKE_CLUSTER=$PWD/bin/bucketlake-cluster TEMPORAL_COMMAND=$tools/temporal/bin/temporal
 export DATABASE_TOOLS=${DATABASE_TOOLS:-$tools}
 export POSTGRES_BIN=${POSTGRES_BIN:-$DATABASE_TOOLS/postgres/bin}

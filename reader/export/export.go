@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -53,6 +54,7 @@ type Result struct {
 // bucket gets one sorted file, even if it has no rows. If the export fails, it removes them.
 //
 // The layout has the table's bucket columns and count by default. q must read the bucket columns, and have no Limit.
+// For Hive, the bucket columns trade places among the others until they are in the order of BucketBy.
 func Table(ctx context.Context, r *reader.Reader, q reader.Query, location string, layout Layout, opts Options) (Result, error) {
 	opts, err := opts.withDefaults()
 	if err != nil {
@@ -89,6 +91,14 @@ func (j job) run(ctx context.Context, q reader.Query) (res Result, err error) {
 	columns := (*schema.Schema)(plan.Schema())
 	if _, err := j.newBucketer(columns, nil); err != nil {
 		return res, err
+	}
+	if ordered := j.columnOrder(columns.Names()); !slices.Equal(ordered, columns.Names()) {
+		q.Columns = ordered
+		q.Meta = false // ordered has the meta columns
+		if plan, err = reader.Of(j.table).Plan(ctx, q); err != nil {
+			return res, err
+		}
+		columns = (*schema.Schema)(plan.Schema())
 	}
 	location, err := j.checkFolder(ctx)
 	if err != nil {

@@ -65,6 +65,23 @@ func (l Layout) fileName(bucket int) string {
 	return fmt.Sprintf("part-00000-bucketlake_%05d.parquet", bucket)
 }
 
+// columnOrder returns the columns as the files are to have them. For Hive, the bucket columns trade
+// places until they are in the order that is hashed. Its bucket map join hashes them in the
+// table's order, whatever CLUSTERED BY says, and would miss rows.
+func (l Layout) columnOrder(columns []string) []string {
+	if l.Engine != Hive {
+		return columns
+	}
+	ordered, next := slices.Clone(columns), 0
+	for i, name := range columns {
+		if slices.Contains(l.BucketBy, name) {
+			ordered[i] = l.BucketBy[next]
+			next++
+		}
+	}
+	return ordered
+}
+
 var fileNames = map[Engine]*regexp.Regexp{Spark: regexp.MustCompile(`^.*_(\d+)(?:\..*)?$`), Hive: regexp.MustCompile(`^(\d+)_\d+`)}
 
 // bucketOf reads a file's name as the engine does.
@@ -125,5 +142,6 @@ func (l Layout) ddl(name, location string, columns *schema.Schema) string {
 		return fmt.Sprintf("CREATE TABLE %s\nUSING parquet\n%s\n%s;\n", head, buckets, location)
 	}
 	version := hivesql.PropertyList(map[string]string{"bucketing_version": strings.TrimPrefix(string(l.Hash), "hive")})
-	return fmt.Sprintf("CREATE EXTERNAL TABLE %s\n%s\nSTORED AS PARQUET\n%s\nTBLPROPERTIES %s;\n", head, buckets, location, version)
+	const note = "-- Hive 4 joins by these buckets only with hive.disable.unsafe.external.table.operations=false.\n"
+	return note + fmt.Sprintf("CREATE EXTERNAL TABLE %s\n%s\nSTORED AS PARQUET\n%s\nTBLPROPERTIES %s;\n", head, buckets, location, version)
 }
