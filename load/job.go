@@ -81,7 +81,7 @@ type Mark struct{ Column, Value string }
 // position yet. If the source is at neither From nor To, the error is [table.ErrCheckpointMoved].
 type Checkpoint struct{ Source, From, To string }
 
-// Run does the load.
+// Run does the load, and waits until the Iceberg view has it.
 func (j Job) Run(ctx context.Context) (Result, error) { return j.run(ctx, usualSampleBytes) }
 
 func (j Job) run(ctx context.Context, sampleBytes int) (Result, error) {
@@ -108,6 +108,9 @@ func (j Job) run(ctx context.Context, sampleBytes int) (Result, error) {
 		// Another load has recorded files meanwhile, and some of ours may be among them.
 		if errors.Is(err, table.ErrCheckpointMoved) && j.SkipLoaded && try < tries {
 			continue
+		}
+		if a.writer != nil {
+			_ = a.writer.Engine().View().Wait(ctx) // the commit stands, and the next writer publishes it
 		}
 		res := a.resultWith(a.counts)
 		res.Requests = meter.Requests()

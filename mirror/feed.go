@@ -75,12 +75,13 @@ func (f *feed) all() []*target {
 	return slices.Clone(f.targets)
 }
 
-// awaitCompactions waits for the tables' compactions. If ctx ends first it stops them, and the next run finishes
-// them.
-func (f *feed) awaitCompactions(ctx context.Context) {
+// finish waits for the tables' Iceberg views, and then for their compactions. Once stop
+// has ended it stops those, and the next run finishes them.
+func (f *feed) finish(ctx, stop context.Context) {
 	for _, t := range f.all() {
 		if t.stored {
-			_ = t.writer.Close(ctx)
+			_ = t.writer.Engine().View().Wait(ctx)
+			_ = t.writer.Close(stop)
 		}
 	}
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/bucketlake/bucketlake/filegroup"
-	"github.com/bucketlake/bucketlake/internal/hudi/hoodie"
 	"github.com/bucketlake/bucketlake/internal/source/cdc"
 	"github.com/bucketlake/bucketlake/internal/write/stream"
 	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/writer"
 )
 
 // tableGauges are one table's metrics.
@@ -34,7 +34,7 @@ type tableGauges struct {
 	// owner is the table as the latest connection has it.
 	owner atomic.Pointer[target]
 
-	table   atomic.Pointer[hoodie.Table]
+	writer  atomic.Pointer[writer.Writer]
 	mu      sync.Mutex
 	counted time.Time
 }
@@ -91,6 +91,13 @@ func (m *monitor) table(url string) *tableGauges {
 	t.compared = gauge("last_verify_timestamp_seconds", "When this copy last compared the table with its source.")
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{Name: "lag_seconds", Help: "How far the table is behind its source."},
 		func() float64 { return t.behind().Seconds() })
+	metrics.NewGaugeFunc(prometheus.GaugeOpts{Name: "iceberg_lag_seconds", Help: "The age of the oldest commit that the Iceberg view lacks."},
+		func() float64 {
+			if w := t.writer.Load(); w != nil {
+				return w.IcebergLag().Seconds()
+			}
+			return 0
+		})
 	for _, state := range tableStates {
 		opts := prometheus.GaugeOpts{
 			Name: "table_state", Help: "1 for the state that the table is in.",
@@ -143,7 +150,7 @@ func (t *tableGauges) report(state cdc.State, detail string) bool {
 	return true
 }
 
-func (t *tableGauges) watch(tbl *hoodie.Table) { t.table.Store(tbl) }
+func (t *tableGauges) watch(w *writer.Writer) { t.writer.Store(w) }
 
 func (t *tableGauges) marked(sent time.Time) {
 	if !sent.IsZero() {
@@ -167,12 +174,12 @@ func (t *tableGauges) countLogs(ctx context.Context) {
 	const pause = 10 * time.Second
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	tbl := t.table.Load()
-	if tbl == nil || tbl.Layout().Type != table.MergeOnRead || time.Since(t.counted) < pause {
+	w := t.writer.Load()
+	if w == nil || w.Reader().Layout().Type != table.MergeOnRead || time.Since(t.counted) < pause {
 		return
 	}
 	t.counted = time.Now()
-	snapshot, err := filegroup.Latest(ctx, tbl)
+	snapshot, err := filegroup.Latest(ctx, w.Engine().Session().Table())
 	if err != nil {
 		return
 	}

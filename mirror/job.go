@@ -145,7 +145,7 @@ func (r *runner) follow(ctx, stop context.Context) error {
 	if err := r.source.Follow(ctx, f); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
-	f.awaitCompactions(stop)
+	f.finish(ctx, stop)
 	return nil
 }
 

@@ -140,7 +140,7 @@ func (t *target) open(ctx context.Context) error {
 		t.foreign = len(slices) > 0
 	}
 	t.durable.Store(new(t.resume))
-	t.gauges.watch(tbl)
+	t.gauges.watch(t.writer)
 	return nil
 }
 
@@ -153,7 +153,7 @@ func (t *target) start(ctx context.Context) error {
 		}
 		t.stored = true
 		f.log.Info("created the table", "table", t.url, "key", t.table.Layout().Key, "buckets", t.table.Layout().Buckets)
-		t.gauges.watch(t.table)
+		t.gauges.watch(t.writer)
 	}
 	t.staged = t.schema
 	t.stream.Store(stream.Start(ctx, t.writer.Engine(), t.schema, stream.Options{

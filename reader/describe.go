@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/bucketlake/bucketlake/filegroup"
+	"github.com/bucketlake/bucketlake/internal/hudi/hoodie"
+	"github.com/bucketlake/bucketlake/internal/iceberg"
 	"github.com/bucketlake/bucketlake/record"
 	"github.com/bucketlake/bucketlake/table"
 	"github.com/bucketlake/bucketlake/timeline"
@@ -33,6 +35,20 @@ type Description struct {
 	Live, Retained Usage
 	// BaseLag is nil unless the table is merge-on-read.
 	BaseLag *BaseLag
+	// Iceberg is nil if the table's Iceberg view is off.
+	Iceberg *IcebergView
+}
+
+// IcebergView is the state of a table's Iceberg view.
+type IcebergView struct {
+	// Location is the view's folder.
+	Location string
+	// Metadata is the URL of its current metadata file, and Commit the newest one whose rows that has. Both are "" if there is none.
+	Metadata, Commit string
+	// Lag is the age of the oldest commit that it lacks, or 0.
+	Lag time.Duration
+	// Problem says why engines cannot read it, or is "".
+	Problem string
 }
 
 // Usage is a number of data files and their total size.
@@ -98,6 +114,11 @@ func (r *Reader) Describe(ctx context.Context) (*Description, error) {
 	if layout.Index == "" { // another tool's table has no checkpoints, and its whole archive would be searched
 		return d, nil
 	}
+	if d.Settings.Iceberg == table.On {
+		if d.Iceberg, err = describeView(ctx, h.table); err != nil {
+			return nil, err
+		}
+	}
 	checkpoints, err := commit.ReadCheckpoints(ctx, h.timeline, "")
 	if err != nil {
 		return nil, err
@@ -108,6 +129,25 @@ func (r *Reader) Describe(ctx context.Context) (*Description, error) {
 		}
 	}
 	return d, nil
+}
+
+func describeView(ctx context.Context, tbl *hoodie.Table) (*IcebergView, error) {
+	status, err := iceberg.Inspect(ctx, tbl)
+	if err != nil {
+		return nil, err
+	}
+	view := &IcebergView{Location: status.Location, Lag: status.Lag}
+	switch {
+	case status.Damage != nil:
+		view.Problem = status.Damage.Error()
+	case status.Version == nil:
+		view.Problem = "it has not been published yet"
+	case status.Moved:
+		view.Problem = "it names the files in " + status.Version.Metadata.TableURL()
+	default:
+		view.Metadata, view.Commit = status.Version.Location, status.Root.Commit()
+	}
+	return view, nil
 }
 
 func (d *Description) measureFiles(ctx context.Context, snapshot *filegroup.Snapshot, tl *timeline.Timeline) error {

@@ -55,6 +55,6 @@ func (e engine) LimitUpkeep(memory int64, parallel int) {
 
 func (e engine) With(tbl *hoodie.Table) write.Table {
 	other := newWriter(tbl, e.w.opts)
-	other.unclosed = true
+	other.publisher.Manual = true
 	return other.Engine()
 }

@@ -33,12 +33,6 @@ func (w *Writer) Publish(ctx context.Context) (Published, error) {
 // IcebergLag returns the age of this writer's oldest commit that the Iceberg view lacks, or 0. It makes no request.
 func (w *Writer) IcebergLag() time.Duration { return w.publisher.Lag() }
 
-func (w *Writer) wakePublisher(ctx context.Context, committed bool) {
-	if !w.unclosed {
-		w.publisher.Wake(ctx, committed)
-	}
-}
-
 // publishOrWarn follows a change of the table that stands whatever becomes of the view.
 func (w *Writer) publishOrWarn(ctx context.Context) {
 	if _, err := w.publisher.Publish(ctx); err != nil && ctx.Err() == nil {

@@ -36,7 +36,7 @@ func (w *Writer) runServices(ctx context.Context, out commit.Outcome) {
 	if w.opts.DryRun {
 		return
 	}
-	w.wakePublisher(ctx, out.Instant != "")
+	w.publisher.Wake(ctx, out.Instant != "")
 	for _, run := range upkeep {
 		run(ctx, w.Engine(), out)
 	}
@@ -47,7 +47,7 @@ func (w *Writer) runServices(ctx context.Context, out commit.Outcome) {
 // can do what a crash or a failure left undone. A dry run calls none.
 func (w *Writer) CatchUp(ctx context.Context) {
 	if !w.opts.DryRun {
-		w.wakePublisher(ctx, false)
+		w.publisher.Wake(ctx, false)
 		w.runAddedServices(ctx, "")
 	}
 }

@@ -29,8 +29,6 @@ type Writer struct {
 	session   *commit.Session
 	executor  executor.Executor
 	publisher *publish.Publisher
-	// unclosed is set if nobody will call Close, so that the view is left to the writer that made this one.
-	unclosed bool
 	// opts is complete, and resources is what it lets a write use.
 	opts      Options
 	resources atomic.Pointer[staging.Options]

@@ -2,11 +2,13 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -66,6 +68,7 @@ var demoCommits = []struct {
 
 type demo struct {
 	Location string `json:"location"`
+	Iceberg  string `json:"iceberg"`
 	*history
 	story bytes.Buffer
 }
@@ -91,6 +94,11 @@ func (d *demo) run(ctx context.Context, location string) error {
 		fmt.Fprintf(&d.story, "\n%d. %s\n   %d inserted, %d updated, %d deleted, %d stale; %s written\n",
 			i+1, c.story, res.Inserted, res.Updated, res.Deleted, res.Stale, counted(res.FileGroups, "file group"))
 	}
+	view, err := w.Publish(ctx)
+	if err := cmp.Or(err, w.Close(ctx)); err != nil {
+		return err
+	}
+	d.Iceberg = view.Location
 	d.story.WriteString("\nThe table now holds:\n\n")
 	plan, err := w.Reader().Plan(ctx, reader.Query{})
 	if err != nil {
@@ -112,5 +120,8 @@ func (d *demo) text(w io.Writer) error {
 	at := output.Escape(d.Location)
 	_, err := fmt.Fprintf(w, "%s\nLook further:\n  bucketlake get %s id=2\n  bucketlake timeline %s\n  bucketlake files %s\n",
 		&d.story, at, at, at)
-	return err
+	if err != nil {
+		return err
+	}
+	return printLines(w, []string{"Or query it in DuckDB:", "  FROM iceberg_scan('" + strings.ReplaceAll(d.Iceberg, "'", "''") + "');"})
 }

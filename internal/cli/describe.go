@@ -56,6 +56,30 @@ type description struct {
 	Live         reader.Usage        `json:"live"`
 	Retained     reader.Usage        `json:"retained"`
 	BaseLag      *baseLag            `json:"base_lag,omitempty"`
+	Iceberg      *icebergView        `json:"iceberg,omitempty"`
+}
+
+type icebergView struct {
+	Location   string  `json:"location"`
+	Metadata   string  `json:"metadata"`
+	Commit     string  `json:"commit"`
+	LagSeconds float64 `json:"lag_seconds"`
+	Problem    string  `json:"problem,omitzero"`
+}
+
+func (v *icebergView) String() string {
+	const cure = "`bucketlake publish` brings it up to date"
+	switch {
+	case v == nil:
+		return "off"
+	case v.Problem != "":
+		return v.Problem + "; " + cure
+	case v.LagSeconds > 0:
+		lag := time.Duration(v.LagSeconds * float64(time.Second)).Round(100 * time.Millisecond)
+		return fmt.Sprintf("%s behind, at commit %s; if no writer is running, %s", lag, v.Commit, cure)
+	default:
+		return "up to date, at " + v.Location
+	}
 }
 
 // baseLag is what engines that read only base files do not see.
@@ -104,6 +128,9 @@ func describe(ctx context.Context, r *reader.Reader) (*description, error) {
 	for _, c := range t.Schema.Columns() {
 		d.Columns = append(d.Columns, columnReport(c))
 	}
+	if v := t.Iceberg; v != nil {
+		d.Iceberg = &icebergView{v.Location, v.Metadata, v.Commit, v.Lag.Seconds(), v.Problem}
+	}
 	if lag := t.BaseLag; lag != nil {
 		d.BaseLag = &baseLag{
 			Logs: lag.Logs, LogBytes: lag.LogBytes, FileGroups: lag.FileGroups,
@@ -144,6 +171,7 @@ func (d *description) text(w io.Writer) error {
 		{"keep deletes", d.KeepDeletes},
 		{"single writer", fmt.Sprint(d.SingleWriter)},
 		{"last commit", cmp.Or(d.Instant, "none")},
+		{"iceberg view", d.Iceberg.String()},
 		{"live", usageText(d.Live)},
 		{"retained", usageText(d.Retained) + " that commits have replaced"},
 	}

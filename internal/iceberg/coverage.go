@@ -50,6 +50,8 @@ type Gap struct {
 	Commits []timeline.Instant
 	// Unknown is set if they do not tell all: there are more, or one that the snapshot has was undone.
 	Unknown bool
+	// after is the snapshot's newest commit.
+	after string
 }
 
 // Empty reports whether the snapshot is up to date.
@@ -60,6 +62,7 @@ const longestGap = 200
 
 // GapTo compares the coverage with a timeline that was listed after the snapshot was published.
 func (c Coverage) GapTo(ctx context.Context, tl *timeline.Timeline) (gap Gap, _ error) {
+	gap.after = c.Commit()
 	gap.Unknown = slices.ContainsFunc(c.Recent, func(commit string) bool { return !tl.Committed(commit) })
 	// Every commit after known is either in Recent or lacking. The archive is not read just to check Recent.
 	known := c.Commit()
@@ -83,4 +86,36 @@ func (c Coverage) GapTo(ctx context.Context, tl *timeline.Timeline) (gap Gap, _ 
 		}
 	}
 	return gap, nil
+}
+
+// Groups returns the file groups that the gap's commits name, or nil unless those are known to be all that have changed.
+func (g Gap) Groups(ctx context.Context, tl *timeline.Timeline) (map[GroupID]bool, error) {
+	if g.Unknown {
+		return nil, nil
+	}
+	changed := make(map[GroupID]bool)
+	tl.ReadAhead(ctx, g.Commits...)
+	for _, in := range g.Commits {
+		m, err := tl.Metadata(ctx, in)
+		if err != nil {
+			return nil, err
+		}
+		// A commit with no parent is Hudi's or the first release's. An unknown parent is one that Hudi has dropped from its archive.
+		parent := m.Extra[timeline.ParentEntry]
+		follows := parent != "" && (parent <= g.after || slices.ContainsFunc(g.Commits, func(in timeline.Instant) bool { return in.Time == parent }))
+		if !follows && m.Operation != timeline.CompactOperation {
+			return nil, nil
+		}
+		for partition, written := range m.Written {
+			for _, f := range written {
+				changed[GroupID{partition, f.FileID}] = true
+			}
+		}
+		for partition, replaced := range m.Replaced {
+			for _, id := range replaced {
+				changed[GroupID{partition, id}] = true
+			}
+		}
+	}
+	return changed, nil
 }

@@ -91,6 +91,28 @@ func (f File) Open(ctx context.Context, store storage.Store) (*parquet.File, io.
 	return file, closer, err
 }
 
+// LiveRows reads the rows of a file that its delete files leave.
+func (f DataFile) LiveRows(ctx context.Context, store storage.Store, columns *schema.Schema, budget int64) iter.Seq2[*column.Batch, error] {
+	return func(yield func(*column.Batch, error) bool) {
+		var deleted bitset.Set
+		for _, deletes := range f.Deletes {
+			positions, err := f.Positions(ctx, store, deletes)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			deleted.AddAll(positions)
+		}
+		file, closer, err := f.Open(ctx, store)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		defer closer.Close()
+		Without(filegroup.Batches(ctx, file, columns, budget), deleted.Has)(yield)
+	}
+}
+
 // Without leaves out of a file's rows those at the deleted positions.
 func Without(rows iter.Seq2[*column.Batch, error], deleted func(position int) bool) iter.Seq2[*column.Batch, error] {
 	return func(yield func(*column.Batch, error) bool) {

@@ -25,6 +25,9 @@ type GroupID struct {
 	FileID    string `json:"file_id"`
 }
 
+// IDOf returns the group of a slice.
+func IDOf(slice filegroup.Slice) GroupID { return GroupID{slice.Partition, slice.FileID} }
+
 // Compare orders groups as a snapshot orders its slices.
 func (g GroupID) Compare(other GroupID) int {
 	return cmp.Or(strings.Compare(g.Partition, other.Partition), strings.Compare(g.FileID, other.FileID))
@@ -41,9 +44,9 @@ type Group struct {
 	Files []DataFile `json:"files"`
 }
 
-// GroupOf returns the group of a slice, without its files.
+// GroupOf describes a slice, and has no files yet.
 func GroupOf(slice filegroup.Slice) Group {
-	return Group{GroupID: GroupID{slice.Partition, slice.FileID}, Base: slice.BasePath(), Logs: len(slice.Logs), LogSum: sumOf(slice.Logs)}
+	return Group{GroupID: IDOf(slice), Base: slice.BasePath(), Logs: len(slice.Logs), LogSum: sumOf(slice.Logs)}
 }
 
 // Precedes reports whether a slice is the group's, with or without further logs.
@@ -94,6 +97,14 @@ func (f DataFile) Live() int64 {
 	rows := f.Rows
 	for _, deletes := range f.Deletes {
 		rows -= deletes.Rows
+	}
+	return rows
+}
+
+// Live counts the group's rows.
+func (g Group) Live() (rows int64) {
+	for _, f := range g.Files {
+		rows += f.Live()
 	}
 	return rows
 }

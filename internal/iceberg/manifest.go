@@ -19,19 +19,19 @@ const (
 	Deletes
 )
 
-// Status is what a manifest's snapshot did with a file.
-type Status int32
+// EntryStatus is what a manifest's snapshot did with a file.
+type EntryStatus int32
 
 // The statuses.
 const (
-	Existing Status = iota
+	Existing EntryStatus = iota
 	Added
 	Removed
 )
 
 // Entry is one line of a manifest.
 type Entry struct {
-	Status Status
+	Status EntryStatus
 	File
 	// Of is the file itself, or the data file whose rows it deletes.
 	Of *DataFile

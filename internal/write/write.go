@@ -44,12 +44,19 @@ type Table interface {
 	View() View
 	// LimitUpkeep lowers what upkeep may use, for a writer that shares its budget with others.
 	LimitUpkeep(memory int64, parallel int)
-	// With returns a writer with the same options for other properties of the table. It has a session of its own.
+	// With returns a writer with the same options for other properties of the table. It has a session of its own,
+	// and leaves the Iceberg view to this one.
 	With(*hoodie.Table) Table
 }
 
 // View is what other services need of the Iceberg view, which names the table's files.
 type View interface {
+	// Wake has the view catch up in the background. committed is whether the writer has just made a commit.
+	Wake(ctx context.Context, committed bool)
+	// Wait returns once it has the writer's commits, or that has failed and was logged.
+	Wait(context.Context) error
+	// Remake publishes the table from its own files alone, or deletes a view that is off.
+	Remake(context.Context) error
 	// Expire leaves no snapshot that needs a file which a commit up to retained has replaced.
 	Expire(ctx context.Context, retained string) error
 	// Erase publishes the table as it is now, and leaves nothing of any earlier snapshot.

@@ -19,6 +19,8 @@ const (
 	Damaged        Kind = "damaged"
 	BrokenTimeline Kind = "broken-timeline"
 	WrongManifest  Kind = "wrong-manifest"
+	WrongView      Kind = "wrong-view"
+	StaleView      Kind = "stale-view"
 	Unmarked       Kind = "unmarked"
 	Stray          Kind = "stray"
 	Unknown        Kind = "unknown"

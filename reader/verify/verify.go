@@ -1,4 +1,4 @@
-// Package verify checks a table's files against its timeline, and its keys against its layout.
+// Package verify checks a table's files against its timeline, its keys against its layout, and its Iceberg view against its rows.
 //
 // [Table] reads every current file whole, and returns a [Finding] for each thing that is wrong, with its
 // remedy. It changes nothing and takes no lock, so it can run beside writers. writer.Writer.Repair mends what can be mended.
@@ -106,6 +106,9 @@ func TableAsOpened(ctx context.Context, tbl *hoodie.Table, opts Options) (Report
 		}
 		if len(todo) == 0 {
 			if err := report.checkGlobal(ctx, s, opts); err != nil {
+				return Report{}, err
+			}
+			if err := report.checkView(ctx, tbl, opts); err != nil {
 				return Report{}, err
 			}
 			report.finish(tbl)

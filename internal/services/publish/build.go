@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
-	"slices"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -13,7 +12,6 @@ import (
 	"github.com/bucketlake/bucketlake/internal/base/memory"
 	"github.com/bucketlake/bucketlake/internal/iceberg"
 	"github.com/bucketlake/bucketlake/internal/storage"
-	"github.com/bucketlake/bucketlake/timeline"
 )
 
 // build is one try at the next version.
@@ -90,10 +88,8 @@ func (b *build) plan(ctx context.Context) error {
 		return nil
 	}
 	b.needed = !gap.Empty() || !sameSchema
-	if !gap.Unknown {
-		if b.changed, err = changedGroups(ctx, tl, root.Commit(), gap.Commits); err != nil {
-			return err
-		}
+	if b.changed, err = gap.Groups(ctx, tl); err != nil {
+		return err
 	}
 	b.hudiMayHaveWritten = b.changed == nil
 	if b.changed == nil || r.compareAll {
@@ -108,35 +104,6 @@ func (b *build) plan(ctx context.Context) error {
 		b.needed, err = b.anyGroupDiffers(ctx)
 	}
 	return err
-}
-
-// changedGroups returns those that some commits name, or nil unless these are known to be all that happened since published.
-func changedGroups(ctx context.Context, tl *timeline.Timeline, published string, commits []timeline.Instant) (map[iceberg.GroupID]bool, error) {
-	changed := make(map[iceberg.GroupID]bool)
-	tl.ReadAhead(ctx, commits...)
-	for _, in := range commits {
-		m, err := tl.Metadata(ctx, in)
-		if err != nil {
-			return nil, err
-		}
-		// A commit with no parent is Hudi's or the first release's. An unknown parent is one that Hudi has dropped from its archive.
-		parent := m.Extra[timeline.ParentEntry]
-		follows := parent != "" && (parent <= published || slices.ContainsFunc(commits, func(in timeline.Instant) bool { return in.Time == parent }))
-		if !follows && m.Operation != timeline.CompactOperation {
-			return nil, nil
-		}
-		for partition, written := range m.Written {
-			for _, f := range written {
-				changed[iceberg.GroupID{Partition: partition, FileID: f.FileID}] = true
-			}
-		}
-		for partition, replaced := range m.Replaced {
-			for _, id := range replaced {
-				changed[iceberg.GroupID{Partition: partition, FileID: id}] = true
-			}
-		}
-	}
-	return changed, nil
 }
 
 // writeSnapshot stores the files of the new snapshot.

@@ -48,7 +48,7 @@ func (b *build) flatten(ctx context.Context, slice filegroup.Slice, stack []iceb
 		if !f.IsBase {
 			sizes = append(sizes, f.Bytes)
 		}
-		finders[i] = b.newFinder(idOf(slice), f)
+		finders[i] = b.newFinder(iceberg.IDOf(slice), f)
 		defer finders[i].close()
 	}
 	stay := len(stack) - toMerge(sizes, filegroup.TotalBytes(slice.Unapplied(applied)), mostChangeFiles)

@@ -35,6 +35,9 @@ type Publisher struct {
 	// Published, if set, is told of the current version after each round, or nil if the view is off.
 	Published func(context.Context, *hoodie.Table, *iceberg.Version)
 
+	// Manual is set if nobody will call Wait, so that nothing may run in the background.
+	Manual bool
+
 	table          write.Table
 	rounds, sweeps runner
 	// pauses is for the rounds in the background that fail.
@@ -63,7 +66,7 @@ func New(t write.Table) *Publisher {
 // committed is whether the writer has just made a commit. A failure is only logged.
 func (p *Publisher) Wake(ctx context.Context, committed bool) {
 	p.mu.Lock()
-	wanted := p.used || p.table.Session().Table().Settings().Iceberg == table.On
+	wanted := !p.Manual && (p.used || p.table.Session().Table().Settings().Iceberg == table.On)
 	if wanted && committed && p.waiting.IsZero() {
 		p.waiting = time.Now()
 	}
@@ -91,7 +94,7 @@ func (p *Publisher) warn(message string, err error) {
 // Wait returns once the view has the writer's commits, or a last round has failed. If
 // ctx ends first it stops the work, which the next writer takes up, and returns ctx's error.
 func (p *Publisher) Wait(ctx context.Context) error {
-	if !p.rounds.busy() && p.Lag() > 0 {
+	if running, waiting := p.rounds.jobs(); running == nil && waiting == nil && p.Lag() > 0 {
 		p.Wake(ctx, false)
 	}
 	return cmp.Or(p.rounds.wait(ctx), p.sweeps.wait(ctx))
@@ -113,7 +116,7 @@ func (p *Publisher) Publish(ctx context.Context) (*iceberg.Version, error) {
 	return p.run(ctx, request{compareAll: true})
 }
 
-// Remake is [Publisher.Publish] that uses nothing of the current snapshot, and keeps no earlier one.
+// Remake implements [write.View]. It keeps no earlier snapshot.
 func (p *Publisher) Remake(ctx context.Context) error {
 	_, err := p.run(ctx, request{remake: true})
 	return err
@@ -130,8 +133,7 @@ func (p *Publisher) Expire(ctx context.Context, retained string) error {
 	return err
 }
 
-// Clean brings the view up to date, and deletes those of its files that have been out of use for long enough.
-// now is the store's time.
+// Clean implements [write.View].
 func (p *Publisher) Clean(ctx context.Context, now time.Time) error {
 	v, err := p.run(ctx, request{})
 	if v == nil || err != nil {
@@ -175,7 +177,7 @@ func (p *Publisher) run(ctx context.Context, req request) (v *iceberg.Version, _
 	if p.Published != nil {
 		p.Published(ctx, r.tbl, v)
 	}
-	if r.sweepDue {
+	if r.sweepDue && !p.Manual {
 		p.sweeps.wake(ctx, func(ctx context.Context) time.Time {
 			if err := p.sweep(ctx, sweep{version: v, grace: graceOf(r.tbl)}); err != nil && ctx.Err() == nil {
 				p.warn("old files of the Iceberg view could not be deleted; that will be tried again", err)

@@ -11,85 +11,85 @@ import (
 // job does some work, and returns the earliest time at which it should be done again.
 type job func(context.Context) (next time.Time)
 
-// runner runs jobs in the background, one at a time. Of those that wait, only the last is kept.
+// runner runs jobs in the background, one at a time. Those that are asked for meanwhile are run as one.
 type runner struct {
-	mu      sync.Mutex
-	waiting job
-	// running is nil while there is no goroutine.
-	running *running
-	next    time.Time
+	mu sync.Mutex
+	// running and waiting are nil if there is no such job. There is a goroutine while either is not.
+	running, waiting *queued
+	// next belongs to that goroutine.
+	next time.Time
 }
 
-type running struct {
+type queued struct {
+	job  job
 	done chan struct{}
-	// hurried ends once somebody waits for the runner, which then makes no more pauses.
-	hurried     context.Context
+	// hurry ends the pause before the job, and stop also the job itself.
 	hurry, stop context.CancelFunc
+	// pause and ctx are what those end.
+	pause, ctx context.Context
 }
 
-// wake has a job run. It goes on after ctx has ended.
+// wake has a job run, in place of any that is still waiting. It goes on after ctx has ended.
 func (r *runner) wake(ctx context.Context, next job) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.waiting = next
-	if r.running != nil {
-		return
+	if r.running == nil && r.waiting == nil {
+		go r.loop()
 	}
-	run := &running{done: make(chan struct{})}
-	ctx, run.stop = context.WithCancel(context.WithoutCancel(ctx))
-	run.hurried, run.hurry = context.WithCancel(ctx)
-	r.running = run
-	go r.loop(ctx, run)
+	if r.waiting == nil {
+		q := &queued{done: make(chan struct{})}
+		q.ctx, q.stop = context.WithCancel(context.WithoutCancel(ctx))
+		q.pause, q.hurry = context.WithCancel(q.ctx)
+		r.waiting = q
+	}
+	r.waiting.job = next
 }
 
-func (r *runner) loop(ctx context.Context, run *running) {
-	defer close(run.done)
-	defer run.stop()
-	for r.hasWork(ctx) {
-		backoff.Sleep(run.hurried, time.Until(r.next))
-		r.next = r.take()(ctx)
+func (r *runner) loop() {
+	for _, q := r.jobs(); q != nil; q = r.finish() {
+		backoff.Sleep(q.pause, time.Until(r.next))
+		r.next = r.start()(q.ctx)
 	}
 }
 
-// hasWork marks the runner as idle if it reports false.
-func (r *runner) hasWork(ctx context.Context) bool {
+func (r *runner) start() job {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.waiting == nil || ctx.Err() != nil {
-		r.running = nil
-	}
-	return r.running != nil
+	r.running, r.waiting = r.waiting, nil
+	return r.running.job
 }
 
-func (r *runner) take() job {
+// finish returns the next job.
+func (r *runner) finish() *queued {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	next := r.waiting
-	r.waiting = nil
-	return next
+	r.running.stop()
+	close(r.running.done)
+	r.running = nil
+	return r.waiting
 }
 
-func (r *runner) current() *running {
+func (r *runner) jobs() (running, waiting *queued) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.running
+	return r.running, r.waiting
 }
 
-func (r *runner) busy() bool { return r.current() != nil }
-
-// wait returns once no job is running or waiting. If ctx ends first, it stops them.
-func (r *runner) wait(ctx context.Context) error {
-	run := r.current()
-	if run == nil {
-		return nil
+// wait returns once the jobs that were asked for so far are done. If ctx ends first, it stops them.
+func (r *runner) wait(ctx context.Context) (err error) {
+	running, waiting := r.jobs()
+	for _, q := range []*queued{running, waiting} {
+		if q == nil {
+			continue
+		}
+		q.hurry()
+		select {
+		case <-q.done:
+		case <-ctx.Done():
+			err = ctx.Err()
+			q.stop()
+			<-q.done
+		}
 	}
-	run.hurry()
-	select {
-	case <-run.done:
-		return nil
-	case <-ctx.Done():
-		run.stop()
-		<-run.done
-		return ctx.Err()
-	}
+	return err
 }

@@ -29,10 +29,6 @@ type task struct {
 	gone   bool
 }
 
-func idOf(s filegroup.Slice) iceberg.GroupID {
-	return iceberg.GroupID{Partition: s.Partition, FileID: s.FileID}
-}
-
 // shardWork is an earlier shard, if there is any, with the slices that fall into it.
 type shardWork struct {
 	earlier *iceberg.Shard
@@ -64,8 +60,8 @@ func (b *build) divide(ctx context.Context) ([]shardWork, error) {
 	}
 	found, err := b.snapshot.SlicesIn(ctx, "", func(partition string) bool { return b.changed == nil || partitions[partition] })
 	for _, slice := range found {
-		if b.mayDiffer(idOf(slice)) {
-			shard := shardOf(idOf(slice))
+		if b.mayDiffer(iceberg.IDOf(slice)) {
+			shard := shardOf(iceberg.IDOf(slice))
 			shard.slices = append(shard.slices, slice)
 		}
 	}
@@ -90,7 +86,7 @@ func (b *build) tasksOf(ctx context.Context, work shardWork) ([]task, error) {
 		}
 	}
 	for i, slice := range work.slices {
-		t := task{id: idOf(slice), before: tasks[idOf(slice)].before}
+		t := task{id: iceberg.IDOf(slice), before: tasks[iceberg.IDOf(slice)].before}
 		if t.before == nil || !b.isPublished(*t.before, slice) {
 			t.slice = &work.slices[i]
 		}
@@ -224,7 +220,7 @@ func (b *build) remember(path string, groups []iceberg.Group) {
 // entriesOf lists the files of the groups, and then those that the tasks' groups no longer have.
 func (b *build) entriesOf(tasks []task, groups []iceberg.Group) (entries []iceberg.Entry) {
 	listed := make(map[string]bool)
-	add := func(g *iceberg.Group, status func(iceberg.File) iceberg.Status) {
+	add := func(g *iceberg.Group, status func(iceberg.File) iceberg.EntryStatus) {
 		for i, data := range g.Files {
 			for _, f := range append([]iceberg.File{data.File}, data.Deletes...) {
 				if !listed[f.Path] {
@@ -235,7 +231,7 @@ func (b *build) entriesOf(tasks []task, groups []iceberg.Group) (entries []icebe
 		}
 	}
 	for i := range groups {
-		add(&groups[i], func(f iceberg.File) iceberg.Status {
+		add(&groups[i], func(f iceberg.File) iceberg.EntryStatus {
 			if f.Snapshot == b.draft.ID {
 				return iceberg.Added
 			}
@@ -244,7 +240,7 @@ func (b *build) entriesOf(tasks []task, groups []iceberg.Group) (entries []icebe
 	}
 	for _, t := range tasks {
 		if t.before != nil {
-			add(t.before, func(iceberg.File) iceberg.Status { return iceberg.Removed })
+			add(t.before, func(iceberg.File) iceberg.EntryStatus { return iceberg.Removed })
 		}
 	}
 	return entries

@@ -38,10 +38,28 @@ type Outcome struct {
 }
 
 // Run verifies the table, mends it, and verifies it again.
-func (r Repair) Run(ctx context.Context, t write.Table) (out Outcome, err error) {
-	tbl := t.Session().Table()
+func (r Repair) Run(ctx context.Context, t write.Table) (Outcome, error) {
 	opts := t.Options()
 	check := verify.Options{Memory: opts.Memory, Parallel: opts.Parallel, SpillDir: opts.SpillDir, Checked: opts.Reporter(staging.Checking)}
+	out, err := r.mendTable(ctx, t, check)
+	if err != nil || r.DryRun {
+		return out, err
+	}
+	if err := t.View().Wait(ctx); err != nil {
+		return out, err
+	}
+	if !slices.ContainsFunc(out.After.Findings, func(f verify.Finding) bool { return f.Kind == verify.WrongView || f.Kind == verify.StaleView }) {
+		return out, nil
+	}
+	if err := t.View().Remake(ctx); err != nil {
+		return out, err
+	}
+	out.After, err = verify.TableAsOpened(ctx, t.Session().Table(), check)
+	return out, err
+}
+
+func (r Repair) mendTable(ctx context.Context, t write.Table, check verify.Options) (out Outcome, err error) {
+	tbl := t.Session().Table()
 	if err := tbl.Writable(); err != nil {
 		return out, err
 	}

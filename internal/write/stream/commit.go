@@ -22,6 +22,7 @@ var errQuiet = errors.New("no batch is due")
 
 // commitAll returns only with an error.
 func (s *Stream) commitAll() error {
+	s.table.View().Wake(s.ctx, false) // the last run may have died before it published
 	for {
 		b, err := s.next()
 		if errors.Is(err, errQuiet) {
