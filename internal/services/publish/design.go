@@ -213,7 +213,8 @@ func (d *design) setProperties(current *iceberg.Metadata) error {
 		// The files are Hudi's, and no engine may delete them.
 		"gc.enabled": "false",
 		// An engine's own rows would be gone with the next version, so its write must fail.
-		"write.location-provider.impl": "bucketlake.ThisViewIsReadOnly",
+		"write.location-provider.impl":    "bucketlake.ThisViewIsReadOnly",
+		"write.py-location-provider.impl": "bucketlake.ThisViewIsReadOnly",
 	}
 	return err
 }
