@@ -85,11 +85,20 @@ func fieldsOf(path string, of types.Type) (lines []string) {
 	return []string{fmt.Sprint(path, " ", of.Underlying())}
 }
 
+// gainedChoices reports whether a recorded line is now there with more choices in its list a|b|c.
+func gainedChoices(recorded string, current []string) bool {
+	kept := func(old, now string) bool {
+		choices := strings.Split(now, "|")
+		return !slices.ContainsFunc(strings.Split(old, "|"), func(choice string) bool { return !slices.Contains(choices, choice) })
+	}
+	return slices.ContainsFunc(current, func(line string) bool { return slices.EqualFunc(strings.Fields(recorded), strings.Fields(line), kept) })
+}
+
 func onlyGrows(t *testing.T, name string, current []string) {
 	slices.Sort(current)
 	recorded := readRecord(t, name)
 	for line := range strings.Lines(recorded) {
-		if _, found := slices.BinarySearch(current, strings.TrimSpace(line)); !found {
+		if _, found := slices.BinarySearch(current, strings.TrimSpace(line)); !found && !gainedChoices(line, current) {
 			t.Errorf("scripts that were written against a release rely on: %s", line)
 		}
 	}
