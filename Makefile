@@ -33,6 +33,7 @@ POSTGRES_ENDS := $(firstword $(POSTGRES_ALL)) $(lastword $(POSTGRES_ALL))
 PGBOUNCER     := $(DATABASE_TOOLS)/pgbouncer/.installed
 TEMPORAL      := .tools/temporal/.installed-$(TEMPORAL_VERSION)
 KAFKA         := .tools/kafka/.installed
+REST_CATALOG  := .tools/rest/.installed
 GOLANGCI_LINT := .tools/golangci-lint/.installed-$(GOLANGCI_LINT_VERSION)
 HUDI_BUNDLES  := $(HUDI_VERSIONS:%=.tools/hudi/hudi-spark3.5-bundle_2.12-%.jar)
 DAFT          := .tools/daft/.installed-$(DAFT_VERSION)
@@ -114,12 +115,12 @@ lint-python: $(VENV) $(DELTALAKE)
 	.tools/venv/bin/ruff format --check .
 	$(if $(strip $(TYPED_FILES)),.tools/venv/bin/mypy --strict $(strip $(TYPED_FILES)))
 
-integration: $(MINIO) $(POSTGRES) $(POSTGRES_ENDS) $(PGBOUNCER) $(TEMPORAL) $(KAFKA) $(VENV) $(DAFT) $(DUCKDB) $(SPARK_JARS) $(HUDI_BUNDLES)
+integration: $(MINIO) $(POSTGRES) $(POSTGRES_ENDS) $(PGBOUNCER) $(TEMPORAL) $(KAFKA) $(REST_CATALOG) $(VENV) $(DAFT) $(DUCKDB) $(SPARK_JARS) $(HUDI_BUNDLES)
 	go build -o bin/ ./cmd/...
 	integration/run.sh
 
 # The tests that `integration` leaves out because they need Trino, which is a download of 800 MB.
-trino-tests: $(MINIO) $(VENV) $(SPARK_JARS) $(lastword $(HUDI_BUNDLES)) $(TRINO) build
+trino-tests: $(MINIO) $(VENV) $(REST_CATALOG) $(SPARK_JARS) $(lastword $(HUDI_BUNDLES)) $(TRINO) build
 	integration/run.sh pytest integration -m trino
 
 # The same for Hive, on Tez in local mode.
@@ -171,7 +172,7 @@ cluster-bench: $(TEMPORAL) $(VENV) $(DELTALAKE)
 	@CGO_ENABLED=0 go build -o .tools/bin/bench/ ./cmd/...
 	@.tools/venv/bin/python bench/cluster.py $(BENCH_ARGS)
 
-tools: $(MINIO) $(POSTGRES) $(POSTGRES_ENDS) $(PGBOUNCER) $(TEMPORAL) $(KAFKA) $(GOLANGCI_LINT) $(VENV) $(DELTALAKE) $(DAFT) $(DUCKDB) $(SPARK_JARS) $(HUDI_BUNDLES)
+tools: $(MINIO) $(POSTGRES) $(POSTGRES_ENDS) $(PGBOUNCER) $(TEMPORAL) $(KAFKA) $(REST_CATALOG) $(GOLANGCI_LINT) $(VENV) $(DELTALAKE) $(DAFT) $(DUCKDB) $(SPARK_JARS) $(HUDI_BUNDLES)
 
 $(MINIO):
 	rm -rf $(@D)
@@ -197,6 +198,12 @@ $(KAFKA): $(wildcard integration/kafka/*)
 	rm -rf $(@D)
 	mvn -B -q -f integration/kafka/pom.xml dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$(CURDIR)/$(@D)/jars"
 	javac -proc:none -cp '$(@D)/jars/*' -d $(@D)/classes integration/kafka/*.java
+	touch $@
+
+$(REST_CATALOG): $(wildcard integration/rest/*)
+	rm -rf $(@D)
+	mvn -B -q -f integration/rest/pom.xml dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$(CURDIR)/$(@D)/jars"
+	javac -proc:none -cp '$(@D)/jars/*' -d $(@D)/classes integration/rest/*.java
 	touch $@
 
 $(GOLANGCI_LINT):

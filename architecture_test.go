@@ -18,7 +18,7 @@ var layers = [][]string{
 	{"internal/testutil"},
 	{"internal/cli"},
 	{"internal/bench", "internal/cluster"},
-	{"mirror", "arrow", "glue"},
+	{"mirror", "arrow", "glue", "icebergrest"},
 	{"internal/source/cdc"},
 	{"load"},
 	{"internal/source"},
@@ -93,12 +93,12 @@ func TestImportsPointDownTheList(t *testing.T) {
 	}
 }
 
-func TestWriterLinksNoSourceCatalogArrowOrCgo(t *testing.T) {
+func TestWriterLinksNoSourceGlueSDKArrowOrCgo(t *testing.T) {
 	linked := goList(t, "-deps", "-f", "{{.ImportPath}}{{if and .CgoFiles (not .Standard)}} cgo{{end}}", "./writer")
 	if !slices.Contains(linked, module+"/table") {
 		t.Fatalf("the list of dependencies lacks package table: %q", linked)
 	}
-	unwanted := []string{"cobra", "jackc", "prometheus", "franz-go", "/glue", "temporal", "apache/arrow", module + "/internal/source", module + "/internal/cli", " cgo"}
+	unwanted := []string{"cobra", "jackc", "prometheus", "franz-go", "service/glue", "temporal", "apache/arrow", module + "/internal/source", module + "/internal/cli", " cgo"}
 	for _, path := range linked {
 		if slices.ContainsFunc(unwanted, func(part string) bool { return strings.Contains(path, part) }) {
 			t.Errorf("writer links %s", path)

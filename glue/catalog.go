@@ -1,56 +1,63 @@
 package glue
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"sync"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
-	"github.com/aws/aws-sdk-go-v2/config"
-	awsglue "github.com/aws/aws-sdk-go-v2/service/glue"
 
-	"github.com/bucketlake/bucketlake/internal/base/fault"
+	"github.com/bucketlake/bucketlake/internal/services/catalogs"
+	"github.com/bucketlake/bucketlake/internal/services/catalogs/hudientry"
 	"github.com/bucketlake/bucketlake/reader"
+	"github.com/bucketlake/bucketlake/table"
 )
 
-// requestTimeout bounds how long a writer waits for a Glue that does not answer.
-const requestTimeout = 20 * time.Second
-
-// Catalog is a connection to Glue. The zero value is ready, and safe for concurrent use.
+// Catalog says how to reach Glue. The zero value is ready, and safe for concurrent use.
 type Catalog struct {
 	// Config has the region, the credentials and the endpoint. If it is nil, the AWS SDK's usual
-	// settings are loaded when they are first needed, and each request may take 20 seconds.
+	// settings are loaded. Unless it has an HTTP client, each request may take 20 seconds.
 	Config *aws.Config
-
-	mu     sync.Mutex
-	loaded *aws.Config
 }
+
+func (c *Catalog) access() catalogs.Access { return catalogs.Access{AWS: c.Config} }
 
 // Options say how to change a catalog. The zero value and nil are valid.
 type Options struct {
 	// DryRun reports what would change, and changes nothing.
 	DryRun bool
+	// HudiEntries is whether the table has entries for Hudi: NAME, and for merge-on-read also NAME_ro with the
+	// base files alone and NAME_rt. With them the Iceberg entry is NAME_iceberg, and without them NAME. By default
+	// a table keeps what it was registered with under that name, and otherwise it is off for merge-on-read.
+	HudiEntries table.Switch
 }
 
-func (o *Options) dryRun() bool { return o != nil && o.DryRun }
+func (o *Options) complete() catalogs.GlueOptions {
+	if o == nil {
+		return catalogs.GlueOptions{}
+	}
+	return catalogs.GlueOptions(*o)
+}
 
 // Result is what a sync changed, or would change.
 type Result struct {
 	Location string `json:"location"`
 	Region   string `json:"region"`
 	// Instant is the commit as of which the entries are current.
-	Instant         string  `json:"instant"`
-	DatabaseCreated bool    `json:"database_created"`
-	Tables          []Entry `json:"tables"`
+	Instant         string `json:"instant"`
+	DatabaseCreated bool   `json:"database_created"`
+	// Tables has Hudi's entries.
+	Tables []Entry `json:"tables"`
+	// Iceberg is the entry to query, and nil if the table has none.
+	Iceberg *IcebergEntry `json:"iceberg"`
+	// Removed names the entries that the table no longer has.
+	Removed []string `json:"removed"`
+	// Warnings say what the user should know of, such as entries from which Trino returns stale rows.
+	Warnings []string `json:"warnings"`
 	// Superseded is the table's earlier registration, if it had another name or region.
-	// That entry stays in Glue, and is no longer kept current.
+	// Its entries for Hudi stay in Glue, and are no longer kept current.
 	Superseded *Registration `json:"-"`
 }
 
-// Entry is what a sync changed in one Glue table.
+// Entry is what a sync changed in one of Hudi's entries.
 type Entry struct {
 	Name    string `json:"name"`
 	Created bool   `json:"created"`
@@ -62,82 +69,40 @@ type Entry struct {
 	Dropped int `json:"partitions_dropped"`
 }
 
-// Register creates or mends a table's entries under a name, with all their partitions, and
-// stores the registration in the table. It creates the database if that is absent. It
-// refuses a name that Glue has for another table.
+// IcebergEntry is what a sync changed in the entry of the table's Iceberg view.
+type IcebergEntry = catalogs.IcebergEntry
+
+// Register creates or mends a table's entries under a name, and stores the registration in the table. It creates
+// the database if that is absent. It refuses a name that Glue has for another table, and a table that would have no entry.
 func (c *Catalog) Register(ctx context.Context, r *reader.Reader, name Name, opts *Options) (*Result, error) {
-	name, err := name.checked()
-	if err != nil {
-		return nil, err
-	}
-	old, err := validRegistration(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	res, err := c.sync(ctx, "", syncer{table: r.HudiTable(), name: name, dryRun: opts.dryRun()})
-	if err != nil || opts.dryRun() {
-		return res, err
-	}
-	reg := Registration{Name: name, Region: res.Region, Location: res.Location}
-	if old != nil && *old == reg {
-		return res, nil
-	}
-	if err := reg.store(ctx, r); err != nil {
-		return nil, fmt.Errorf("%s is in Glue, but loads will not keep it current: %w", name, err)
-	}
-	res.Superseded = old
-	return res, nil
+	return resultOf(catalogs.RegisterGlue(ctx, c.access(), r.HudiTable(), name.plain(), opts.complete()))
 }
 
 // Sync compares a registered table with Glue in full, in the region that it was registered
 // in, and mends its entries. For any other table the error is [ErrNotRegistered] or [ErrRegistration].
 func (c *Catalog) Sync(ctx context.Context, r *reader.Reader, opts *Options) (*Result, error) {
-	reg, err := Registered(ctx, r)
+	return resultOf(catalogs.SyncGlue(ctx, c.access(), r.HudiTable(), opts.complete()))
+}
+
+func resultOf(done *catalogs.GlueResult, err error) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if reg == nil {
-		return nil, fault.Errorf(ErrNotRegistered, "%s is not registered", r.Location())
-	}
-	return c.sync(ctx, reg.Region, syncer{table: r.HudiTable(), name: reg.Name, dryRun: opts.dryRun()})
+	res := newResult(done.Registration, done.Hudi)
+	res.Iceberg = done.Iceberg
+	res.Removed = append(res.Removed, done.Removed...)
+	res.Warnings = append(res.Warnings, done.Warnings...)
+	res.Superseded = registrationOf(done.Superseded)
+	return res, nil
 }
 
-// refresh brings a registered table's entries up to date with the commits since
-// their last sync. For another table it makes one read, and returns nil.
-func (c *Catalog) refresh(ctx context.Context, r *reader.Reader) (*Result, error) {
-	reg, err := Registered(ctx, r)
-	if err != nil || reg == nil {
-		return nil, err
+func newResult(reg catalogs.Registration, hudi hudientry.Result) *Result {
+	res := &Result{
+		Location: reg.Location, Region: reg.Region, Instant: hudi.Instant, DatabaseCreated: hudi.DatabaseCreated,
+		Tables: []Entry{}, Removed: []string{}, Warnings: []string{},
 	}
-	return c.sync(ctx, reg.Region, syncer{table: r.HudiTable(), name: reg.Name, incremental: true})
-}
-
-// sync runs y in a region, or with "" in that of the settings.
-func (c *Catalog) sync(ctx context.Context, region string, y syncer) (*Result, error) {
-	cfg, err := c.config(ctx)
-	if err != nil {
-		return nil, err
+	for _, e := range hudi.Entries {
+		res.Tables = append(res.Tables, Entry(e))
 	}
-	cfg.Region = cmp.Or(region, cfg.Region)
-	if cfg.Region == "" {
-		return nil, fault.BadInput("each region has its own Glue catalog: set AWS_REGION")
-	}
-	y.client = awsglue.NewFromConfig(cfg)
-	return y.run(ctx)
-}
-
-func (c *Catalog) config(ctx context.Context) (aws.Config, error) {
-	if c.Config != nil {
-		return *c.Config, nil
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.loaded == nil {
-		cfg, err := config.LoadDefaultConfig(ctx, config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(requestTimeout)))
-		if err != nil {
-			return aws.Config{}, fmt.Errorf("load the AWS settings: %w", err)
-		}
-		c.loaded = &cfg
-	}
-	return *c.loaded, nil
+	return res
 }

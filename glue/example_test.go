@@ -24,17 +24,16 @@ func Example() {
 		log.Panic(err)
 	}
 
-	// Once the table is registered, each commit of this writer updates its entry.
-	catalog := new(glue.Service)
-	w, err := writer.Create(ctx, dir, schema, table.Layout{Key: []string{"id"}}, &writer.Options{Services: []writer.Service{catalog}})
+	w, err := writer.Create(ctx, dir, schema, table.Layout{Key: []string{"id"}}, nil)
 	if err != nil {
 		log.Panic(err)
 	}
+	defer w.Close(ctx)
 
 	scripts, err := glue.DDL(ctx, w.Reader(), glue.Name{Database: "shop", Table: "orders"}, "trino")
 	if err != nil {
 		log.Panic(err)
 	}
 	fmt.Println(scripts[0].Statements[0])
-	// Output: SELECT * FROM hudi."shop"."orders" LIMIT 10
+	// Output: SELECT * FROM iceberg."shop"."orders_iceberg" LIMIT 10
 }

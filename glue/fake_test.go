@@ -2,6 +2,7 @@ package glue
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -13,7 +14,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
-	"github.com/aws/aws-sdk-go-v2/service/glue/types"
+
+	"github.com/bucketlake/bucketlake/internal/services/catalogs/glueapi"
 )
 
 // fakeGlue has what moto lacks: versions, pages, limits, and failures within a batch.
@@ -23,9 +25,12 @@ type fakeGlue struct {
 	t *testing.T
 
 	mu         sync.Mutex
-	tables     map[string]types.Table
-	partitions map[string]map[string]types.Partition // by table and identity
+	tables     map[string]glueapi.Table
+	partitions map[string]map[string]glueapi.Partition // by table and identity
 	calls      map[string]int
+	account    string
+	// outage, if set, is the code with which every call fails.
+	outage string
 	// refuse returns the code with which a partition fails in a batch, or "".
 	refuse func(values []string) string
 	// before runs once, ahead of the next call of each action.
@@ -34,30 +39,46 @@ type fakeGlue struct {
 
 func newFakeGlue(t *testing.T) *fakeGlue {
 	g := &fakeGlue{
-		t: t, tables: map[string]types.Table{}, partitions: map[string]map[string]types.Partition{},
+		t: t, tables: map[string]glueapi.Table{}, partitions: map[string]map[string]glueapi.Partition{},
 		calls: map[string]int{}, before: map[string]func(){}, refuse: func([]string) string { return "" },
 	}
-	server := httptest.NewServer(g)
-	t.Cleanup(server.Close)
-	g.Config = &aws.Config{Region: "eu-west-1", BaseEndpoint: &server.URL, Credentials: credentials.NewStaticCredentialsProvider("dummy", "dummy", "")}
+	g.Config = &aws.Config{
+		Region: "eu-west-1", BaseEndpoint: new("http://127.0.0.1:1"), HTTPClient: g,
+		Credentials: credentials.NewStaticCredentialsProvider("dummy", "dummy", ""),
+	}
 	return g
 }
 
+// Do answers in the caller's goroutine, with no network.
+func (g *fakeGlue) Do(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	g.ServeHTTP(w, r)
+	return w.Result(), r.Context().Err()
+}
+
+func identity(values []string) string { return fmt.Sprintf("%q", values) }
+
 type request struct {
 	Name, TableName, NextToken, VersionID string
-	TableInput                            types.Table
-	PartitionInputList                    []types.Partition
-	PartitionsToGet, PartitionsToDelete   []types.PartitionValueList
-	Entries                               []struct{ PartitionInput types.Partition }
+	TableInput                            glueapi.Table
+	PartitionInputList                    []glueapi.Partition
+	PartitionsToGet, PartitionsToDelete   []glueapi.Key
+	Entries                               []struct{ PartitionInput glueapi.Partition }
 }
 
 type reply struct {
 	Failure         string `json:"__type,omitzero"`
-	Table           *types.Table
-	Partitions      []types.Partition
-	UnprocessedKeys []types.PartitionValueList
+	Table           *glueapi.Table
+	Partitions      []glueapi.Partition
+	UnprocessedKeys []glueapi.Key
 	NextToken       *string
-	Errors          []types.PartitionError
+	Errors          []partitionError
+	Database        struct{ CatalogID string }
+}
+
+type partitionError struct {
+	PartitionValues []string
+	ErrorDetail     struct{ ErrorCode string }
 }
 
 func (g *fakeGlue) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -86,6 +107,9 @@ func (g *fakeGlue) answer(action string, in request) (out reply) {
 	if len(in.PartitionInputList) > 100 || len(in.Entries) > 100 || len(in.PartitionsToDelete) > 25 || len(in.PartitionsToGet) > 1000 {
 		return reply{Failure: "ValidationException"}
 	}
+	if g.outage != "" {
+		return reply{Failure: g.outage}
+	}
 	partitions := g.partitions[in.TableName]
 	switch action {
 	case "GetTable":
@@ -94,18 +118,24 @@ func (g *fakeGlue) answer(action string, in request) (out reply) {
 		}
 		return reply{Failure: "EntityNotFoundException"}
 	case "CreateTable", "UpdateTable":
-		name := *in.TableInput.Name
+		name := in.TableInput.Name
 		old, exists := g.tables[name]
 		switch {
+		case !exists && action == "UpdateTable":
+			return reply{Failure: "EntityNotFoundException"}
 		case !exists:
-			g.partitions[name] = map[string]types.Partition{}
+			g.partitions[name] = map[string]glueapi.Partition{}
 		case action == "CreateTable":
 			return reply{Failure: "AlreadyExistsException"}
-		case in.VersionID != "" && in.VersionID != *old.VersionId:
+		case in.VersionID != old.Version:
 			return reply{Failure: "ConcurrentModificationException"}
 		}
-		in.TableInput.VersionId = new(aws.ToString(old.VersionId) + "1")
+		in.TableInput.Version = old.Version + "1"
 		g.tables[name] = in.TableInput
+	case "DeleteTable":
+		delete(g.tables, in.Name)
+	case "GetDatabase":
+		out.Database.CatalogID = g.account
 	case "GetPartitions":
 		from, _ := strconv.Atoi(in.NextToken)
 		for _, id := range slices.Sorted(maps.Keys(partitions))[from:] {
@@ -132,7 +162,7 @@ func (g *fakeGlue) answer(action string, in request) (out reply) {
 			if code == "" {
 				partitions[identity(p.Values)] = p
 			} else {
-				out.Errors = append(out.Errors, types.PartitionError{PartitionValues: p.Values, ErrorDetail: &types.ErrorDetail{ErrorCode: &code}})
+				out.Errors = append(out.Errors, partitionError{p.Values, struct{ ErrorCode string }{code}})
 			}
 		}
 	case "BatchUpdatePartition":

@@ -1,62 +1,23 @@
 package glue
 
-import (
-	"regexp"
-	"strings"
-
-	"github.com/bucketlake/bucketlake/internal/base/fault"
-)
-
-// maxName is Glue's limit on the name of a database, a table or a column.
-const maxName = 255
+import "github.com/bucketlake/bucketlake/internal/services/catalogs/glueapi"
 
 // Name is a table's name in a catalog. Each part may have ASCII letters, digits and _.
 type Name struct{ Database, Table string }
 
+func (n Name) plain() glueapi.Name { return glueapi.Name(n) }
+
 // String returns DATABASE.TABLE.
-func (n Name) String() string { return n.Database + "." + n.Table }
+func (n Name) String() string { return n.plain().String() }
 
 // MarshalText returns what String does.
-func (n Name) MarshalText() ([]byte, error) { return []byte(n.String()), nil }
+func (n Name) MarshalText() ([]byte, error) { return n.plain().MarshalText() }
 
 // UnmarshalText reads what [ParseName] does.
-func (n *Name) UnmarshalText(text []byte) (err error) {
-	*n, err = ParseName(string(text))
-	return err
-}
-
-var athenaName = regexp.MustCompile(`^[A-Za-z0-9_]+$`)
+func (n *Name) UnmarshalText(text []byte) (err error) { return (*glueapi.Name)(n).UnmarshalText(text) }
 
 // ParseName reads DATABASE.TABLE, and folds it to lower case as Glue does.
 func ParseName(text string) (Name, error) {
-	database, name, ok := strings.Cut(text, ".")
-	if !ok {
-		return Name{}, fault.BadInput("%q is not of the form DATABASE.TABLE", text)
-	}
-	return Name{database, name}.checked()
-}
-
-// checked returns the name in lower case, or an error if Glue or Athena cannot take it.
-// SQL is made from checked names, which need no escapes.
-func (n Name) checked() (Name, error) {
-	for _, part := range []string{n.Database, n.Table} {
-		if len(part) > maxName {
-			return Name{}, fault.BadInput("the name %.20q... has %d bytes, and Glue allows %d", part, len(part), maxName)
-		}
-		if !athenaName.MatchString(part) {
-			return Name{}, fault.BadInput("Athena cannot take the name %q: use only ASCII letters, digits and _", part)
-		}
-	}
-	return Name{strings.ToLower(n.Database), strings.ToLower(n.Table)}, nil
-}
-
-var (
-	s3Scheme   = regexp.MustCompile(`^s3[an]://`)
-	fileScheme = regexp.MustCompile(`^(file:)?/+`)
-)
-
-// canonical spells a location from another tool as storage.Resolve does.
-func canonical(location string) string {
-	location = s3Scheme.ReplaceAllLiteralString(strings.TrimRight(location, "/"), "s3://")
-	return fileScheme.ReplaceAllLiteralString(location, "file:///")
+	name, err := glueapi.ParseName(text)
+	return Name(name), err
 }

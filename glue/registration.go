@@ -2,97 +2,62 @@ package glue
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"io/fs"
 
-	"github.com/bucketlake/bucketlake/internal/base/fault"
-	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/internal/services/catalogs"
 	"github.com/bucketlake/bucketlake/reader"
 )
 
-const registrationFile = ".hoodie/.bucketlake/catalog.json"
-
 var (
-	// ErrNotRegistered reports a table that has no registration.
-	ErrNotRegistered = errors.New("the table is not registered")
-	// ErrRegistration reports a registration that is damaged, or that was copied with a
-	// table's files from another location. [Catalog.Register] replaces it, and [Forget] removes it.
-	ErrRegistration = errors.New("the registration is not valid")
+	// ErrNotRegistered reports a table that is not registered in Glue.
+	ErrNotRegistered = catalogs.ErrNotRegistered
+	// ErrRegistration reports a registration that is damaged, or that was copied with a table's
+	// files from another location. [Catalog.Register] replaces it, and [Catalog.Forget] removes it.
+	ErrRegistration = catalogs.ErrRegistration
+	// ErrEntryLeft reports that a table was forgotten, but its Iceberg entry could not be removed.
+	ErrEntryLeft = catalogs.ErrEntryLeft
 )
 
-// Registration is what a table stores about its Glue entry.
+// Registration is what a table stores about its Glue entries.
 type Registration struct {
 	Name   Name   `json:"glue"`
 	Region string `json:"region"`
 	// Location is where the table was when it was registered.
 	Location string `json:"location"`
+	// Iceberg names the entry of the table's view, and is zero if it has none.
+	Iceberg Name `json:"iceberg_entry,omitzero"`
+}
+
+func registrationOf(reg catalogs.Registration) *Registration {
+	if !reg.InGlue() {
+		return nil
+	}
+	return &Registration{Name: Name(reg.Name), Region: reg.Region, Location: reg.Location, Iceberg: Name(reg.Iceberg)}
 }
 
 // Registered returns a table's registration, or nil if it has none.
 func Registered(ctx context.Context, r *reader.Reader) (*Registration, error) {
-	data, _, err := r.HudiTable().Store().Get(ctx, registrationFile)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	reg := new(Registration)
-	if err := json.Unmarshal(data, reg); err != nil || reg.Name == (Name{}) || reg.Region == "" {
-		return nil, fault.Errorf(ErrRegistration, "%s/%s is damaged", r.Location(), registrationFile)
-	}
-	location, err := storage.Resolve(r.Location())
-	if err != nil {
-		return nil, err
-	}
-	if location != reg.Location {
-		return nil, fault.Errorf(ErrRegistration, "%s in Glue belongs to the table at %s, from which this one was copied or moved",
-			reg.Name, reg.Location)
-	}
-	return reg, nil
+	reg, err := catalogs.Registered(ctx, r.HudiTable())
+	return registrationOf(reg), err
 }
 
-// validRegistration is Registered for a caller to whom an invalid registration is none.
-func validRegistration(ctx context.Context, r *reader.Reader) (*Registration, error) {
-	reg, err := Registered(ctx, r)
-	if errors.Is(err, ErrRegistration) {
-		return nil, nil
-	}
-	return reg, err
+// Forget removes a table's registration, even an invalid one, and reports whether it had one. Hudi's entries
+// stay in Glue, and are no longer kept current. The Iceberg entry would go stale, and is removed. If that
+// fails the table is forgotten all the same, and the error is [ErrEntryLeft].
+func (c *Catalog) Forget(ctx context.Context, r *reader.Reader, opts *Options) (bool, error) {
+	return catalogs.ForgetGlue(ctx, c.access(), r.HudiTable(), opts.complete().DryRun)
 }
 
-func (reg Registration) store(ctx context.Context, r *reader.Reader) error {
-	data, err := json.Marshal(reg)
-	if err != nil {
-		return err
-	}
-	return r.HudiTable().Store().Put(ctx, registrationFile, append(data, '\n'), storage.Condition{})
-}
-
-// Forget removes a table's registration, even an invalid one, and reports whether it had one.
-// The entry stays in Glue, and is no longer kept current.
+// Forget is [Catalog.Forget] with the AWS SDK's usual settings.
 func Forget(ctx context.Context, r *reader.Reader, opts *Options) (bool, error) {
-	reg, err := Registered(ctx, r)
-	invalid := errors.Is(err, ErrRegistration)
-	if err != nil && !invalid {
-		return false, err
-	}
-	had := reg != nil || invalid
-	if !had || opts.dryRun() {
-		return had, nil
-	}
-	return true, r.HudiTable().Store().Delete(ctx, registrationFile)
+	return new(Catalog).Forget(ctx, r, opts)
 }
 
 // NameOf returns the name that a table is registered under, or else its own name in the
 // database "default". If a catalog cannot take its own name, the error is [table.ErrBadInput].
 func NameOf(ctx context.Context, r *reader.Reader) (Name, error) {
-	reg, err := validRegistration(ctx, r)
-	switch {
-	case err != nil:
-		return Name{}, err
-	case reg != nil:
-		return reg.Name, nil
+	reg, err := catalogs.Valid(ctx, r.HudiTable())
+	if err != nil || reg.InGlue() {
+		return Name(reg.Name), err
 	}
 	return ParseName("default." + r.HudiTable().Name())
 }

@@ -41,7 +41,7 @@ func TestARegistrationIsSyncedReplacedAndForgotten(t *testing.T) {
 
 func TestANameFromAProgramIsCheckedLikeAParsedOne(t *testing.T) {
 	f := newFixture(t)
-	for _, name := range []Name{{}, {"shop", "my`orders"}, {"shop", strings.Repeat("x", maxName+1)}} {
+	for _, name := range []Name{{}, {"shop", "my`orders"}, {"shop", strings.Repeat("x", 256)}} {
 		if _, err := DDL(t.Context(), reader.Of(f.table), name); !errors.Is(err, table.ErrBadInput) {
 			t.Errorf("DDL for %q gave %v", name, err)
 		}

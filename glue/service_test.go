@@ -1,9 +1,10 @@
 package glue
 
 import (
-	"log/slog"
+	"context"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/bucketlake/bucketlake/filegroup/change"
@@ -21,6 +22,7 @@ func (f fixture) open(opts writer.Options) *writer.Writer {
 	f.t.Helper()
 	w, err := writer.Open(f.t.Context(), "", &opts)
 	check(f.t, err)
+	f.t.Cleanup(func() { check(f.t, w.Close(context.Background())) })
 	return w
 }
 
@@ -80,31 +82,30 @@ func TestALoadThatCommitsNothingCatchesUpAfterACrash(t *testing.T) {
 	f.wantSynced(service.Status(res.Writer.Reader()), Entry{Added: 2}, 0, 2)
 }
 
-func TestATableRestsAfterAFailureAndThenCatchesUp(t *testing.T) {
-	f := newFixture(t)
-	f.register()
-	var log strings.Builder
-	service := &Service{Catalog: &f.Catalog}
-	opts := f.options(service)
-	opts.Logger = slog.New(slog.NewTextHandler(&log, nil))
-	w := f.open(opts)
+func TestATableRestsAfterAFailureAndThenCatchesUpWithNoCommit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.register()
+		var failures []Status
+		service := &Service{Catalog: &f.Catalog, OnFailure: func(s Status) { failures = append(failures, s) }}
+		w := f.open(f.options(service))
 
-	f.refuse = func([]string) string { return "InvalidInputException" }
-	f.upsert(w, 0)
-	failed := service.Status(w.Reader())
-	if failed.State != Failed || failed.Rest < time.Minute || !strings.Contains(log.String(), "InvalidInputException") {
-		t.Fatalf("the status is %+v, and the log has: %s", failed, &log)
-	}
+		f.refuse = func([]string) string { return "InvalidInputException" }
+		f.upsert(w, 0)
+		failed := service.Status(w.Reader())
+		if failed.State != Failed || len(failures) != 1 || !strings.Contains(failures[0].Err.Error(), "InvalidInputException") {
+			t.Fatalf("the status is %+v, and the failures are %+v", failed, failures)
+		}
 
-	f.refuse = func([]string) string { return "" }
-	clear(f.calls)
-	f.upsert(w, 1)
-	if s := service.Status(w.Reader()); s.State != Failed || len(f.calls) > 0 {
-		t.Errorf("a resting table has the status %+v, after the calls %v", s, f.calls)
-	}
+		f.refuse = func([]string) string { return "" }
+		clear(f.calls)
+		f.upsert(w, 1)
+		if s := service.Status(w.Reader()); s.State != Failed || len(f.calls) > 0 {
+			t.Errorf("a resting table has the status %+v, after the calls %v", s, f.calls)
+		}
 
-	failed.ended = failed.ended.Add(-failed.Rest)
-	service.record(failed)
-	w.CatchUp(t.Context())
-	f.wantSynced(service.Status(w.Reader()), Entry{Added: 2}, 0, 2)
+		time.Sleep(failed.Rest)
+		synctest.Wait()
+		f.want(Entry{Name: orders.String()}, Entry{}, 0, 2)
+	})
 }

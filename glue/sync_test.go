@@ -1,6 +1,7 @@
 package glue
 
 import (
+	"log/slog"
 	"maps"
 	"slices"
 	"strconv"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/bucketlake/bucketlake/filegroup/change"
 	"github.com/bucketlake/bucketlake/internal/hudi/hoodie"
+	"github.com/bucketlake/bucketlake/internal/services/catalogs/glueapi"
+	"github.com/bucketlake/bucketlake/internal/services/catalogs/hudientry"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/testutil/tabletest"
 	"github.com/bucketlake/bucketlake/load"
@@ -29,27 +32,42 @@ type fixture struct {
 	table   *hoodie.Table
 }
 
-func newFixture(t *testing.T) fixture {
+// newFixture makes a copy-on-write table with no Iceberg view.
+func newFixture(t *testing.T) fixture { return newFixtureOf(t, table.CopyOnWrite, table.Off) }
+
+func newFixtureOf(t *testing.T, kind table.Type, view table.Switch) fixture {
 	f := fixture{fakeGlue: newFakeGlue(t), storage: tabletest.In(storage.NewMemory())}
-	layout := table.Layout{Key: []string{"id"}, Partition: []string{"p"}, Buckets: 1}
-	w, err := writer.Create(t.Context(), "", tabletest.Schema(t, "id BIGINT, p BIGINT"), layout, &writer.Options{Storage: *f.storage})
+	layout := table.Layout{Key: []string{"id"}, Partition: []string{"p"}, Buckets: 1, Type: kind}
+	opts := &writer.Options{Storage: *f.storage, Settings: table.Settings{Iceberg: view}}
+	w, err := writer.Create(t.Context(), "", tabletest.Schema(t, "id BIGINT, p BIGINT"), layout, opts)
 	check(t, err)
+	check(t, w.Close(t.Context()))
 	f.table = tabletest.Of(w)
 	return f
 }
 
 // write commits a row to each partition from one number up to another, with any new columns.
+// Its writer cannot reach Glue, so the entries stay as they are.
 func (f fixture) write(op change.Op, from, to int, columns ...string) {
 	lines := []string{strings.Join(append([]string{"id,p"}, columns...), ",")}
 	for p := from; p < to; p++ {
 		lines = append(lines, "1,"+strconv.Itoa(p)+strings.Repeat(",x", len(columns)))
 	}
+	elsewhere := newFakeGlue(f.t)
+	elsewhere.outage = "AccessDeniedException"
 	job := load.Job{
 		Op: op, Inputs: []string{"-"},
-		Options: writer.Options{Storage: *f.storage, ClearMissing: true},
-		Input:   load.Input{Format: "csv", Stdin: strings.NewReader(strings.Join(lines, "\n"))},
+		Options: writer.Options{
+			Storage: *f.storage, ClearMissing: true,
+			Catalogs: writer.CatalogAccess{AWS: elsewhere.Config}, Logger: slog.New(slog.DiscardHandler),
+		},
+		Input: load.Input{Format: "csv", Stdin: strings.NewReader(strings.Join(lines, "\n"))},
 	}
-	if _, err := job.Run(f.t.Context()); err != nil {
+	res, err := job.Run(f.t.Context())
+	if err == nil {
+		err = res.Writer.Close(f.t.Context())
+	}
+	if err != nil {
 		f.t.Error(err)
 	}
 }
@@ -63,9 +81,17 @@ func (f fixture) register() Entry {
 
 func (f fixture) refresh() Entry {
 	f.t.Helper()
-	res, err := f.Catalog.refresh(f.t.Context(), reader.Of(f.table))
+	done, err := f.tryRefresh()
 	check(f.t, err)
-	return res.Tables[0]
+	return done
+}
+
+// tryRefresh makes the sync that follows a commit.
+func (f fixture) tryRefresh() (Entry, error) {
+	client, err := glueapi.New(f.t.Context(), *f.Config)
+	check(f.t, err)
+	res, err := hudientry.Job{Client: client, Table: f.table, Name: orders.plain(), Incremental: true}.Run(f.t.Context())
+	return Entry(res.Entries[0]), err
 }
 
 func (f fixture) want(got, want Entry, from, to int) {
@@ -120,7 +146,7 @@ func TestAnUnknownSyncedCommitMeansAFullSync(t *testing.T) {
 		f := newFixture(t)
 		f.register()
 		f.write(change.Upsert, 0, 2)
-		f.tables["orders"].Parameters[paramSynced] = synced
+		f.tables["orders"].Parameters["bucketlake.synced.commit"] = synced
 		f.want(f.refresh(), Entry{Added: 2}, 0, 2)
 	}
 }
@@ -141,11 +167,11 @@ func TestFailuresWithinABatch(t *testing.T) {
 	// One that does not pass is reported. The rest is done, and a later sync makes up for it.
 	f.write(change.Upsert, 3, 6, "note")
 	f.refuse = func(values []string) string { return map[string]string{"5": "InvalidInputException"}[values[0]] }
-	res, err := f.Catalog.refresh(t.Context(), reader.Of(f.table))
+	done, err := f.tryRefresh()
 	if err == nil || !strings.Contains(err.Error(), `["5"] of shop.orders: InvalidInputException`) {
 		t.Fatalf("got %v, want the partition and the cause", err)
 	}
-	f.want(res.Tables[0], Entry{Redefined: true, Added: 2, Updated: 3}, 0, 5)
+	f.want(done, Entry{Redefined: true, Added: 2, Updated: 3}, 0, 5)
 	f.refuse = func([]string) string { return "" }
 	f.want(f.refresh(), Entry{Added: 1}, 0, 6)
 }
@@ -160,7 +186,7 @@ func TestASlowSyncDoesNotUndoALaterOne(t *testing.T) {
 		f.refresh()
 	}
 	f.want(f.refresh(), Entry{Added: 1, Dropped: 1}, 0, 2)
-	if columns := names(f.tables["orders"].StorageDescriptor.Columns); !slices.Contains(columns, "note") {
+	if columns := f.tables["orders"].StorageDescriptor.Columns; columns[len(columns)-1].Name != "note" {
 		t.Errorf("the columns went back to %v", columns)
 	}
 }
@@ -170,4 +196,18 @@ func TestTwoRegistrationsAtOnce(t *testing.T) {
 	f.write(change.Upsert, 0, 2)
 	f.before["CreateTable"] = func() { f.register() }
 	f.want(f.register(), Entry{}, 0, 2)
+}
+
+func TestAnEntryWithNoNumberOfBucketsGetsOneInEachPartition(t *testing.T) {
+	f := newFixture(t)
+	f.write(change.Upsert, 0, 2)
+	f.register()
+	entry := f.tables["orders"]
+	entry.StorageDescriptor.NumberOfBuckets = nil
+	f.tables["orders"] = entry
+	for id, p := range f.partitions["orders"] {
+		p.StorageDescriptor.NumberOfBuckets = nil
+		f.partitions["orders"][id] = p
+	}
+	f.want(f.refresh(), Entry{Redefined: true, Updated: 2}, 0, 2)
 }

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import duckdb
 import pytest
 
-from support import iceberg_engines, iceberg_trino, spark
+from support import catalogs, iceberg_engines, iceberg_trino, spark
 from support.table import Table
 
 
@@ -78,3 +78,26 @@ def duckdb_iceberg():
 def trino(tmp_path_factory):
     with iceberg_trino.start(tmp_path_factory.mktemp("trino")) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def glue_endpoint():
+    with catalogs.start_glue() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def glue(glue_endpoint, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL_GLUE", glue_endpoint)
+    return catalogs.Glue(glue_endpoint)
+
+
+@pytest.fixture(scope="session")
+def rest_url(tmp_path_factory):
+    with catalogs.start_rest(tmp_path_factory.mktemp("rest")) as url:
+        yield url
+
+
+@pytest.fixture
+def rest(rest_url):
+    return catalogs.Rest(rest_url)

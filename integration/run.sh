@@ -28,8 +28,8 @@ trap 'exit 143' TERM
 export PATH=$tools/venv/bin:$PATH
 port=$(python -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])')
 
-# None of the caller's AWS settings may reach the tests.
-unset "${!AWS_@}"
+# None of the caller's settings for AWS or a catalog may reach the tests.
+unset "${!AWS_@}" "${!BUCKETLAKE_REST_@}"
 touch "$work/empty" # Java's SDK complains of /dev/null
 export AWS_CONFIG_FILE=$work/empty AWS_SHARED_CREDENTIALS_FILE=$work/empty
 export AWS_ENDPOINT_URL=http://127.0.0.1:$port
@@ -40,6 +40,7 @@ export BUCKETLAKE=$PWD/bin/bucketlake HUDI_BUNDLES=$tools/hudi DAFT_PYTHON=$tool
 export SPARK_JARS=$tools/spark TRINO_HOME=$tools/trino DUCKDB_PYTHON=$tools/duckdb/bin/python POLARS_ICEBERG_PLANNER=pyiceberg
 export HIVE_TOOLS=$tools/hive
 export BUCKETLAKE_CLUSTER=$PWD/bin/bucketlake-cluster TEMPORAL_COMMAND=$tools/temporal/bin/temporal
+export REST_CATALOG=$tools/rest
 export DATABASE_TOOLS=${DATABASE_TOOLS:-$tools}
 export POSTGRES_BIN=${POSTGRES_BIN:-$DATABASE_TOOLS/postgres/bin}
 export BUCKETLAKE_TEST_BUCKET=bucketlake-test BUCKETLAKE_TEST_FULL=1

@@ -1,4 +1,4 @@
-"""The Glue entry, read back from moto's server with boto3, and the SQL, run in Spark."""
+"""Hudi's entries in Glue, read back from moto's server with boto3, and the SQL, run in Spark."""
 
 import json
 import os
@@ -8,11 +8,9 @@ import uuid
 from datetime import date
 from pathlib import Path
 
-import boto3
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from moto.server import ThreadedMotoServer
 from pyspark.sql.types import StructType
 
 from support.rows import canonical
@@ -25,44 +23,6 @@ REALTIME = "org.apache.hudi.hadoop.realtime.HoodieParquetRealtimeInputFormat"
 META = [f"_hoodie_{name}" for name in ("commit_time", "commit_seqno", "record_key", "partition_path", "file_name")]
 SCHEMA = "spark.sql.sources.schema"
 LAYOUT = ["--key", "id", "--partition", "p", "--buckets", "1"]
-
-
-class Glue:
-    """A database of one test's own."""
-
-    def __init__(self, client):
-        self.client = client
-        self.database = "db_" + uuid.uuid4().hex
-
-    def register(self, table, *flags):
-        return table.report("catalog", "--glue", f"{self.database}.events", *flags)
-
-    def entry(self, name="events"):
-        return self.client.get_table(DatabaseName=self.database, Name=name)["Table"]
-
-    def partitions(self, name="events"):
-        found = self.client.get_partitions(DatabaseName=self.database, TableName=name)["Partitions"]
-        return {tuple(p["Values"]): p["StorageDescriptor"] for p in found}
-
-    def edit(self, change):
-        fields = ["Name", "TableType", "Parameters", "PartitionKeys", "StorageDescriptor"]
-        entry = {field: self.entry()[field] for field in fields}
-        change(entry)
-        self.client.update_table(DatabaseName=self.database, TableInput=entry)
-
-
-@pytest.fixture(scope="session")
-def endpoint():
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    server.stop()
-
-
-@pytest.fixture
-def glue(endpoint, monkeypatch):
-    monkeypatch.setenv("AWS_ENDPOINT_URL_GLUE", endpoint)
-    return Glue(boto3.client("glue", endpoint_url=endpoint, region_name=os.environ["AWS_REGION"]))
 
 
 def rows(*partitions, **columns):
@@ -216,7 +176,7 @@ def test_a_copy_leaves_the_entry_alone_and_a_link_does_not(glue, table, tmp_path
     assert "copied or moved" in load_and_warn(copy, rows("b", note=["x"]))[1]
     with pytest.raises(CommandError, match="copied or moved"):
         copy.run("catalog")
-    with pytest.raises(CommandError, match=f'points to "file://{table.location}"'):
+    with pytest.raises(CommandError, match=f'points to "file://{table.location}'):
         glue.register(copy)
     assert (glue.entry(), set(glue.partitions())) == (entry, {("a",)})
 
@@ -241,9 +201,9 @@ def test_another_kind_of_entry_is_not_taken_over(glue, table):
 
 
 @pytest.mark.parametrize("table_version", ["6", "9"])
-def test_merge_on_read_has_three_entries(glue, table, table_version):
+def test_merge_on_read_has_three_entries_on_request(glue, table, table_version):
     table.load(rows("a"), *LAYOUT, "--type", "mor", "--table-version", table_version)
-    glue.register(table)
+    glue.register(table, "--hudi-entries", "on")
     table.load(rows("a", "b", note=["x", "y"]))
     table.load(rows("c"))
     for name, reader in {"events": REALTIME, "events_rt": REALTIME, "events_ro": BASE}.items():

@@ -62,7 +62,8 @@ type Config struct {
 	Parallel int
 	// Logger is slog.Default by default.
 	Logger *slog.Logger
-	// Services and Listener are given to the writer of each table. See [writer.Options].
+	// Catalogs, Services and Listener are given to the writer of each table. See [writer.Options].
+	Catalogs writer.CatalogAccess
 	Services []writer.Service
 	Listener writer.Listener
 }
@@ -172,6 +173,6 @@ func (c Config) check() error {
 func (c Config) writerOptions() writer.Options {
 	return writer.Options{
 		Memory: c.Memory, Parallel: c.Parallel, SpillDir: c.SpillDir, Logger: c.Logger, Services: c.Services,
-		Listener: c.Listener,
+		Listener: c.Listener, Catalogs: c.Catalogs,
 	}
 }

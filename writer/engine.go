@@ -56,5 +56,7 @@ func (e engine) LimitUpkeep(memory int64, parallel int) {
 func (e engine) With(tbl *hoodie.Table) write.Table {
 	other := newWriter(tbl, e.w.opts)
 	other.publisher.Manual = true
+	other.catalogs = e.w.catalogs
+	other.publisher.Published = e.w.catalogs.Follow
 	return other.Engine()
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/bucketlake/bucketlake/internal/services/catalogs"
 	"github.com/bucketlake/bucketlake/internal/services/clean"
 	"github.com/bucketlake/bucketlake/internal/services/compact"
 	"github.com/bucketlake/bucketlake/internal/services/manifests"
@@ -45,6 +46,7 @@ const (
 	ActivityCompaction = compact.Activity
 	ActivityManifest   = manifests.Activity
 	ActivityIceberg    = publish.Activity
+	ActivityCatalog    = catalogs.Activity
 	ActivityRestore    = "restore"
 	ActivityPurge      = "purge"
 )

@@ -36,6 +36,8 @@ type Options struct {
 	// nothing. A call that cannot tell without writing fails with [table.ErrUnsupported].
 	DryRun bool
 
+	// Catalogs says how to reach those that the table is registered in. The writer keeps its entries there current.
+	Catalogs CatalogAccess
 	// Services follow each commit, after the writer's own cleaning and compaction.
 	Services []Service
 	// Listener is told what the writer does, for metrics, traces and progress bars.

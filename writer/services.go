@@ -10,7 +10,7 @@ import (
 	"github.com/bucketlake/bucketlake/timeline/commit"
 )
 
-// Service is work that follows a table's commits, such as keeping a catalog up to date.
+// Service is work that follows a table's commits, such as telling another system of them.
 //
 // The commit stands whatever a service does, and the process may die before the service runs.
 // So a service must keep its own record of how far it has come, and catch up from there.
@@ -36,6 +36,7 @@ func (w *Writer) runServices(ctx context.Context, out commit.Outcome) {
 	if w.opts.DryRun {
 		return
 	}
+	w.catalogs.Committed(ctx, w.session.Table(), out.Instant)
 	w.publisher.Wake(ctx, out.Instant != "")
 	for _, run := range upkeep {
 		run(ctx, w.Engine(), out)
@@ -47,6 +48,7 @@ func (w *Writer) runServices(ctx context.Context, out commit.Outcome) {
 // can do what a crash or a failure left undone. A dry run calls none.
 func (w *Writer) CatchUp(ctx context.Context) {
 	if !w.opts.DryRun {
+		w.catalogs.Committed(ctx, w.session.Table(), "")
 		w.publisher.Wake(ctx, false)
 		w.runAddedServices(ctx, "")
 	}

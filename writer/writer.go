@@ -10,6 +10,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/base/fault"
 	"github.com/bucketlake/bucketlake/internal/hudi/hoodie"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
+	"github.com/bucketlake/bucketlake/internal/services/catalogs"
 	"github.com/bucketlake/bucketlake/internal/services/publish"
 	"github.com/bucketlake/bucketlake/internal/write/executor"
 	"github.com/bucketlake/bucketlake/internal/write/staging"
@@ -29,6 +30,7 @@ type Writer struct {
 	session   *commit.Session
 	executor  executor.Executor
 	publisher *publish.Publisher
+	catalogs  *catalogs.Follower
 	// opts is complete, and resources is what it lets a write use.
 	opts      Options
 	resources atomic.Pointer[staging.Options]
@@ -52,6 +54,8 @@ func newWriter(tbl *hoodie.Table, opts Options) *Writer {
 	w.resources.Store(&resources)
 	w.session = commit.NewSession(tbl, w.sessionOptions())
 	w.publisher = publish.New(w.Engine())
+	w.catalogs = w.newFollower()
+	w.publisher.Published = w.catalogs.Follow
 	return w
 }
 
@@ -59,11 +63,11 @@ func (w *Writer) sessionOptions() commit.Options {
 	return commit.Options{Logger: w.opts.Logger, Job: w.opts.Engine.Job, Timing: w.opts.Engine.Timing, AfterCommit: w.runServices}
 }
 
-// Close waits for a compaction that is running in the background, and until the Iceberg view has this
-// writer's commits. If ctx ends first it stops those, and returns ctx's error. Work that fails, is
-// stopped, or whose process exits, harms no row, and the next writer finishes it.
+// Close waits for a compaction that is running in the background, and until the Iceberg view and its catalogs
+// have this writer's commits. If ctx ends first it stops those, and returns ctx's error. Work that fails,
+// is stopped, or whose process exits, harms no row, and the next writer finishes it.
 func (w *Writer) Close(ctx context.Context) error {
-	return cmp.Or(w.session.Wait(ctx), w.publisher.Wait(ctx))
+	return cmp.Or(w.session.Wait(ctx), w.publisher.Wait(ctx), w.catalogs.Close(ctx))
 }
 
 // Compacting reports whether a compaction is running in the background, which Close would wait for.

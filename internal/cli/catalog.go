@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bucketlake/bucketlake/glue"
+	"github.com/bucketlake/bucketlake/icebergrest"
 	"github.com/bucketlake/bucketlake/reader"
 	"github.com/bucketlake/bucketlake/table"
 )
@@ -18,28 +20,38 @@ import (
 const allDialects = "all"
 
 type catalogFlags struct {
-	glue           string
-	ddl            *choice
-	dryRun, forget bool
+	glue             string
+	rest             icebergrest.Registration
+	ddl, hudiEntries *choice
+	dryRun, forget   bool
 }
 
 func catalogCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "catalog TABLE",
-		Short: "Register a table in AWS Glue, or print the SQL that defines it",
-		Long: `Register a table and its partitions in the AWS Glue Data Catalog of AWS_REGION.
+		Short: "Register a table in AWS Glue or an Iceberg REST catalog, or print its SQL",
+		Long: `Register a table in the AWS Glue Data Catalog of AWS_REGION, or in an Iceberg REST catalog.
 
-The table remembers that, and load and stream then keep its schema and partitions
-current. With no flag, a registered table is checked against Glue in full, and mended.`,
-		Example: "  bucketlake catalog s3://lake/orders --glue shop.orders\n  bucketlake catalog s3://lake/orders --ddl spark",
+The table remembers that, and every writer then keeps its entries current. With no flag,
+a registered table is checked against its catalogs in full, and mended.
+
+To sign in to a REST catalog, set BUCKETLAKE_REST_URL, and BUCKETLAKE_REST_TOKEN or
+BUCKETLAKE_REST_CREDENTIAL, for this command and for every writer.`,
+		Example: `  bucketlake catalog s3://lake/orders --glue shop.orders
+  bucketlake catalog s3://lake/orders --rest shop.orders --rest-url https://catalog.example.com
+  bucketlake catalog s3://lake/orders --ddl spark`,
 	}
-	f := catalogFlags{ddl: newChoice("", append(glue.Dialects(), allDialects)...)}
+	f := catalogFlags{ddl: newChoice("", append(glue.Dialects(), allDialects)...), hudiEntries: newChoice("", "on", "off")}
 	cmd.Args = func(cmd *cobra.Command, args []string) error { return needs("TABLE")(cmd, f.withoutDialect(args)) }
 	flags := cmd.Flags()
-	flags.StringVar(&f.glue, "glue", "", "the `DATABASE.TABLE` to register it as; the database is created if it is absent")
+	flags.StringVar(&f.glue, "glue", "", "the `DATABASE.TABLE` to register it as in Glue; the database is created if it is absent")
+	flags.Var(f.hudiEntries, "hudi-entries", "give it entries for Hudi in Glue, and name the Iceberg entry TABLE_iceberg (default off for merge-on-read)")
+	flags.StringVar(&f.rest.Name, "rest", "", "the `NAMESPACE.TABLE` to register it as in a REST catalog; the namespace is created if it is absent")
+	flags.StringVar(&f.rest.URL, "rest-url", "", "the REST catalog's `URL` (default $BUCKETLAKE_REST_URL)")
+	flags.StringVar(&f.rest.Warehouse, "warehouse", "", "the `name` of the warehouse, for a REST catalog that has several")
 	flags.VarPF(f.ddl, "ddl", "", "print SQL for this engine, and change nothing").NoOptDefVal = allDialects
 	flags.BoolVar(&f.dryRun, "dry-run", false, "show what would change, but change nothing")
-	flags.BoolVar(&f.forget, "forget", false, "stop keeping Glue current, and leave its entry as it is")
+	flags.BoolVar(&f.forget, "forget", false, "stop keeping the catalogs current: remove the Iceberg entries, and leave Hudi's as they are")
 	return reporting(cmd, f.run)
 }
 
@@ -67,9 +79,16 @@ func (f *catalogFlags) run(cmd *cobra.Command, args []string) (report, error) {
 	if i := f.dialectIn(args); i >= 0 {
 		dialect = strings.ToLower(args[i])
 	}
-	named := cmd.Flags().Changed("glue")
-	if f.forget && (named || dialect != "") {
-		return nil, usagef("--forget does not go with --glue or --ddl")
+	named, inREST := cmd.Flags().Changed("glue"), cmd.Flags().Changed("rest")
+	switch {
+	case f.forget && (named || inREST || dialect != "" || f.hudiEntries.value != ""):
+		return nil, usagef("--forget does not go with --glue, --rest, --hudi-entries or --ddl")
+	case dialect != "" && (inREST || f.hudiEntries.value != ""):
+		return nil, usagef("--ddl does not go with --rest or --hudi-entries: it follows what the table is registered with")
+	case !inREST && f.rest != icebergrest.Registration{}:
+		return nil, usagef("--rest-url and --warehouse go with --rest")
+	case inREST && !named && f.hudiEntries.value != "":
+		return nil, usagef("--hudi-entries goes with --glue")
 	}
 	name, err := glue.ParseName(f.glue)
 	if named && err != nil {
@@ -80,74 +99,191 @@ func (f *catalogFlags) run(cmd *cobra.Command, args []string) (report, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts := &glue.Options{DryRun: f.dryRun}
-	var res *glue.Result
 	switch {
 	case f.forget:
-		forgotten, err := glue.Forget(ctx, r, opts)
-		return &forgetReport{DryRun: f.dryRun, Forgotten: forgotten}, err
+		return f.forgetAll(cmd, r)
 	case dialect != "":
 		return newDDLReport(ctx, r, name, dialect)
-	case named:
-		res, err = new(glue.Catalog).Register(ctx, r, name, opts)
-	default:
-		res, err = new(glue.Catalog).Sync(ctx, r, opts)
 	}
+	report, err := f.sync(ctx, r, name, inREST)
 	switch {
 	case errors.Is(err, glue.ErrNotRegistered):
-		return nil, fmt.Errorf("%w: give --glue DATABASE.TABLE, or --ddl", err)
+		return nil, fmt.Errorf("%w: give --glue DATABASE.TABLE, --rest NAMESPACE.TABLE or --ddl", err)
 	case errors.Is(err, glue.ErrRegistration):
-		return nil, fmt.Errorf("%w; %s", err, catalogAdvice(r.Location(), err))
+		return nil, fmt.Errorf("%w; give --glue DATABASE.TABLE, --rest NAMESPACE.TABLE or --forget", err)
 	case err != nil:
 		return nil, err
 	}
-	if old := res.Superseded; old != nil {
-		notify(cmd, "note: %s in %s stays in Glue, and is no longer kept current", old.Name, old.Region)
-	}
-	if !strings.HasPrefix(res.Location, "s3://") {
-		notify(cmd, "warning: the table is on local disk, which Athena and other machines cannot read")
-	}
-	return &catalogReport{*res, f.dryRun}, nil
+	report.tell(cmd)
+	return report, nil
 }
 
+// sync registers the table under the names that were given, or with none syncs all that it is registered under.
+func (f *catalogFlags) sync(ctx context.Context, r *reader.Reader, name glue.Name, inREST bool) (*catalogReport, error) {
+	report := &catalogReport{DryRun: f.dryRun}
+	glueOpts := &glue.Options{DryRun: f.dryRun, HudiEntries: table.Switch(f.hudiEntries.value)}
+	restOpts := &icebergrest.Options{DryRun: f.dryRun}
+	var glueErr, restErr error
+	if name != (glue.Name{}) {
+		report.Result, glueErr = new(glue.Catalog).Register(ctx, r, name, glueOpts)
+	}
+	if inREST {
+		report.REST, restErr = new(icebergrest.Catalog).Register(ctx, r, f.rest, restOpts)
+	}
+	if name == (glue.Name{}) && !inREST {
+		report.Result, glueErr = new(glue.Catalog).Sync(ctx, r, glueOpts)
+		report.REST, restErr = new(icebergrest.Catalog).Sync(ctx, r, restOpts)
+		switch {
+		case errors.Is(restErr, icebergrest.ErrNotRegistered), errors.Is(glueErr, glue.ErrRegistration):
+			restErr = nil
+		case errors.Is(glueErr, glue.ErrNotRegistered) && glueOpts.HudiEntries == "":
+			glueErr = nil
+		}
+	}
+	return report, errors.Join(glueErr, restErr)
+}
+
+func (f *catalogFlags) forgetAll(cmd *cobra.Command, r *reader.Reader) (*forgetReport, error) {
+	inGlue, glueErr := glue.Forget(cmd.Context(), r, &glue.Options{DryRun: f.dryRun})
+	inREST, restErr := new(icebergrest.Catalog).Forget(cmd.Context(), r, &icebergrest.Options{DryRun: f.dryRun})
+	report := &forgetReport{DryRun: f.dryRun, Forgotten: inGlue || inREST}
+	for _, err := range []error{glueErr, restErr} {
+		if errors.Is(err, glue.ErrEntryLeft) {
+			report.EntryLeft = true
+			notify(cmd, "warning: %v", err)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return report, nil
+}
+
+// catalogReport has a result for each catalog that was synced.
 type catalogReport struct {
-	glue.Result
-	DryRun bool `json:"dry_run"`
+	*glue.Result
+	REST   *icebergrest.Result `json:"rest,omitzero"`
+	DryRun bool                `json:"dry_run"`
+}
+
+func (r *catalogReport) tell(cmd *cobra.Command) {
+	var warnings []string
+	if r.Result != nil {
+		if old := r.Superseded; old != nil && old.Name != old.Iceberg && !r.DryRun {
+			notify(cmd, "note: %s in %s stays in Glue, and is no longer kept current", old.Name, old.Region)
+		}
+		warnings = slices.Clone(r.Warnings)
+		if !strings.HasPrefix(r.Location, "s3://") {
+			warnings = append(warnings, "the table is on local disk, which Athena and other machines cannot read")
+		}
+	}
+	if r.REST != nil {
+		warnings = append(warnings, r.REST.Warnings...)
+	}
+	for _, warning := range warnings {
+		notify(cmd, "warning: %s", warning)
+	}
 }
 
 func (r *catalogReport) text(w io.Writer) error {
 	var lines []string
-	if r.DatabaseCreated {
-		database, _, _ := strings.Cut(r.Tables[0].Name, ".")
-		lines = append(lines, database+": new database")
+	if r.Result != nil {
+		lines = r.glueLines()
 	}
-	for _, t := range r.Tables {
-		var changes []string
-		if t.Created {
-			changes = append(changes, "new table")
-		} else if t.Redefined {
-			changes = append(changes, "new definition")
-		}
-		for i, n := range []int{t.Added, t.Updated, t.Dropped} {
-			if n > 0 {
-				changes = append(changes, counted(n, "partition")+[]string{" added", " updated", " dropped"}[i])
-			}
-		}
-		if changes == nil {
-			changes = []string{"up to date"}
-		}
-		lines = append(lines, t.Name+": "+strings.Join(changes, ", "))
+	if r.REST != nil {
+		lines = append(lines, r.restLines()...)
 	}
 	if r.DryRun {
-		return printLines(w, append(lines, "dry run: nothing was changed"))
+		lines = append(lines, "dry run: nothing was changed")
 	}
-	last := fmt.Sprintf("Glue in %s is current as of commit %s, and load and stream will keep it so.", r.Region, r.Instant)
-	return printLines(w, append(lines, last))
+	return printLines(w, lines)
+}
+
+func (r *catalogReport) glueLines() []string {
+	lines := removedLines(r.Removed)
+	if r.DatabaseCreated {
+		lines = append(lines, r.database()+": new database")
+	}
+	for _, t := range r.Tables {
+		lines = append(lines, hudiLine(t))
+	}
+	if r.Iceberg != nil {
+		lines = append(lines, icebergLine(*r.Iceberg))
+	}
+	if r.DryRun || r.Instant == "" {
+		return lines
+	}
+	lines = append(lines, fmt.Sprintf("Glue in %s is current as of commit %s, and every writer will keep it so.", r.Region, r.Instant))
+	if r.Iceberg != nil && r.Iceberg.Metadata != "" {
+		lines = append(lines, fmt.Sprintf("In Athena, Trino and ClickHouse, query %s.", r.Iceberg.Name))
+	}
+	return lines
+}
+
+func (r *catalogReport) database() string {
+	var name string
+	if r.Iceberg != nil {
+		name = r.Iceberg.Name
+	} else {
+		name = r.Tables[0].Name
+	}
+	database, _, _ := strings.Cut(name, ".")
+	return database
+}
+
+func (r *catalogReport) restLines() []string {
+	entry := r.REST.Iceberg
+	lines := removedLines(r.REST.Removed)
+	if r.REST.NamespaceCreated {
+		lines = append(lines, entry.Name[:strings.LastIndexByte(entry.Name, '.')]+": new namespace")
+	}
+	lines = append(lines, icebergLine(entry))
+	if r.DryRun {
+		return lines
+	}
+	return append(lines, fmt.Sprintf("The catalog at %s is current, and every writer will keep it so.", r.REST.URL))
+}
+
+func removedLines(names []string) (lines []string) {
+	for _, name := range names {
+		lines = append(lines, name+": removed")
+	}
+	return lines
+}
+
+func hudiLine(t glue.Entry) string {
+	var changes []string
+	if t.Created {
+		changes = append(changes, "new table")
+	} else if t.Redefined {
+		changes = append(changes, "new definition")
+	}
+	for i, n := range []int{t.Added, t.Updated, t.Dropped} {
+		if n > 0 {
+			changes = append(changes, counted(n, "partition")+[]string{" added", " updated", " dropped"}[i])
+		}
+	}
+	return t.Name + ": " + cmp.Or(strings.Join(changes, ", "), "up to date")
+}
+
+func icebergLine(e glue.IcebergEntry) string {
+	switch {
+	case e.Created:
+		return e.Name + ": new Iceberg table"
+	case e.Updated:
+		return e.Name + ": moved to the newest version"
+	case e.Removed:
+		return e.Name + ": removed, as the table has no Iceberg view"
+	case e.Metadata == "":
+		return e.Name + ": absent, as the table has no Iceberg view"
+	}
+	return e.Name + ": up to date"
 }
 
 type forgetReport struct {
 	DryRun    bool `json:"dry_run"`
 	Forgotten bool `json:"forgotten"`
+	// EntryLeft is set if an Iceberg entry could not be removed.
+	EntryLeft bool `json:"entry_left"`
 }
 
 func (r *forgetReport) text(w io.Writer) error {
@@ -156,8 +292,10 @@ func (r *forgetReport) text(w io.Writer) error {
 		return printLine(w, "The table is not registered.")
 	case r.DryRun:
 		return printLine(w, "Would forget the registration.")
+	case r.EntryLeft:
+		return printLine(w, "Forgot the registration.")
 	default:
-		return printLine(w, "Forgot the registration. The entry stays in Glue, and is no longer kept current.")
+		return printLine(w, "Forgot the registration, and removed any Iceberg entry. Hudi's entries stay in Glue, and are no longer kept current.")
 	}
 }
 

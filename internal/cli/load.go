@@ -141,7 +141,7 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) (*loadReport, error) 
 	report.tell(cmd, res, f.rejects)
 	if res.Writer != nil {
 		awaitCompaction(cmd, res.Writer)
-		report.Catalog = catalogState(opts, res.Writer)
+		report.Catalog = res.Writer.AwaitCatalogs(cmd.Context()).State()
 	}
 	return report, nil
 }

@@ -40,7 +40,7 @@ type loadReport struct {
 	SchemaChanges []string         `json:"schema_changes"`
 	Notes         []string         `json:"notes"`
 	Replayed      bool             `json:"replayed"`
-	// Catalog is synced or failed for a table that is registered in Glue.
+	// Catalog is synced or failed for a table that is registered in a catalog.
 	Catalog string `json:"catalog,omitzero"`
 	// These divide Stale, except in a replay.
 	Duplicates int64 `json:"stale_duplicate"`

@@ -20,14 +20,18 @@ var optionFlags = map[string]string{
 	"writer.OpOverwriteTable":  "--op overwrite-table",
 	"writer.OpUpsert":          "--op upsert",
 	"writer.Writer.Alter":      "`bucketlake alter`",
-	"glue.Catalog.Sync":        "`bucketlake catalog`",
-	"glue.Catalog.Register":    "--glue",
 	"load.Input.DecimalMark=,": "--decimal-mark ,",
 	"load.Input.Region":        "--input-region",
 	"load.Input.Nulls":         "--null",
 
 	// Readers.
 	"reader.Query.AsOf=<commit>": "`bucketlake scan --as-of`",
+
+	// Catalogs.
+	"glue.Catalog.Sync":            "`bucketlake catalog`",
+	"glue.Catalog.Register":        "--glue",
+	"icebergrest.Catalog.Register": "--rest",
+	"icebergrest.Registration.URL": "--rest-url",
 
 	// Streams.
 	"mirror.Config.Tables": "--config",
@@ -56,6 +60,8 @@ var optionFlags = map[string]string{
 // tableCommands has the subcommand and the flag for each method that a message names with its table.
 var tableCommands = map[fault.Option]struct{ command, flag string }{
 	"writer.Writer.ChangeColumnTypes": {"alter", "--column-type"},
+	"table.Settings.Iceberg":          {"alter", "--iceberg"},
+	"glue.Catalog.Sync":               {command: "catalog"},
 }
 
 var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
@@ -70,10 +76,23 @@ func (flagSpelling) Option(o fault.Option) string {
 
 func (f flagSpelling) Setting(s fault.Setting) string {
 	if c, ok := tableCommands[s.Option]; ok && s.Table != "" {
-		return strings.Join([]string{"bucketlake", c.command, shellWord(s.Table), c.flag, shellWord(s.Value)}, " ")
+		words := []string{"bucketlake", c.command, shellWord(s.Table)}
+		if c.flag != "" {
+			words = append(words, c.flag, shellWord(s.Value))
+		}
+		return strings.Join(words, " ")
 	}
 	if flag, ok := optionFlags[string(s.Option)+"="+s.Value]; ok {
 		return flag
 	}
 	return f.Option(s.Option) + " " + shellWord(s.Value)
+}
+
+var plainWord = regexp.MustCompile(`^[\w.,/:=@+-]+$`)
+
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

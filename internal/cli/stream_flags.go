@@ -93,7 +93,6 @@ func streamConfig(cmd *cobra.Command, flags *pflag.FlagSet, args []string) (cfg 
 	}
 	cfg.Memory = cmp.Or(cfg.Memory, defaultMemory())
 	cfg.Logger = streamLogger(cmd.ErrOrStderr(), cfg)
-	cfg.Services = services(cmd, cfg.Logger)
 	return cfg, mirrorError(err)
 }
 

@@ -22,7 +22,6 @@ func (f *verifyFlags) checkMirror(cmd *cobra.Command, location string) (_ verify
 	cfg := mirror.Config{
 		From: f.from, Postgres: mirror.PostgresOptions{ReplicationFrom: f.replicationFrom},
 		Memory: int64(f.memory), Parallel: int(f.parallel), SpillDir: f.spillDir, Logger: warningLogger(cmd),
-		Services: services(cmd, nil),
 	}
 	limitMemory(cfg.Memory)
 	mirrored := mirror.Table{Location: location, Storage: storageOf(cmd)}

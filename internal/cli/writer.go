@@ -37,7 +37,7 @@ func (f *resourceFlags) register(cmd *cobra.Command) {
 func (f resourceFlags) writerOptions(cmd *cobra.Command) (writer.Options, error) {
 	opts, err := writer.Options{
 		Memory: int64(f.memory), Parallel: int(f.parallel), SpillDir: f.spillDir, Logger: warningLogger(cmd),
-		Services: services(cmd, nil), Storage: storageOf(cmd),
+		Storage: storageOf(cmd),
 	}.Complete()
 	if err == nil && f.memory != 0 {
 		limitMemory(opts.Memory)

@@ -51,5 +51,8 @@ func (s Setting) String() string {
 	if own := spelling.Load(); own != nil {
 		return (*own).Setting(s)
 	}
+	if s.Value == "" && s.Table != "" { // a method with no argument
+		return string(s.Option)
+	}
 	return fmt.Sprintf("%s %q", s.Option, s.Value)
 }

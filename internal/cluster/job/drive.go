@@ -9,8 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/bucketlake/bucketlake/glue"
-	"github.com/bucketlake/bucketlake/internal/base/fault"
+	"github.com/bucketlake/bucketlake/internal/services/catalogs"
 	"github.com/bucketlake/bucketlake/internal/cluster/remote"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/write"
@@ -27,7 +26,7 @@ type Outcome struct {
 	// Report is for [Outcome.Read]. It is compressed, as it may list every partition.
 	Report   []byte
 	Requests map[string]int64
-	// Catalog is synced or failed for a table that is registered in Glue.
+	// Catalog is synced or failed for a table that is registered in a catalog.
 	Catalog  string   `json:",omitempty"`
 	Warnings []string `json:",omitempty"`
 }
@@ -48,14 +47,12 @@ func newOutcome[Report load.Result | writer.Result | json.RawMessage](instant st
 	return Outcome{Instant: instant, Report: packed.Bytes()}, err
 }
 
-// newCatalogService returns a service whose failures go into a job's outcome, and not into a worker's log.
-func newCatalogService() *glue.Service { return &glue.Service{OnFailure: func(glue.Status) {}} }
-
-func (o *Outcome) noteCatalog(status glue.Status) {
-	o.Catalog = string(status.State)
+// noteCatalog waits for the table's catalog entries, and passes a failure on to whoever gave the order.
+func (o *Outcome) noteCatalog(ctx context.Context, w *writer.Writer) {
+	status := w.AwaitCatalogs(ctx)
+	o.Catalog = status.State()
 	if status.Err != nil {
-		o.Warnings = append(o.Warnings, fmt.Sprintf("the rows are in the table, but Glue was not updated: %v; to catch up, run %s",
-			status.Err, fault.Option("glue.Catalog.Sync")))
+		o.Warnings = append(o.Warnings, fmt.Sprintf("%s: %v; %s", catalogs.NotUpdated, status.Err, catalogs.Advice(w.Reader().Location(), status.Err)))
 	}
 }
 
@@ -64,11 +61,10 @@ func (o *Outcome) noteCatalog(status glue.Status) {
 func Drive(ctx context.Context, o Order, e *remote.Executor, resources staging.Options) (Outcome, error) {
 	ctx, meter := storage.WithMeter(ctx)
 	e.TaskBytes = o.TaskBytes
-	catalog := newCatalogService()
 	opts := writer.Options{
 		Storage: o.Access.Storage(resources.Logger), Memory: resources.Memory, Parallel: resources.Parallel, SpillDir: resources.SpillDir,
 		Logger:   resources.Logger,
-		Services: []writer.Service{catalog}, Engine: write.Overrides{Executor: e, Job: e.Job},
+		Engine: write.Overrides{Executor: e, Job: e.Job},
 	}
 	opts.Storage.Store = e.Store
 	drive := driveLoad
@@ -79,7 +75,7 @@ func Drive(ctx context.Context, o Order, e *remote.Executor, resources staging.O
 	e.Count(meter.Requests())
 	out.Requests = e.Requests
 	if w != nil {
-		out.noteCatalog(catalog.Status(w.Reader()))
+		out.noteCatalog(ctx, w)
 		_ = w.Close(ctx) // a compaction that is cut short is left to the next writer
 	}
 	return out, err
@@ -112,8 +108,7 @@ func driveRescale(ctx context.Context, o Order, opts writer.Options) (Outcome, *
 // committed it returns the job's outcome, and otherwise nil.
 func EndWrites(ctx context.Context, folder remote.Folder, instants []string, logger *slog.Logger) (*Outcome, error) {
 	ctx, meter := storage.WithMeter(ctx)
-	catalog := newCatalogService()
-	opts := writer.Options{Storage: table.Storage{Store: folder.Store}, Logger: logger, Services: []writer.Service{catalog}}
+	opts := writer.Options{Storage: table.Storage{Store: folder.Store}, Logger: logger}
 	w, err := writer.OpenForUpkeep(ctx, folder.Store.URL(), &opts)
 	if errors.Is(err, table.ErrNotFound) && len(instants) == 0 {
 		return nil, nil
@@ -130,7 +125,8 @@ func EndWrites(ctx context.Context, folder remote.Folder, instants []string, log
 	}
 	w.CatchUp(ctx) // the driver may have died before its services ran
 	out, err := newOutcome(committed, report)
-	out.noteCatalog(catalog.Status(w.Reader()))
+	out.noteCatalog(ctx, w)
+	_ = w.Close(ctx) // it has told of any failure
 	out.Requests = meter.Requests()
 	return &out, err
 }

@@ -156,7 +156,7 @@ func (s *shell) execOurs(ctx context.Context, root *cobra.Command, args []string
 }
 
 // reachesOut matches an argument that leads to a server, or out of the working folder.
-var reachesOut = regexp.MustCompile(`://|(^|=)(/|\.\./)|^--(glue|config|listen)\b`)
+var reachesOut = regexp.MustCompile(`://|(^|=)(/|\.\./)|^--(glue|rest|config|listen)\b`)
 
 // standsAlone reports whether a command line needs no server, and soon ends.
 func standsAlone(program string, args []string) bool {

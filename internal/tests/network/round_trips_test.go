@@ -17,7 +17,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/bucketlake/bucketlake/glue"
 	"github.com/bucketlake/bucketlake/internal/testutil/s3test"
 	"github.com/bucketlake/bucketlake/internal/testutil/tabletest"
 	"github.com/bucketlake/bucketlake/internal/testutil/testenv"
@@ -146,7 +145,6 @@ func (d *distant) load(rows []row) trace {
 	input := filepath.Join(d.TempDir(), "rows.csv")
 	check(d, os.WriteFile(input, csvOf(rows), 0o600))
 	job := load.Job{Location: d.server.Location("t"), Inputs: []string{input}, Options: *d.options()}
-	job.Options.Services = []writer.Service{new(glue.Service)}
 	return d.measure(func(ctx context.Context) {
 		res, err := job.Run(ctx)
 		check(d, err)

@@ -1,4 +1,4 @@
-package glue
+package hudientry
 
 import (
 	"cmp"
@@ -7,13 +7,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/glue/types"
-
 	"github.com/bucketlake/bucketlake/internal/base/fault"
 	"github.com/bucketlake/bucketlake/internal/hudi/hoodie"
 	"github.com/bucketlake/bucketlake/internal/rows/hivesql"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
+	"github.com/bucketlake/bucketlake/internal/services/catalogs/glueapi"
 	"github.com/bucketlake/bucketlake/table"
 )
 
@@ -36,35 +34,41 @@ const (
 
 // view is one of the catalog tables that stand for a Hudi table.
 type view struct {
-	Name
+	glueapi.Name
 	input         string
 	readOptimized bool
 }
 
-func viewsOf(tbl *hoodie.Table, name Name) ([]view, error) {
+func viewsOf(tbl *hoodie.Table, name glueapi.Name) ([]view, error) {
 	if tbl.Layout().Type != table.MergeOnRead {
 		return []view{{name, baseInput, false}}, nil
 	}
-	if len(name.Table+"_ro") > maxName {
-		return nil, fault.BadInput("the name %.20q... leaves no room for _ro and _rt in the %d bytes that Glue allows", name.Table, maxName)
+	ro, err := name.With("_ro")
+	if err != nil {
+		return nil, err
 	}
-	return []view{
-		{name, realtimeInput, false},
-		{Name{name.Database, name.Table + "_ro"}, baseInput, true},
-		{Name{name.Database, name.Table + "_rt"}, realtimeInput, false},
-	}, nil
+	rt, err := name.With("_rt")
+	return []view{{name, realtimeInput, false}, {ro, baseInput, true}, {rt, realtimeInput, false}}, err
+}
+
+func isHudi(entry *glueapi.Table) bool {
+	return strings.Contains(strings.ToLower(entry.StorageDescriptor.InputFormat), "hoodie") ||
+		strings.Contains(strings.ToLower(entry.Parameters[paramProvider]), "hudi")
+}
+
+// Describes reports whether an entry is Hudi's for the table at a resolved location.
+func Describes(entry *glueapi.Table, location string) bool {
+	return isHudi(entry) && glueapi.Canonical(entry.StorageDescriptor.Location) == glueapi.Canonical(location)
 }
 
 // checkOwn refuses an entry that does not describe this very table.
-func (s *source) checkOwn(v view, entry *types.Table) error {
-	storage := cmp.Or(entry.StorageDescriptor, &types.StorageDescriptor{})
+func (s *source) checkOwn(v view, entry *glueapi.Table) error {
 	const advice = "choose another name, or delete that Glue table first"
-	if !strings.Contains(strings.ToLower(aws.ToString(storage.InputFormat)), "hoodie") &&
-		!strings.Contains(strings.ToLower(entry.Parameters[paramProvider]), "hudi") {
+	if !isHudi(entry) {
 		return fault.BadInput("%s is in Glue and is not a Hudi table; %s", v, advice)
 	}
-	if location := aws.ToString(storage.Location); canonical(location) != canonical(s.location) {
-		return fault.BadInput("%s in Glue points to %q, not to %q; %s", v, location, s.location, advice)
+	if !Describes(entry, s.location) {
+		return fault.BadInput("%s in Glue points to %q, not to %q; %s", v, entry.StorageDescriptor.Location, s.location, advice)
 	}
 	if have, want := names(entry.PartitionKeys), names(columnsOf(s.keys, nil)); !slices.Equal(have, want) {
 		return fault.BadInput("%s in Glue is partitioned by %q, and the table by %q; %s", v, have, want, advice)
@@ -72,47 +76,35 @@ func (s *source) checkOwn(v view, entry *types.Table) error {
 	return nil
 }
 
-func names(columns []types.Column) []string {
+func names(columns []glueapi.Column) []string {
 	list := make([]string, len(columns))
 	for i, c := range columns {
-		list[i] = strings.ToLower(aws.ToString(c.Name))
+		list[i] = strings.ToLower(c.Name)
 	}
 	return list
 }
 
-// inputOf returns the part of an entry that an update replaces.
-func inputOf(t *types.Table) *types.TableInput {
-	return &types.TableInput{
-		Name: t.Name, Description: t.Description, Owner: t.Owner, Retention: t.Retention, TableType: t.TableType,
-		LastAccessTime: t.LastAccessTime, LastAnalyzedTime: t.LastAnalyzedTime,
-		Parameters: t.Parameters, PartitionKeys: t.PartitionKeys, StorageDescriptor: t.StorageDescriptor,
-	}
-}
-
 // define returns the entry as it should be. What the table does not determine, such as
 // comments, is kept from old, which may be empty.
-func (s *source) define(v view, old *types.Table) *types.TableInput {
-	in := inputOf(old)
-	in.Name = &v.Table
-	in.TableType = new("EXTERNAL_TABLE")
-	in.PartitionKeys = columnsOf(s.keys, old.PartitionKeys)
-	in.Parameters = with(s.withSparkSchema(old.Parameters), map[string]string{
+func (s *source) define(v view, old glueapi.Table) glueapi.Table {
+	entry := old
+	entry.TableType = "EXTERNAL_TABLE"
+	entry.PartitionKeys = columnsOf(s.keys, old.PartitionKeys)
+	entry.Parameters = with(s.withSparkSchema(old.Parameters), map[string]string{
 		"EXTERNAL": "TRUE", paramProvider: "hudi", "hudi.metadata-listing-enabled": "FALSE",
 	})
 
-	storage := *cmp.Or(old.StorageDescriptor, &types.StorageDescriptor{})
-	storage.Location = &s.location
-	storage.InputFormat = &v.input
-	storage.OutputFormat = new(parquetOutput)
+	storage := &entry.StorageDescriptor
+	storage.Location = s.location
+	storage.InputFormat = v.input
+	storage.OutputFormat = parquetOutput
 	storage.Columns = columnsOf(s.columns, storage.Columns)
-	serde := *cmp.Or(storage.SerdeInfo, &types.SerDeInfo{})
-	serde.SerializationLibrary = new(parquetSerde)
-	serde.Parameters = with(serde.Parameters, map[string]string{
+	storage.NumberOfBuckets = cmp.Or(storage.NumberOfBuckets, new(0))
+	storage.SerdeInfo.SerializationLibrary = parquetSerde
+	storage.SerdeInfo.Parameters = with(storage.SerdeInfo.Parameters, map[string]string{
 		"path": s.location, "hoodie.query.as.ro.table": strconv.FormatBool(v.readOptimized), "serialization.format": "1",
 	})
-	storage.SerdeInfo = &serde
-	in.StorageDescriptor = &storage
-	return in
+	return entry
 }
 
 // with returns a new map, in which changes override base.
@@ -124,19 +116,19 @@ func with(base, changes map[string]string) map[string]string {
 }
 
 // columnsOf spells fields for Glue. They keep their comments and parameters in old.
-func columnsOf(fields []schema.Field, old []types.Column) []types.Column {
-	before := make(map[string]types.Column, len(old))
+func columnsOf(fields []schema.Field, old []glueapi.Column) []glueapi.Column {
+	before := make(map[string]glueapi.Column, len(old))
 	for i, name := range names(old) {
 		before[name] = old[i]
 	}
-	columns := make([]types.Column, len(fields))
+	columns := make([]glueapi.Column, len(fields))
 	for i, f := range fields {
 		name := strings.ToLower(f.Name)
 		c := before[name]
-		c.Name = &name
+		c.Name = name
 		// A timestamp that Hudi's sync declared as bigint stays so, as queries may rely on that.
-		if aws.ToString(c.Type) != (hivesql.Spelling{BigintTimes: true}).Of(f.Type) {
-			c.Type = new(hivesql.Spelling{}.Of(f.Type))
+		if c.Type != (hivesql.Spelling{BigintTimes: true}).Of(f.Type) {
+			c.Type = hivesql.Spelling{}.Of(f.Type)
 		}
 		columns[i] = c
 	}
@@ -170,21 +162,21 @@ func (s *source) withSparkSchema(old map[string]string) map[string]string {
 }
 
 // sameFormat reports whether an engine would read files in the same way under two descriptors.
-func sameFormat(a, b *types.StorageDescriptor) bool {
-	return a != nil && b != nil && aws.ToString(a.InputFormat) == aws.ToString(b.InputFormat) && sameColumns(a.Columns, b.Columns)
+func sameFormat(a, b glueapi.Storage) bool {
+	return a.InputFormat == b.InputFormat && (a.NumberOfBuckets == nil) == (b.NumberOfBuckets == nil) && sameColumns(a.Columns, b.Columns)
 }
 
-func sameColumns(a, b []types.Column) bool {
-	return slices.EqualFunc(a, b, func(a, b types.Column) bool {
-		return strings.EqualFold(aws.ToString(a.Name), aws.ToString(b.Name)) && aws.ToString(a.Type) == aws.ToString(b.Type)
+func sameColumns(a, b []glueapi.Column) bool {
+	return slices.EqualFunc(a, b, func(a, b glueapi.Column) bool {
+		return strings.EqualFold(a.Name, b.Name) && a.Type == b.Type
 	})
 }
 
 // sameDefinition compares what define sets.
-func sameDefinition(old *types.Table, in *types.TableInput) bool {
+func sameDefinition(old, in glueapi.Table) bool {
 	have, want := old.StorageDescriptor, in.StorageDescriptor
 	return sameFormat(have, want) && sameColumns(old.PartitionKeys, in.PartitionKeys) && maps.Equal(old.Parameters, in.Parameters) &&
-		aws.ToString(old.TableType) == *in.TableType && aws.ToString(have.OutputFormat) == *want.OutputFormat &&
-		have.SerdeInfo != nil && aws.ToString(have.SerdeInfo.SerializationLibrary) == parquetSerde &&
+		old.TableType == in.TableType && have.OutputFormat == want.OutputFormat &&
+		have.SerdeInfo.SerializationLibrary == parquetSerde &&
 		maps.Equal(have.SerdeInfo.Parameters, want.SerdeInfo.Parameters)
 }

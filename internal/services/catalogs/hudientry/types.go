@@ -1,4 +1,4 @@
-package glue
+package hudientry
 
 import (
 	"encoding/json"

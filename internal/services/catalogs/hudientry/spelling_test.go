@@ -1,15 +1,22 @@
-package glue
+package hudientry
 
 import (
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/aws/aws-sdk-go-v2/service/glue/types"
 	javaprops "github.com/magiconair/properties"
 
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
+	"github.com/bucketlake/bucketlake/internal/services/catalogs/glueapi"
 )
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
 
 func TestFoldersGiveTheColumnsValues(t *testing.T) {
 	const (
@@ -50,7 +57,7 @@ func TestLocationsOfOtherTools(t *testing.T) {
 	for location, want := range map[string]string{
 		"s3a://lake/t/": "s3://lake/t", "file:/data/t": "file:///data/t", "/data/t": "file:///data/t", "hdfs://n/t": "hdfs://n/t",
 	} {
-		if got := canonical(location); got != want {
+		if got := glueapi.Canonical(location); got != want {
 			t.Errorf("%s is taken as %s, want %s", location, got, want)
 		}
 	}
@@ -59,9 +66,9 @@ func TestLocationsOfOtherTools(t *testing.T) {
 func TestHudisBigintForATimestampStays(t *testing.T) {
 	s, err := schema.ParseSQL("Old TIMESTAMP, new TIMESTAMP")
 	check(t, err)
-	got := columnsOf(s.Fields(), []types.Column{{Name: new("old"), Type: new("bigint")}})
-	if *got[0].Type != "bigint" || *got[1].Type != "timestamp" {
-		t.Errorf("got %s and %s", *got[0].Type, *got[1].Type)
+	got := columnsOf(s.Fields(), []glueapi.Column{{Name: "old", Type: "bigint"}})
+	if got[0].Type != "bigint" || got[1].Type != "timestamp" {
+		t.Errorf("got %s and %s", got[0].Type, got[1].Type)
 	}
 }
 

@@ -1,4 +1,4 @@
-package glue
+package hudientry
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/hudi/hoodie"
 	"github.com/bucketlake/bucketlake/internal/rows/hivesql"
 	"github.com/bucketlake/bucketlake/internal/rows/schema"
+	"github.com/bucketlake/bucketlake/internal/services/catalogs/glueapi"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/timeline"
 )
@@ -72,8 +73,8 @@ func readProperties(ctx context.Context, tbl *hoodie.Table) (*javaprops.Properti
 
 func checkColumns(fields []schema.Field) error {
 	for _, f := range fields {
-		if len(f.Name) > maxName {
-			return fault.BadInput("the name of column %.20q... has %d bytes, and Glue allows %d", f.Name, len(f.Name), maxName)
+		if len(f.Name) > glueapi.MaxName {
+			return fault.BadInput("the name of column %.20q... has %d bytes, and Glue allows %d", f.Name, len(f.Name), glueapi.MaxName)
 		}
 		if size := len(hivesql.Spelling{}.Of(f.Type)); size > maxType {
 			return fault.BadInput("the type of column %s takes %d bytes to spell, and Glue allows %d", f.Name, size, maxType)
