@@ -53,7 +53,11 @@ func (w *PlainWriter) flush() error {
 	if err != nil {
 		return err
 	}
-	keys, err := w.codec.SortKeys(new(column.Vector), keyParts(w.codec, last))
+	parts := make([]*column.Vector, len(w.codec.Columns))
+	for i, c := range w.codec.Columns {
+		parts[i] = last.Leaf(c)
+	}
+	keys, err := w.codec.SortKeys(new(column.Vector), parts)
 	if err != nil {
 		return err
 	}
