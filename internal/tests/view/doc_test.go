@@ -1,0 +1,4 @@
+// These tests hold the Iceberg view to a model of the table, through every kind of operation and
+// through kills of its publisher. The judge reads only Iceberg's own files, and none of
+// bucketlake's notes in them. With the integration tag it is pyiceberg.
+package view_test
