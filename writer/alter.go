@@ -26,7 +26,7 @@ func (w *Writer) Alter(ctx context.Context, change func(*table.Settings)) error 
 	}
 	wanted := tbl.Settings()
 	change(&wanted)
-	_, err = clean.WithRoom(ctx, w.session, cmp.Or(wanted.KeepHistory, tbl.Settings().KeepHistory), func() error {
+	_, err = clean.WithRoom(ctx, w.Engine(), cmp.Or(wanted.KeepHistory, tbl.Settings().KeepHistory), func() error {
 		if _, err := tbl.Alter(ctx, change); err != nil {
 			return err
 		}

@@ -115,9 +115,15 @@ func writeArray[T any](w recordWriter, items []T, write func(T)) {
 
 // encodeAvro returns an Avro file with a record for each item.
 func encodeAvro[T any](schemaText string, header map[string][]byte, items []T, write func(recordWriter, T)) ([]byte, error) {
+	// The header is never compressed, and is most of a file with fewer records than this.
+	const worthCompressing = 16
+	codec := ocf.Null
+	if len(items) >= worthCompressing {
+		codec = ocf.Deflate
+	}
 	var data bytes.Buffer
 	// The encoder takes records that are already encoded, and so needs of the schema only its text.
-	file, err := ocf.NewEncoderWithSchema(avro.NewNullSchema(), &data, ocf.WithMetadata(header), ocf.WithCodec(ocf.Deflate),
+	file, err := ocf.NewEncoderWithSchema(avro.NewNullSchema(), &data, ocf.WithMetadata(header), ocf.WithCodec(codec),
 		ocf.WithCompressionLevel(1), ocf.WithBlockLength(len(items)+1),
 		ocf.WithSchemaMarshaler(func(avro.Schema) ([]byte, error) { return []byte(schemaText), nil }))
 	if err != nil {

@@ -60,18 +60,23 @@ func WriteDeletes(to io.Writer, url string, positions bitset.Set) (int64, error)
 }
 
 // Positions reads one of the delete files of a data file.
-func (f DataFile) Positions(ctx context.Context, store storage.Store, deletes File) (positions bitset.Set, _ error) {
+func (f DataFile) Positions(ctx context.Context, store storage.Store, deletes File) (bitset.Set, error) {
+	return f.positions(ctx, store, deletes, positionColumn)
+}
+
+func (f DataFile) positions(ctx context.Context, store storage.Store, deletes File, columns *schema.Schema) (positions bitset.Set, _ error) {
 	file, closer, err := deletes.Open(ctx, store)
 	if err != nil {
 		return nil, err
 	}
 	defer closer.Close()
-	for b, err := range filegroup.Batches(ctx, file, positionColumn, 32*positionsPerGroup) {
+	pos := columns.Column("pos")
+	for b, err := range filegroup.Batches(ctx, file, columns, 32*positionsPerGroup) {
 		if err != nil {
 			return nil, err
 		}
 		for row := range b.Rows() {
-			position := scalar.Int(b.Vectors()[0].Value(row))
+			position := scalar.Int(b.Leaf(pos).Value(row))
 			if position < 0 || position >= f.Rows {
 				return nil, fault.Damaged(file.Name(), "it deletes row %d of a file that has %d", position, f.Rows)
 			}
@@ -91,12 +96,12 @@ func (f File) Open(ctx context.Context, store storage.Store) (*parquet.File, io.
 	return file, closer, err
 }
 
-// LiveRows reads the rows of a file that its delete files leave.
+// LiveRows reads the rows of a file that its delete files leave. It reads those whole, and so finds any damage in them.
 func (f DataFile) LiveRows(ctx context.Context, store storage.Store, columns *schema.Schema, budget int64) iter.Seq2[*column.Batch, error] {
 	return func(yield func(*column.Batch, error) bool) {
 		var deleted bitset.Set
 		for _, deletes := range f.Deletes {
-			positions, err := f.Positions(ctx, store, deletes)
+			positions, err := f.positions(ctx, store, deletes, deleteColumns)
 			if err != nil {
 				yield(nil, err)
 				return

@@ -63,6 +63,8 @@ type View interface {
 	Erase(context.Context) error
 	// Clean catches up, and deletes the view's own files that are out of use. now is the store's time.
 	Clean(ctx context.Context, now time.Time) error
+	// MakeRoom is Clean for a full disk and the given KeepHistory. It writes nothing, and so keeps every snapshot that is listed.
+	MakeRoom(ctx context.Context, keep time.Duration) error
 }
 
 // Overrides change how a writer works. The zero value is the usual way.

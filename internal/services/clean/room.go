@@ -3,6 +3,7 @@ package clean
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/base/fault"
 	"github.com/bucketlake/bucketlake/internal/hudi/avrometa"
 	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/internal/write"
 	"github.com/bucketlake/bucketlake/timeline/commit"
 	"github.com/bucketlake/bucketlake/timeline/head"
 )
@@ -18,22 +20,23 @@ import (
 // firstRoom is the bytes that are freed first. Each further try frees as much as all before it.
 const firstRoom = 1 << 20
 
-// WithRoom calls write, and if the disk is full, makes room and calls it again. It returns the
+// WithRoom calls try, and if the disk is full, makes room and calls it again. It returns the
 // files that it has deleted for that, all of which were replaced longer ago than keep.
 //
 // A clean normally tells the head before it deletes, which a full disk does not allow. So this frees as little as it
-// can: first what dead writers left, and then the oldest history, which it tells the head of as soon as that
-// takes a write. No savepoint or write can begin on a full disk, and those from before are respected.
-func WithRoom(ctx context.Context, s *commit.Session, keep time.Duration, write func() error) (freed Plan, err error) {
-	if err = write(); !storage.IsFull(err) {
+// can: first what dead writers and the Iceberg view have left, and then the oldest history, which it tells the head
+// and the view of as soon as they take a write. No savepoint or write can begin on a full disk, and those from before are respected.
+func WithRoom(ctx context.Context, t write.Table, keep time.Duration, try func() error) (freed Plan, err error) {
+	s := t.Session()
+	if err = try(); !storage.IsFull(err) {
 		return freed, err
 	}
-	if err := s.RemoveDeadFiles(ctx); err != nil {
+	if err := errors.Join(s.RemoveDeadFiles(ctx), t.View().MakeRoom(ctx, keep)); err != nil {
 		return freed, err
 	}
 	for {
 		if err = recordFreed(ctx, s, freed); err == nil {
-			err = write()
+			err = try()
 		}
 		if !storage.IsFull(err) {
 			return freed, err

@@ -59,7 +59,7 @@ func Run(ctx context.Context, t write.Table) (res Result, _ error) {
 	if err != nil {
 		return res, err
 	}
-	freed, err := WithRoom(ctx, s, tbl.Settings().KeepHistory, func() (err error) {
+	freed, err := WithRoom(ctx, t, tbl.Settings().KeepHistory, func() (err error) {
 		res, err = runOnce(ctx, t)
 		return err
 	})

@@ -79,7 +79,7 @@ func (p *Publisher) Wake(ctx context.Context, committed bool) {
 func (p *Publisher) inBackground(ctx context.Context) (next time.Time) {
 	start := time.Now()
 	_, err := p.run(ctx, request{})
-	if err == nil || ctx.Err() != nil {
+	if err == nil || ctx.Err() != nil || errors.Is(err, table.ErrNotFound) { // a table that was deleted needs no view
 		p.pauses.Reset()
 		return start.Add(leastPeriod)
 	}
@@ -94,7 +94,7 @@ func (p *Publisher) warn(message string, err error) {
 // Wait returns once the view has the writer's commits, or a last round has failed. If
 // ctx ends first it stops the work, which the next writer takes up, and returns ctx's error.
 func (p *Publisher) Wait(ctx context.Context) error {
-	if running, waiting := p.rounds.jobs(); running == nil && waiting == nil && p.Lag() > 0 {
+	if len(p.rounds.await()) == 0 && p.Lag() > 0 {
 		p.Wake(ctx, false)
 	}
 	return cmp.Or(p.rounds.wait(ctx), p.sweeps.wait(ctx))
@@ -140,6 +140,23 @@ func (p *Publisher) Clean(ctx context.Context, now time.Time) error {
 		return err
 	}
 	return p.sweep(ctx, sweep{version: v, now: now, grace: graceOf(p.table.Session().Table()), always: true})
+}
+
+// MakeRoom implements [write.View].
+func (p *Publisher) MakeRoom(ctx context.Context, keep time.Duration) error {
+	store := p.table.Session().Table().Store()
+	hint, err := iceberg.ReadHint(ctx, store)
+	if hint.Number == 0 || err != nil {
+		return err
+	}
+	v, err := iceberg.ReadVersion(ctx, store, hint.Number)
+	if err == nil {
+		err = p.sweep(ctx, sweep{version: v, now: time.Now(), grace: min(max(keep, 0), longestGrace), always: true})
+	}
+	if iceberg.Broken(err) { // the next round mends that
+		return nil
+	}
+	return err
 }
 
 // Erase implements [write.View].

@@ -2,11 +2,15 @@ package publish
 
 import (
 	"context"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"github.com/bucketlake/bucketlake/internal/base/backoff"
 )
+
+// OnlyWhenAwaited keeps work from starting until somebody waits for it. It is for
+// tests that count or fail a writer's requests, which the background would add to at any moment.
+var OnlyWhenAwaited atomic.Bool
 
 // job does some work, and returns the earliest time at which it should be done again.
 type job func(context.Context) (next time.Time)
@@ -14,75 +18,80 @@ type job func(context.Context) (next time.Time)
 // runner runs jobs in the background, one at a time. Those that are asked for meanwhile are run as one.
 type runner struct {
 	mu sync.Mutex
-	// running and waiting are nil if there is no such job. There is a goroutine while either is not.
+	// running and waiting are nil if there is no such job.
 	running, waiting *queued
-	// next belongs to that goroutine.
-	next time.Time
+	next             time.Time
+	// timer is nil unless the waiting job waits only for next.
+	timer *time.Timer
 }
 
 type queued struct {
 	job  job
+	ctx  context.Context
+	stop context.CancelFunc
 	done chan struct{}
-	// hurry ends the pause before the job, and stop also the job itself.
-	hurry, stop context.CancelFunc
-	// pause and ctx are what those end.
-	pause, ctx context.Context
+	// awaited is set once somebody waits for the job, which then starts without a pause.
+	awaited bool
 }
 
 // wake has a job run, in place of any that is still waiting. It goes on after ctx has ended.
 func (r *runner) wake(ctx context.Context, next job) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.running == nil && r.waiting == nil {
-		go r.loop()
-	}
 	if r.waiting == nil {
-		q := &queued{done: make(chan struct{})}
-		q.ctx, q.stop = context.WithCancel(context.WithoutCancel(ctx))
-		q.pause, q.hurry = context.WithCancel(q.ctx)
-		r.waiting = q
+		r.waiting = &queued{done: make(chan struct{})}
+		r.waiting.ctx, r.waiting.stop = context.WithCancel(context.WithoutCancel(ctx))
 	}
 	r.waiting.job = next
+	r.startIfDue()
 }
 
-func (r *runner) loop() {
-	for _, q := r.jobs(); q != nil; q = r.finish() {
-		backoff.Sleep(q.pause, time.Until(r.next))
-		r.next = r.start()(q.ctx)
+// startIfDue is called with mu held.
+func (r *runner) startIfDue() {
+	if r.timer != nil {
+		r.timer.Stop()
+		r.timer = nil
+	}
+	q, pause := r.waiting, time.Until(r.next)
+	switch {
+	case q == nil, r.running != nil, !q.awaited && OnlyWhenAwaited.Load():
+	case q.awaited || pause <= 0:
+		r.running, r.waiting = q, nil
+		go r.run(q)
+	default:
+		r.timer = time.AfterFunc(pause, func() {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.startIfDue()
+		})
 	}
 }
 
-func (r *runner) start() job {
+func (r *runner) run(q *queued) {
+	next := q.job(q.ctx)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.running, r.waiting = r.waiting, nil
-	return r.running.job
+	q.stop()
+	close(q.done)
+	r.running, r.next = nil, next
+	r.startIfDue()
 }
 
-// finish returns the next job.
-func (r *runner) finish() *queued {
+// await returns the jobs that were asked for so far, in order.
+func (r *runner) await() []*queued {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.running.stop()
-	close(r.running.done)
-	r.running = nil
-	return r.waiting
+	jobs := slices.DeleteFunc([]*queued{r.running, r.waiting}, func(q *queued) bool { return q == nil })
+	for _, q := range jobs {
+		q.awaited = true
+	}
+	r.startIfDue()
+	return jobs
 }
 
-func (r *runner) jobs() (running, waiting *queued) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.running, r.waiting
-}
-
-// wait returns once the jobs that were asked for so far are done. If ctx ends first, it stops them.
+// wait returns once those are done. If ctx ends first, it stops them.
 func (r *runner) wait(ctx context.Context) (err error) {
-	running, waiting := r.jobs()
-	for _, q := range []*queued{running, waiting} {
-		if q == nil {
-			continue
-		}
-		q.hurry()
+	for _, q := range r.await() {
 		select {
 		case <-q.done:
 		case <-ctx.Done():

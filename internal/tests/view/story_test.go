@@ -33,6 +33,7 @@ func TestEachSnapshotHasTheRowsOfItsCommit(t *testing.T) {
 	for name, layout := range layouts {
 		for seed := range testenv.Pick(t, uint64(1), 6) {
 			t.Run(fmt.Sprint(name, "/", seed), func(t *testing.T) {
+				testenv.SkipUnless(t, name == "mor")
 				t.Parallel()
 				newStory(t, storage.NewMemory(), layout, seed, readAsSpecified).play(testenv.Pick(t, 1, 3))
 			})

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/bucketlake/bucketlake/internal/hudi/hoodie"
+	"github.com/bucketlake/bucketlake/internal/services/publish"
 	"github.com/bucketlake/bucketlake/internal/services/restore"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/write"
@@ -52,3 +53,9 @@ func RestoreWith(ctx context.Context, tbl *hoodie.Table, to string, opts writer.
 func Timed(store storage.Store, timing commit.Timing) *writer.Options {
 	return &writer.Options{Storage: *In(store), Logger: slog.New(slog.DiscardHandler), Engine: write.Overrides{Timing: timing}}
 }
+
+// A test that does not close its writers would else find their requests among those that it counts, and their files among those that it compares.
+func init() { publish.OnlyWhenAwaited.Store(true) }
+
+// PublishInBackground lets the writers of a whole test binary publish as they do in a program. It is for TestMain.
+func PublishInBackground() { publish.OnlyWhenAwaited.Store(false) }
