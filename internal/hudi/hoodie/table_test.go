@@ -177,10 +177,10 @@ func TestAlterChangesOnlyWhatItIsTold(t *testing.T) {
 		change func(*table.Settings)
 		want   table.Settings
 	}{
-		{func(s *table.Settings) { s.Compression = table.Zstd }, table.Settings{Compression: table.Zstd, KeepHistory: 24 * time.Hour, KeepDeletes: 7 * 24 * time.Hour, CompactAfter: time.Hour}},
-		{func(s *table.Settings) { s.KeepDeletes = table.KeepNothing }, table.Settings{Compression: table.Zstd, KeepHistory: 24 * time.Hour, KeepDeletes: table.KeepNothing, CompactAfter: time.Hour}},
-		{func(s *table.Settings) { s.SingleWriter = true }, table.Settings{Compression: table.Zstd, KeepHistory: 24 * time.Hour, KeepDeletes: table.KeepNothing, CompactAfter: time.Hour, SingleWriter: true}},
-		{func(s *table.Settings) { *s = table.Settings{KeepDeletes: time.Second} }, table.Settings{Compression: table.Snappy, KeepHistory: 24 * time.Hour, KeepDeletes: time.Second, CompactAfter: time.Hour}},
+		{func(s *table.Settings) { s.Compression = table.Zstd }, table.Settings{Compression: table.Zstd, KeepHistory: 24 * time.Hour, KeepDeletes: 7 * 24 * time.Hour, CompactAfter: time.Hour, Iceberg: table.On}},
+		{func(s *table.Settings) { s.KeepDeletes = table.KeepNothing }, table.Settings{Compression: table.Zstd, KeepHistory: 24 * time.Hour, KeepDeletes: table.KeepNothing, CompactAfter: time.Hour, Iceberg: table.On}},
+		{func(s *table.Settings) { s.SingleWriter = true }, table.Settings{Compression: table.Zstd, KeepHistory: 24 * time.Hour, KeepDeletes: table.KeepNothing, CompactAfter: time.Hour, Iceberg: table.On, SingleWriter: true}},
+		{func(s *table.Settings) { *s = table.Settings{KeepDeletes: time.Second} }, table.Settings{Compression: table.Snappy, KeepHistory: 24 * time.Hour, KeepDeletes: time.Second, CompactAfter: time.Hour, Iceberg: table.On}},
 	} {
 		altered, err := tbl.Alter(t.Context(), c.change) // tbl itself is out of date
 		must(t, err)
@@ -200,7 +200,7 @@ func TestRacingAltersKeepBothChanges(t *testing.T) {
 		must(t, err)
 		s.KeepDeletes = time.Hour
 	})
-	if must(t, err); altered.Settings() != (table.Settings{Compression: table.Gzip, KeepHistory: 24 * time.Hour, KeepDeletes: time.Hour, CompactAfter: time.Hour}) {
+	if must(t, err); altered.Settings() != (table.Settings{Compression: table.Gzip, KeepHistory: 24 * time.Hour, KeepDeletes: time.Hour, CompactAfter: time.Hour, Iceberg: table.On}) {
 		t.Errorf("got %v", altered.Settings())
 	}
 }
