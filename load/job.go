@@ -109,10 +109,12 @@ func (j Job) run(ctx context.Context, sampleBytes int) (Result, error) {
 		if errors.Is(err, table.ErrCheckpointMoved) && j.SkipLoaded && try < tries {
 			continue
 		}
-		if a.writer != nil {
-			_ = a.writer.Engine().View().Wait(ctx) // the commit stands, and the next writer publishes it
-		}
 		res := a.resultWith(a.counts)
+		if a.writer != nil {
+			start := time.Now()
+			_ = a.writer.Engine().View().Wait(ctx) // the commit stands, and the next writer publishes it
+			res.Took.Publishing = time.Since(start)
+		}
 		res.Requests = meter.Requests()
 		return res, err
 	}

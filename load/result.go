@@ -57,6 +57,8 @@ type Timing struct {
 	Lookup time.Duration
 	// Merging is writing the file groups, and Committing is the rest of the commit.
 	Merging, Committing time.Duration
+	// Publishing is the wait for the Iceberg view after that.
+	Publishing time.Duration
 }
 
 // resultWith returns the attempt's result, for a commit that has the given counts.

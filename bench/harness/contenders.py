@@ -15,6 +15,7 @@ from harness.state import fresh
 from harness.tables import data_files, hudi_files
 
 BUDGET = 1 << 30
+VIEW = ".hoodie/iceberg"
 
 
 class Contender:
@@ -83,13 +84,14 @@ class Bucketlake(Contender):
         self.index = index
         self.memory = BUDGET
         self.cores: Sequence[int] = ()
+        self.flags: list[str] = []
         self.command: Command = [BUCKETLAKE]
         if index != "bucket":
             self.name = f"bucketlake, {index} index"
 
     def write(self, location: str | Path, source: Input) -> Finished:
         pinned = ["taskset", "--cpu-list", ",".join(map(str, self.cores))] if self.cores else []
-        flags = [*self.work.layout(), "--index", self.index, "--memory", str(self.memory), "--json"]
+        flags = [*self.work.layout(), "--index", self.index, *self.flags, "--memory", str(self.memory), "--json"]
         done = run([*pinned, *self.command, "load", location, source.path, *flags])
         said = json.loads(done.output)
         return replace(done, stages=said["seconds"], requests=said["requests"])
@@ -98,6 +100,9 @@ class Bucketlake(Contender):
         return self.write(table, self.work.source)
 
     def upsert(self, table: Path, changes: Input) -> Finished:
+        """The table is a copy, so its Iceberg view is first given the new paths, as DuckLake's catalog is."""
+        if (table / VIEW).exists():
+            run([BUCKETLAKE, "publish", table])
         return self.write(table, changes)
 
     def digest(self, table: Path) -> Digest:
@@ -118,6 +123,27 @@ class Bucketlake(Contender):
             return done
 
         return trial
+
+
+class WithoutView(Bucketlake):
+    name = "bucketlake, --iceberg off"
+
+    def __init__(self, scratch: Path, work: Workload) -> None:
+        super().__init__(scratch, work)
+        self.flags = ["--iceberg", "off"]
+
+
+class MergeOnRead(Bucketlake):
+    """Its rows are checked as DuckDB reads them through the Iceberg view."""
+
+    judge = "ducklake"
+
+    def __init__(self, scratch: Path, work: Workload) -> None:
+        super().__init__(scratch, work)
+        self.flags = ["--type", "mor"]
+
+    def digest(self, table: Path) -> Digest:
+        return Digest(*ask(self.judge, digest_query(self.work, f"iceberg_scan({quote(table / VIEW)})"))[1])
 
 
 class DuckDB(Contender):

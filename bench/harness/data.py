@@ -131,6 +131,11 @@ class Inputs:
     def half(self, work: Workload) -> Input:
         return self.make(f"{work.name}-half", work.half, "parquet")
 
+    def hundredth(self, shape: Shape, rows: int) -> Input:
+        """Changes to a random 1% of the made-up rows."""
+        query = select(shape, UPDATED_TS, f"range({rows}) t(n) WHERE hash('updated' || n) % 100 = 0")
+        return self.make(f"{shape}-{rows}-hundredth", query, "parquet")
+
     def one(self, shape: Shape) -> Input:
         """A change to one row."""
         return self.make(f"{shape}-one", select(shape, UPDATED_TS, "range(1) t(n)"), "parquet")

@@ -1,4 +1,4 @@
-"""Runs SQL in a DuckDB that has loaded DuckLake. Only the last argument is timed and answered."""
+"""Runs SQL in a DuckDB that has loaded DuckLake and Iceberg. Only the last argument is timed and answered."""
 
 import sys
 import sysconfig
@@ -8,9 +8,10 @@ from harness.duckdb_worker import answer, connect
 
 
 def main(*statements: str) -> None:
-    (extension,) = Path(sysconfig.get_path("purelib")).glob("duckdb_extension_ducklake/**/ducklake.duckdb_extension")
     connection = connect()
-    connection.load_extension(str(extension))
+    for name in ("ducklake", "avro", "iceberg"):
+        (extension,) = Path(sysconfig.get_path("purelib"), f"duckdb_extension_{name}").glob("**/*.duckdb_extension")
+        connection.load_extension(str(extension))
     for statement in statements[:-1]:
         connection.execute(statement)
     answer(connection, statements[-1])

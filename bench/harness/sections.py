@@ -5,9 +5,10 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 
 from harness import hudi, joins
-from harness.contenders import BUDGET, Bucketlake, Contender, DeltaRs, DuckDB, DuckLake
+from harness.contenders import BUDGET, Bucketlake, Contender, DeltaRs, DuckDB, DuckLake, MergeOnRead, WithoutView
 from harness.data import REFERENCE_ROWS, Format, Inputs, Shape, Workload, meta_bytes
 from harness.measure import Outcome, Series, Trial, log
 from harness.minio import load_and_upsert
@@ -223,6 +224,27 @@ def logs(s: Session) -> None:
         )
 
 
+def view(s: Session) -> None:
+    """Runs differ by more than the view costs, so the time that a load reports for it is what is judged."""
+    work = s.orders("wide")
+    changes = s.inputs.hundredth("wide", s.rows("wide"))
+    peers = MergeOnRead(s.scratch, work), DuckLake(s.scratch, work)
+    results = s.outcome.race("1% upsert, wide, published", {c.name: (c.upsert_trial(changes), s.runs) for c in peers})
+    s.outcome.faster(results[OURS], results[DuckLake.name], 1)
+    for peer in peers:
+        peer.discard()
+    for name, work in (("wide", work), ("narrow", s.orders("narrow")), ("lineitem", s.inputs.lineitem(s.scale))):
+        pair = Bucketlake(s.scratch, work), WithoutView(s.scratch, work)
+        trials = {c.name: (c.upsert_trial(s.inputs.half(work)), s.runs) for c in pair}
+        results = s.outcome.race(f"50% upsert, {name}, published", trials)
+        ours = results[OURS]
+        s.outcome.within(ours, results[WithoutView.name], None)
+        publishing = median(stages["publishing"] for stages in ours.stages)
+        s.outcome.at_most(ours.work, "time against the same less publishing", ours.median / (ours.median - publishing), 1.03)
+        for contender in pair:
+            contender.discard()
+
+
 def memory(s: Session) -> None:
     idle = idle_bytes(s.scratch)
     s.outcome.notes.append(f"An idle bucketlake process holds {idle / MIB:.1f} MiB.")
@@ -286,6 +308,6 @@ def inputs(s: Session) -> None:
 # In the order in which they run: those with targets against DuckDB first, and the slowest peer last.
 SECTIONS: dict[str, Callable[[Session], None]] = {
     section.__name__: section
-    for section in (inputs, wide, narrow, tpch, text, full, cores, bloom, logs, memory, delay, minio, join, spark)
+    for section in (inputs, wide, narrow, tpch, text, full, cores, bloom, logs, view, memory, delay, minio, join, spark)
 }
 DEFAULT_SECTIONS = [name for name in SECTIONS if name not in ("inputs", "join")]

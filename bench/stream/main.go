@@ -33,6 +33,8 @@ var (
 	lagTime = flag.Duration("lag", time.Minute, "how long lag runs")
 	soak    = flag.Duration("soak", 30*time.Minute, "how long soak runs")
 	runs    = flag.Int("runs", 20, "how often verify compares a good mirror")
+
+	keepHistory = flag.Duration("keep-history", 24*time.Hour, "the table's setting for lag and soak")
 )
 
 func main() {
