@@ -71,7 +71,7 @@ else
 	# Side by side, as each of them waits for its servers much of the time.
 	{
 		go test -count=1 -timeout 30m -tags integration ./integration/...
-		go test -count=1 -tags integration -run MinIO ./internal/tests/soak
+		go test -count=1 -tags integration -run MinIO ./internal/tests/soak ./internal/tests/view
 	} >"$work/go.log" 2>&1 &
 	go_tests=$!
 	status=0

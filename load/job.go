@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/bucketlake/bucketlake/internal/base/fault"
 	"github.com/bucketlake/bucketlake/internal/source/input/option"

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median
 
 from harness import hudi, joins
 from harness.contenders import BUDGET, Bucketlake, Contender, DeltaRs, DuckDB, DuckLake, MergeOnRead, WithoutView
@@ -239,8 +238,8 @@ def view(s: Session) -> None:
         results = s.outcome.race(f"50% upsert, {name}, published", trials)
         ours = results[OURS]
         s.outcome.within(ours, results[WithoutView.name], None)
-        publishing = median(stages["publishing"] for stages in ours.stages)
-        s.outcome.at_most(ours.work, "time against the same less publishing", ours.median / (ours.median - publishing), 1.03)
+        without = ours.seconds[-1] - ours.stages["publish"]
+        s.outcome.at_most(ours.work, "last run's time against that less publishing", ours.seconds[-1] / without, 1.03)
         for contender in pair:
             contender.discard()
 

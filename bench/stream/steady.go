@@ -10,6 +10,9 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/bucketlake/bucketlake/internal/base/parallel"
+	"github.com/bucketlake/bucketlake/internal/storage"
 )
 
 // event is a line of the service's log, and when it was seen.
@@ -44,7 +47,7 @@ type steadyRun struct {
 	// snapshots are those of the Iceberg view, and viewLags has the same rows' seconds until the first that had them.
 	snapshots []published
 	viewLags  []moment
-	rate float64
+	rate      float64
 }
 
 func (b *bench) steady(ctx context.Context, length time.Duration) (*steadyRun, error) {

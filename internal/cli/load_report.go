@@ -60,11 +60,12 @@ type replacedPartition struct {
 }
 
 type loadSeconds struct {
-	Stage  float64 `json:"stage"`
-	Lookup float64 `json:"lookup,omitzero"`
-	Merge  float64 `json:"merge"`
-	Commit float64 `json:"commit"`
-	Total  float64 `json:"total"`
+	Stage   float64 `json:"stage"`
+	Lookup  float64 `json:"lookup,omitzero"`
+	Merge   float64 `json:"merge"`
+	Commit  float64 `json:"commit"`
+	Publish float64 `json:"publish"`
+	Total   float64 `json:"total"`
 }
 
 func newLoadReport(res load.Result, job load.Job, total time.Duration) *loadReport {
@@ -74,7 +75,9 @@ func newLoadReport(res load.Result, job load.Job, total time.Duration) *loadRepo
 		Deleted: res.Deleted, Stale: res.Stale,
 		Duplicates: res.Duplicates, Older: res.Older, Existing: res.Existing, Absent: res.Absent,
 		FileGroups: res.FileGroups, BytesWritten: res.BytesWritten, Requests: res.Requests,
-		Seconds:   loadSeconds{took.Staging.Seconds(), took.Lookup.Seconds(), took.Merging.Seconds(), took.Committing.Seconds(), total.Seconds()},
+		Seconds: loadSeconds{
+			took.Staging.Seconds(), took.Lookup.Seconds(), took.Merging.Seconds(), took.Committing.Seconds(), took.Publishing.Seconds(), total.Seconds(),
+		},
 		FilesRead: res.Files, FilesSkipped: res.Skipped, DryRun: job.Options.DryRun,
 		Buckets: res.Layout.Buckets, Schema: res.Schema, layout: res.Layout,
 		Created: res.Created, SchemaChanges: orEmpty(res.SchemaChanges), Notes: orEmpty(res.Notes), Replayed: res.Replayed,

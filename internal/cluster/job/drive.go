@@ -9,8 +9,8 @@ import (
 	"fmt"
 	"log/slog"
 
-	"github.com/bucketlake/bucketlake/internal/services/catalogs"
 	"github.com/bucketlake/bucketlake/internal/cluster/remote"
+	"github.com/bucketlake/bucketlake/internal/services/catalogs"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/write"
 	"github.com/bucketlake/bucketlake/internal/write/staging"
@@ -63,7 +63,7 @@ func Drive(ctx context.Context, o Order, e *remote.Executor, resources staging.O
 	e.TaskBytes = o.TaskBytes
 	opts := writer.Options{
 		Storage: o.Access.Storage(resources.Logger), Memory: resources.Memory, Parallel: resources.Parallel, SpillDir: resources.SpillDir,
-		Logger:   resources.Logger,
+		Logger: resources.Logger,
 		Engine: write.Overrides{Executor: e, Job: e.Job},
 	}
 	opts.Storage.Store = e.Store

@@ -113,7 +113,7 @@ func (r *round) try(ctx context.Context) (*iceberg.Version, error) {
 	}
 	if r.tbl.Settings().Iceberg != table.On || r.tbl.Adopting() {
 		r.known = nil
-		return nil, remove(ctx, r.tbl.Store())
+		return nil, r.remove(ctx, r.tbl.Store())
 	}
 	snapshot, err := r.table.Session().Latest(ctx)
 	if err != nil || snapshot.Instant() == "" {

@@ -1,7 +1,6 @@
 package publish
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -133,7 +132,7 @@ func deleteIn(ctx context.Context, store storage.Store, folder string, goes func
 }
 
 // remove deletes the whole view. The manifests go first, so that what a failure leaves gives no reader old rows.
-func remove(ctx context.Context, store storage.Store) error {
+func (p *Publisher) remove(ctx context.Context, store storage.Store) error {
 	entries, err := store.List(ctx, iceberg.Folder)
 	if err != nil || len(entries) == 0 {
 		return err
@@ -145,8 +144,11 @@ func remove(ctx context.Context, store storage.Store) error {
 		}
 	}
 	for _, folder := range folders {
-		if err := cmp.Or(store.DiscardIn(ctx, folder), deleteIn(ctx, store, folder, func(string) bool { return true })); err != nil {
+		if err := deleteIn(ctx, store, folder, func(string) bool { return true }); err != nil {
 			return err
+		}
+		if err := store.DiscardIn(ctx, folder); err != nil {
+			p.warn("unfinished uploads of the Iceberg view may be left", err)
 		}
 	}
 	return nil

@@ -70,7 +70,7 @@ func newStory(t *testing.T, store storage.Store, layout table.Layout, seed uint6
 	}
 	s.history = history{"": s.now.clone()}
 	var err error
-	s.w, err = writer.Create(t.Context(), "", tabletest.Schema(t, "id BIGINT, part STRING, v INT, note STRING"), layout, s.options(store))
+	s.w, err = writer.Create(t.Context(), "", tabletest.Schema(t, "note STRING, part STRING, v INT, id BIGINT"), layout, s.options(store))
 	tabletest.Check(t, err)
 	t.Cleanup(func() { _ = s.w.Close(t.Context()) })
 	return s
