@@ -76,7 +76,6 @@ type definer struct {
 	name     glueapi.Name
 	location string
 	reg      catalogs.Registration
-	hudi     hudientry.Definition
 
 	hasView, mergeOnRead bool
 }
@@ -89,17 +88,15 @@ func newDefiner(ctx context.Context, tbl *hoodie.Table, name Name) (d *definer, 
 	if d.location, err = storage.Resolve(tbl.URL()); err != nil {
 		return nil, err
 	}
-	if d.reg, err = catalogs.Valid(ctx, tbl); err != nil {
-		return nil, err
-	}
-	d.hudi, err = hudientry.Define(ctx, tbl, d.name)
+	d.reg, err = catalogs.Valid(ctx, tbl)
 	return d, err
 }
 
 func (d *definer) script(ctx context.Context, dialect string) (Script, error) {
 	switch dialect {
 	case "spark":
-		return scriptOf(d.hudi.Spark()), nil
+		s, err := hudientry.Spark(ctx, d.table, d.name)
+		return scriptOf(s), err
 	case "hive":
 		return d.hive(ctx, false)
 	case "trino":
@@ -121,7 +118,7 @@ func (d *definer) needsView(why string) error {
 }
 
 func (d *definer) hive(ctx context.Context, athena bool) (Script, error) {
-	s, err := d.hudi.Hive(ctx, athena)
+	s, err := hudientry.Hive(ctx, d.table, d.name, athena)
 	if d.mergeOnRead {
 		s.Notes = append(s.Notes, "Do not query these tables from Trino, which ignores their logs and returns stale rows.")
 	}

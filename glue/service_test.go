@@ -104,6 +104,7 @@ func TestATableRestsAfterAFailureAndThenCatchesUpWithNoCommit(t *testing.T) {
 			t.Errorf("a resting table has the status %+v, after the calls %v", s, f.calls)
 		}
 
+		synctest.Wait()
 		time.Sleep(failed.Rest)
 		synctest.Wait()
 		f.want(Entry{Name: orders.String()}, Entry{}, 0, 2)

@@ -139,12 +139,14 @@ func TestCredentialsGoOnlyToTheirOwnURL(t *testing.T) {
 		t.Errorf("the table has the token: %s", stored)
 	}
 	for _, variable := range []string{"TOKEN", "CREDENTIAL", "SIGV4"} {
-		for _, tied := range []string{"", f.url + "/other", f.url + "0"} {
+		for _, tied := range []string{"", f.url + "/other", "http://localhost"} {
 			t.Setenv("BUCKETLAKE_REST_"+variable, f.token)
 			t.Setenv("BUCKETLAKE_REST_URL", tied)
 			f.requests, f.authorizations = nil, nil
-			err := f.upsert(f.open())
-			if err == nil || !strings.Contains(err.Error(), "set BUCKETLAKE_REST_URL="+f.url) || !slices.Equal(f.authorizations, []string{""}) {
+			w := f.open()
+			err := f.upsert(w)
+			check(t, w.Close(t.Context()))
+			if err == nil || !strings.Contains(err.Error(), "set BUCKETLAKE_REST_URL="+f.url) || strings.Join(f.authorizations, "") != "" || f.count("POST") > 0 {
 				t.Errorf("a %s for %q gave %v, after %q with %q", variable, tied, err, f.requests, f.authorizations)
 			}
 		}
@@ -241,7 +243,10 @@ func TestForgettingDropsOnlyTheTablesOwnEntry(t *testing.T) {
 		check(t, f.tryRegister(new(Catalog)))
 		if !own {
 			f.entry.Location += "2"
-			if err := f.upsert(f.open()); !errors.Is(err, table.ErrBadInput) || f.files > 0 {
+			w := f.open()
+			err := f.upsert(w)
+			check(t, w.Close(t.Context()))
+			if !errors.Is(err, table.ErrBadInput) || f.files > 0 {
 				t.Errorf("another table's entry had %d commits, and the sync gave %v", f.files, err)
 			}
 		}

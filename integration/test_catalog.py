@@ -65,6 +65,7 @@ def test_the_entry_is_hudis(glue, table):
     entry = glue.entry()
     storage = entry["StorageDescriptor"]
     assert (entry["TableType"], storage["Location"], storage["InputFormat"]) == ("EXTERNAL_TABLE", table.location, BASE)
+    assert storage["NumberOfBuckets"] == 0
     assert storage["OutputFormat"] == "org.apache.hadoop.hive.ql.io.parquet.MapredParquetOutputFormat"
     assert storage["SerdeInfo"] == {
         "SerializationLibrary": "org.apache.hadoop.hive.ql.io.parquet.serde.ParquetHiveSerDe",

@@ -1,8 +1,11 @@
-"""The Iceberg entry in moto's Glue and in Iceberg's own REST server, read by pyiceberg and Trino."""
+"""The Iceberg entry in moto's Glue and in Iceberg's own REST server, read by pyiceberg, ClickHouse and Trino."""
 
 import json
+import os
 import shutil
+import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
 from decimal import Decimal
@@ -145,7 +148,7 @@ def test_a_rest_entry_that_missed_the_views_end_fails_and_is_then_replaced(rest,
         table.run("alter", "--iceberg", "off")
         table.run("alter", "--iceberg", "on")
         assert table.load(rows([0], "second"))["catalog"] == "failed"
-    with pytest.raises(Exception, match="metadata.json"):
+    with pytest.raises(Exception, match=r"metadata\.json"):
         rest.open()
     assert table.load(rows([1], "third"))["catalog"] == "synced"
     assert_current(rest, table)
@@ -170,7 +173,7 @@ def test_a_copy_gets_no_hold_on_the_originals_entry(place, table, tmp_path):
     table.load(rows([0], "first"), *MOR)
     place.register(table)
     copy = Table(str(shutil.copytree(table.location, tmp_path / "copy")), tmp_path)
-    with pytest.raises(CommandError, match="still has the paths.*bucketlake publish"):
+    with pytest.raises(CommandError, match=r"still has the paths.*bucketlake publish"):
         place.register(copy)
     assert copy.load(rows([1], "second"))["catalog"] == "failed"
     with pytest.raises(CommandError, match="points to"):
@@ -213,6 +216,66 @@ def test_a_registration_of_the_first_release_keeps_its_entries_until_it_is_told(
     assert_current(glue, table)
 
 
+def test_a_stream_keeps_the_entry_current_while_it_runs(place, table):
+    table.load(rows([0], "first"), *MOR)
+    place.register(table)
+    events = table.scratch / "events.jsonl"
+    argv = [os.environ["BUCKETLAKE"], "stream", table.location, "--from", events, "--interval", "100ms"]
+    with events.open("w") as source, subprocess.Popen([*argv, "--listen", "off"]) as stream:
+        try:
+            for i in range(1, 4):
+                print(json.dumps({"op": "c", "after": {"id": i, "p": "p/0", "note": "new"}}), file=source, flush=True)
+                deadline = time.monotonic() + 60
+                while place.open().scan().to_arrow().num_rows <= i:
+                    assert stream.poll() is None
+                    assert time.monotonic() < deadline
+                    time.sleep(0.1)
+        finally:
+            stream.terminate()
+    assert_current(place, table)
+
+
+def test_catalog_warns_of_a_view_that_lags_and_publish_moves_the_entry(place, table, tmp_path):
+    table.load(rows([0], "first"), *MOR)
+    place.register(table)
+    view = Path(View(table).location)
+    saved = shutil.copytree(view, tmp_path / "saved")
+    registration = Path(table.location, ".hoodie/.bucketlake/catalog.json").rename(tmp_path / "catalog.json")
+    table.load(rows([0], "second"))
+    shutil.rmtree(view)  # as if the load had died right after its commit
+    saved.rename(view)
+    registration.rename(Path(table.location, ".hoodie/.bucketlake/catalog.json"))
+
+    report = table.report("catalog")
+    [warning] = report.get("rest", report)["warnings"]
+    assert "bucketlake publish" in warning
+    table.run("publish")
+    assert_current(place, table)
+
+
+@pytest.mark.parametrize("table", ["s3"], indirect=True)
+def test_clickhouse_reads_through_both_catalogs(glue, rest, table):
+    from chdb.session import Session
+
+    table.load(rows([0, 1], "first"), *MOR)
+    table.run("catalog", *glue.flags, *rest.flags)
+    table.load(rows([1, 2], "second"))
+    minio = MinIO()
+    store = f"storage_endpoint = '{minio.endpoint}/{os.environ['BUCKETLAKE_TEST_BUCKET']}'"
+    keys = f"aws_access_key_id = '{minio.key}', aws_secret_access_key = '{minio.secret}', region = '{minio.region}'"
+    engines = {
+        glue: f"('{glue.endpoint}') SETTINGS catalog_type = 'glue', {keys}",
+        rest: f"('{rest.url}/v1', '{minio.key}', '{minio.secret}') SETTINGS catalog_type = 'rest', warehouse = 'w'",
+    }
+    with Session() as clickhouse:
+        clickhouse.query("SET allow_experimental_database_glue_catalog = 1, allow_experimental_database_iceberg = 1")
+        for place, engine in engines.items():
+            clickhouse.query(f"CREATE DATABASE lake ENGINE = DataLakeCatalog{engine}, {store}")
+            found = clickhouse.query(f"SELECT * FROM lake.`{place.namespace}.events`", "JSONEachRow").bytes()
+            clickhouse.query("DROP DATABASE lake")
+            assert canonical(map(json.loads, found.splitlines())) == canonical(table.scan())
+
+
 def statements(table, dialect):
     [script] = table.report("catalog", "--ddl", dialect)["scripts"]
     return script["statements"]
@@ -223,7 +286,8 @@ def test_the_sql_for_duckdb_and_clickhouse_follows_commits(duckdb_iceberg, store
     from chdb.session import Session
 
     minio = MinIO()
-    table = Table(f"{tmp_path}/it's; $HOME" if store == "disk" else f"s3://bucketlake-test/{tmp_path.name}", tmp_path)
+    on_s3 = f"s3://{os.environ['BUCKETLAKE_TEST_BUCKET']}/{tmp_path.name}"
+    table = Table(f"{tmp_path}/it's; $HOME" if store == "disk" else on_s3, tmp_path)
     table.load(rows([0, 1], "first"), *MOR)
     name = ["--glue", "shop.order"]
     for statement in table.report("catalog", "--ddl", "duckdb", *name)["scripts"][0]["statements"]:
@@ -264,7 +328,7 @@ def test_trino_gets_every_commit_of_merge_on_read_or_an_error(trino, place, tabl
     if not hasattr(place, "url"):
         for connector in ("hudi", "hive"):
             trino.add_catalog(f"mor_{connector}", connector, {"hive.metastore": "glue", **place.trino_properties()})
-            with pytest.raises(TrinoError, match="Not a Hudi table|Cannot query Iceberg table"):
+            with pytest.raises(TrinoError, match=r"Not a Hudi table|Cannot query Iceberg table"):
                 trino.query(f"SELECT * FROM mor_{connector}.{place.namespace}.events")
 
     want = canonical(table.scan())
@@ -282,7 +346,10 @@ def test_trino_reads_both_glue_entries_of_copy_on_write(trino, glue, table, tabl
     glue.register(table)
     table.load(rows([1, 5], "second", more=[1, 2]))
     table.run("delete", "--where", "id = 2")
-    for connector, name, kind in [("iceberg", "events_iceberg", "iceberg.catalog.type"), ("hudi", "events", "hive.metastore")]:
+    for connector, name, kind in [
+        ("iceberg", "events_iceberg", "iceberg.catalog.type"),
+        ("hudi", "events", "hive.metastore"),
+    ]:
         catalog = f"{connector}_{table_version}"
         trino.add_catalog(catalog, connector, {kind: "glue", **glue.trino_properties()})
         assert canonical(trino.query(f"SELECT * FROM {catalog}.{glue.database}.{name}")) == canonical(table.scan())

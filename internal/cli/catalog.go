@@ -179,7 +179,8 @@ func (r *catalogReport) tell(cmd *cobra.Command) {
 	if r.REST != nil {
 		warnings = append(warnings, r.REST.Warnings...)
 	}
-	for _, warning := range warnings {
+	slices.Sort(warnings)
+	for _, warning := range slices.Compact(warnings) {
 		notify(cmd, "warning: %s", warning)
 	}
 }

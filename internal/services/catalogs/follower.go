@@ -11,7 +11,6 @@ import (
 	"github.com/bucketlake/bucketlake/internal/base/backoff"
 	"github.com/bucketlake/bucketlake/internal/hudi/hoodie"
 	"github.com/bucketlake/bucketlake/internal/iceberg"
-	"github.com/bucketlake/bucketlake/internal/services/catalogs/glueapi"
 	"github.com/bucketlake/bucketlake/internal/services/catalogs/hudientry"
 	"github.com/bucketlake/bucketlake/table"
 )
@@ -88,26 +87,6 @@ type state struct {
 	changes, versions int
 }
 
-// goal is what a lane is to reach: a count of changes or of versions, under a registration.
-type goal struct {
-	reg   Registration
-	count int
-}
-
-// lane is an entry, or for Hudi a set of them, that is synced and fails apart from the others.
-type lane struct {
-	// goal returns the zero goal if the registration has no such entry.
-	goal func(Registration, state) goal
-	sync func(context.Context, Registration, state) error
-
-	running        bool
-	tried, reached goal
-	err            error
-	pauses         backoff.Backoff
-	rest           time.Duration
-	restUntil      time.Time
-}
-
 // NewFollower returns a follower that has made no request.
 func NewFollower(settings Settings) *Follower {
 	f := &Follower{settings: settings, looking: make(chan struct{}, 1), tasks: make(map[chan struct{}]context.CancelFunc)}
@@ -117,55 +96,6 @@ func NewFollower(settings Settings) *Follower {
 		l.pauses = backoff.Backoff{First: firstRest, Max: longestRest}
 	}
 	return f
-}
-
-func hudiGoal(reg Registration, s state) goal {
-	if !reg.InGlue() || reg.NoHudi {
-		return goal{}
-	}
-	return goal{reg, s.changes}
-}
-
-func glueGoal(reg Registration, s state) goal {
-	if reg.Iceberg == (glueapi.Name{}) {
-		return goal{}
-	}
-	return goal{reg, s.versions}
-}
-
-func restGoal(reg Registration, s state) goal {
-	if !reg.InREST() {
-		return goal{}
-	}
-	return goal{reg, s.versions}
-}
-
-func (f *Follower) syncHudi(ctx context.Context, reg Registration, s state) error {
-	client, err := f.clients.glue(ctx, reg.Region)
-	if err != nil {
-		return err
-	}
-	res, err := hudientry.Job{Client: client, Table: s.table, Name: reg.Name, Incremental: true}.Run(ctx)
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.hudi = res
-	return err
-}
-
-func (f *Follower) syncGlue(ctx context.Context, reg Registration, s state) error {
-	v, err := viewOf(s.table)
-	if err = cmp.Or(err, v.checkPlace(s.published)); err != nil {
-		return err
-	}
-	return f.clients.followInGlue(ctx, v, reg.GlueRegistration, s.published)
-}
-
-func (f *Follower) syncREST(ctx context.Context, reg Registration, s state) error {
-	v, err := viewOf(s.table)
-	if err = cmp.Or(err, v.checkPlace(s.published)); err != nil {
-		return err
-	}
-	return f.clients.followInREST(ctx, v, reg.REST, s.published)
 }
 
 // Committed tells of a commit, or with an empty instant of a wish to catch up. If the table has
@@ -235,9 +165,7 @@ func (f *Follower) beginLook(now bool) (_ state, due bool) {
 	defer f.mu.Unlock()
 	due = f.state.changes != f.looked.changes
 	for _, l := range f.lanes {
-		if l.behind(f.found, f.looked) && !l.running && time.Now().Before(l.restUntil) {
-			f.wakeAt(l.restUntil)
-		} else if l.behind(f.found, f.looked) && !l.running {
+		if f.ready(l) {
 			due = true
 		}
 	}
@@ -272,95 +200,6 @@ func (f *Follower) endLook(ctx context.Context, s state, reg Registration, err e
 		f.warned = time.Now()
 	}
 	return warn
-}
-
-func (l *lane) behind(reg Registration, s state) bool {
-	want := l.goal(reg, s)
-	return want != goal{} && want != l.reached
-}
-
-// startLanes starts a sync for each lane that is behind, and neither running nor at rest.
-func (f *Follower) startLanes() {
-	for _, l := range f.lanes {
-		switch {
-		case l.running || !l.behind(f.found, f.looked):
-		case time.Now().Before(l.restUntil):
-			f.wakeAt(l.restUntil)
-		default:
-			reg, s := f.found, f.looked
-			l.running = true
-			l.tried = l.goal(reg, s)
-			f.background(func(ctx context.Context) { f.run(ctx, l, reg, s) })
-		}
-	}
-}
-
-func (f *Follower) run(ctx context.Context, l *lane, reg Registration, s state) {
-	began := time.Now()
-	err := f.settings.Observe(ctx, Activity, func(ctx context.Context) error { return l.sync(ctx, reg, s) })
-	stopped := ctx.Err() != nil
-
-	f.mu.Lock()
-	l.running = false
-	l.err = err
-	l.rest = 0
-	if err == nil {
-		l.reached = l.tried
-		l.pauses.Reset()
-	} else if !stopped {
-		l.rest = max(l.pauses.Next(), restFactor*time.Since(began))
-	}
-	rest := l.rest
-	l.restUntil = time.Now().Add(rest)
-	if !stopped {
-		f.startLanes()
-	}
-	f.mu.Unlock()
-
-	if err != nil && !stopped {
-		f.settings.Warn(s.table.URL(), err, rest)
-	}
-}
-
-// background runs work as a task, which Wait and Close know of. f.mu must be held.
-func (f *Follower) background(work func(context.Context)) {
-	ctx, stop := context.WithCancel(context.Background())
-	done := make(chan struct{})
-	f.tasks[done] = stop
-	go func() {
-		defer close(done)
-		defer stop()
-		work(ctx)
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		delete(f.tasks, done)
-	}()
-}
-
-// wakeAt has a look made at a time, or before it. f.mu must be held.
-func (f *Follower) wakeAt(at time.Time) {
-	if f.timer != nil && !at.Before(f.due) {
-		return
-	}
-	f.stopTimer()
-	var timer *time.Timer
-	timer = time.AfterFunc(time.Until(at), func() {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		if f.timer == timer {
-			f.timer = nil
-			f.background(func(ctx context.Context) { f.look(ctx, false) })
-		}
-	})
-	f.timer = timer
-	f.due = at
-}
-
-func (f *Follower) stopTimer() {
-	if f.timer != nil {
-		f.timer.Stop()
-		f.timer = nil
-	}
 }
 
 // Wait waits until each entry has been synced to what the follower was told, or has failed or is at rest.
@@ -399,35 +238,4 @@ func (f *Follower) Close(ctx context.Context) error {
 		return ctx.Err()
 	}
 	return nil
-}
-
-// drain waits for the tasks, and reports false if ctx ended first. With closing it then stops them, and it leaves no timer.
-func (f *Follower) drain(ctx context.Context, closing bool) (finished bool) {
-	finished = true
-	for {
-		var done chan struct{}
-		f.mu.Lock()
-		for task, stop := range f.tasks {
-			done = task
-			if closing && !finished {
-				stop()
-			}
-		}
-		if closing {
-			f.stopTimer()
-		}
-		f.mu.Unlock()
-		switch {
-		case done == nil || (!finished && !closing):
-			return finished
-		case !finished:
-			<-done
-			continue
-		}
-		select {
-		case <-done:
-		case <-ctx.Done():
-			finished = false
-		}
-	}
 }

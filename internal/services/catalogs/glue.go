@@ -240,7 +240,12 @@ func (y *glueSync) syncIceberg(ctx context.Context) error {
 		return nil
 	}
 	done, err := y.entry(y.reg.Iceberg).follow(ctx, nil)
+	if err != nil {
+		return err
+	}
 	y.result.Iceberg = &done
+	warnings, err := y.view.lagWarnings(ctx)
+	y.result.Warnings = append(y.result.Warnings, warnings...)
 	return err
 }
 

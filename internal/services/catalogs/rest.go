@@ -80,6 +80,11 @@ func (c *clients) syncREST(ctx context.Context, tbl *hoodie.Table, old, reg REST
 	if res.Iceberg, err = e.follow(ctx, nil); err != nil {
 		return nil, err
 	}
+	warnings, err := v.lagWarnings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	res.Warnings = append(res.Warnings, warnings...)
 	if reg == old {
 		return res, nil
 	}

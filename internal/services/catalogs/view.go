@@ -2,6 +2,7 @@ package catalogs
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -98,4 +99,16 @@ func NeedsView(tbl *hoodie.Table, why string) error {
 		return fault.BadInput("%s, and its Iceberg view is not yet published; %s publishes it", why, publishOption)
 	}
 	return fault.BadInput("%s, and it has no Iceberg view; turn that on with %s", why, viewOption.On(tbl.URL()))
+}
+
+// lagWarnings tells of commits that the view lacks, which its entries then lack too.
+func (v view) lagWarnings(ctx context.Context) ([]string, error) {
+	if v.table.Settings().Iceberg != table.On {
+		return nil, nil
+	}
+	status, err := iceberg.Inspect(ctx, v.table)
+	if err != nil || status.Lag == 0 {
+		return nil, err
+	}
+	return []string{fmt.Sprintf("the Iceberg view, and so its entry, lacks the table's newest commits; unless a writer is running, run %s", publishOption)}, nil
 }

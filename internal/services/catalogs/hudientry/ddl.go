@@ -15,29 +15,32 @@ import (
 // Script is SQL for one engine.
 type Script struct{ Notes, Statements []string }
 
-// Definition is a table's entries as of one commit.
-type Definition struct {
-	source *source
-	views  []view
+// Spark returns the SQL by which Spark defines a table under a checked name.
+func Spark(ctx context.Context, tbl *hoodie.Table, name glueapi.Name) (Script, error) {
+	src, views, err := readViews(ctx, tbl, name)
+	if err != nil {
+		return Script{}, err
+	}
+	return src.sparkScript(views), nil
 }
 
-// Define reads a table, for the SQL that defines it under a checked name.
-func Define(ctx context.Context, tbl *hoodie.Table, name glueapi.Name) (Definition, error) {
+// Hive returns the same for Hive, or for Athena.
+func Hive(ctx context.Context, tbl *hoodie.Table, name glueapi.Name, athena bool) (Script, error) {
+	src, views, err := readViews(ctx, tbl, name)
+	if err != nil {
+		return Script{}, err
+	}
+	partitions, err := src.allPartitions(ctx)
+	return src.hiveScript(views, partitions, athena), err
+}
+
+func readViews(ctx context.Context, tbl *hoodie.Table, name glueapi.Name) (*source, []view, error) {
 	views, err := viewsOf(tbl, name)
 	if err != nil {
-		return Definition{}, err
+		return nil, nil, err
 	}
 	src, err := readSource(ctx, tbl)
-	return Definition{src, views}, err
-}
-
-// Spark returns the SQL for Spark.
-func (d Definition) Spark() Script { return d.source.sparkScript(d.views) }
-
-// Hive returns the SQL for Hive, or for Athena.
-func (d Definition) Hive(ctx context.Context, athena bool) (Script, error) {
-	partitions, err := d.source.allPartitions(ctx)
-	return d.source.hiveScript(d.views, partitions, athena), err
+	return src, views, err
 }
 
 func (s *source) sparkScript(views []view) Script {
