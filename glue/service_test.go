@@ -100,11 +100,12 @@ func TestATableRestsAfterAFailureAndThenCatchesUpWithNoCommit(t *testing.T) {
 		f.refuse = func([]string) string { return "" }
 		clear(f.calls)
 		f.upsert(w, 1)
+		f.mu.Lock()
 		if s := service.Status(w.Reader()); s.State != Failed || len(f.calls) > 0 {
 			t.Errorf("a resting table has the status %+v, after the calls %v", s, f.calls)
 		}
+		f.mu.Unlock()
 
-		synctest.Wait()
 		time.Sleep(failed.Rest)
 		synctest.Wait()
 		f.want(Entry{Name: orders.String()}, Entry{}, 0, 2)

@@ -128,7 +128,10 @@ func (c *fakeCatalog) drop(r *http.Request) (int, string) {
 	return http.StatusNoContent, ""
 }
 
-func nameInTable(location string) string { return location[strings.Index(location, iceberg.Folder):] }
+func nameInTable(location string) string {
+	_, rest, _ := strings.Cut(location, iceberg.Folder)
+	return iceberg.Folder + rest
+}
 
 func (c *fakeCatalog) register(r *http.Request) (int, string) {
 	var in struct {
