@@ -25,6 +25,11 @@ var (
 	check  = tabletest.Check
 )
 
+func TestMain(m *testing.M) {
+	tabletest.PublishInBackground()
+	m.Run()
+}
+
 // fixture is a table with a partition for each number, and a Glue for it.
 type fixture struct {
 	*fakeGlue

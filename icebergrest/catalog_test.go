@@ -26,6 +26,11 @@ import (
 
 var check = tabletest.Check
 
+func TestMain(m *testing.M) {
+	tabletest.PublishInBackground()
+	m.Run()
+}
+
 // fixture is a table, and a catalog for it.
 type fixture struct {
 	*fakeCatalog

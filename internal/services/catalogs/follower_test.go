@@ -17,6 +17,11 @@ import (
 
 const registration = ".hoodie/.bucketlake/catalog.json"
 
+func TestMain(m *testing.M) {
+	tabletest.PublishInBackground()
+	m.Run()
+}
+
 // countingStore counts the reads of the registration.
 type countingStore struct {
 	storage.Store
