@@ -91,9 +91,10 @@ def test_spark_joins_exports_with_no_exchange(tmp_path, hudi):
 
 
 @pytest.mark.parametrize("version", ["0.15.0", "1.1.1"])
-def test_hudi_reads_a_table_of_another_hash_and_cannot_write_it(table, hudi):
+@pytest.mark.parametrize("hash_name", ["spark", "iceberg"])
+def test_hudi_reads_a_table_of_another_hash_and_cannot_write_it(table, hudi, hash_name):
     rows = pa.table({"id": pa.array(range(50), pa.int64()), "n": pa.array([1] * 50, pa.int64())})
-    table.load(rows, "--key", "id", "--ordering", "n", "--hash", "spark", "--buckets", "8")
+    table.load(rows, "--key", "id", "--ordering", "n", "--hash", hash_name, "--buckets", "8")
     assert canonical(pa.Table.from_batches(HudiTable(table.location).read())) == canonical(rows)
     for key in range(4):  # Hudi must not look for it by its own hash
         assert hudi.read(table, f"id = {key}")["id"].to_pylist() == [key]

@@ -168,5 +168,5 @@ def test_the_sql_of_catalog_defines_the_hudi_table(hive, tmp_path, kind):
         assert sorted(hive.sql(query("cow"), old_reader)) == lines(2, 2, 1, 1, 1)
     else:
         assert sorted(hive.sql(query("mor_ro"), old_reader)) == lines(1, 1, 1, 1, 1)
-        with pytest.raises(hive_jvm.HiveError, match="org.apache.hudi.hadoop.realtime"):
+        with pytest.raises(hive_jvm.HiveError, match="RealtimeCompactedRecordReader"):
             hive.sql(query("mor"), old_reader)
