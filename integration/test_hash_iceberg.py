@@ -148,18 +148,14 @@ def test_engines_lose_no_row_where_counts_have_no_common_divisor(table, engines)
     table.run("rescale", "--buckets", "7", "--partitions", "p=p1")
     keys = tuple(rows["k"].to_pylist()[:2])  # one in each partition
     want = canonical(row for row in rows.to_pylist() if row["k"] in keys)
+    home = bucket_of("bigint", 7)(keys[0])
+    others = [file for file in table.files() if file.parent.name == "p=p1" and int(file.name[:8]) != home]
     for engine in engines:
-        assert canonical(engine.read(table, Where("k", "IN", keys))) == want, engine
-
-    # Here no bucket is skipped, which shows that the tests above would notice a file that is opened.
-    others = [
-        file
-        for file in table.files()
-        if file.parent.name == "p=p1" and int(file.name[:8]) != bucket_of("bigint", 7)(keys[0])
-    ]
-    for engine in engines:
+        # No bucket is skipped, which shows that the tests above notice an opened file.
+        # This comes first, as Trino caches the files that it has read.
         with without(others), pytest.raises(Exception, match="parquet"):
             engine.read(table, Where("k", "=", keys[:1]))
+        assert canonical(engine.read(table, Where("k", "IN", keys))) == want, engine
 
 
 # All but the last are those of docs/guides/joins.md. That keeps Spark from broadcasting such small tables.

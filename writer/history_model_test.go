@@ -213,13 +213,16 @@ func (h *history) compare(then moment) {
 
 func TestRescalesMovesRestoresAndPurgesInAnyOrderKeepTheHistory(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(4) {
+	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			testenv.SkipUnless(t, seed < 2)
 			t.Parallel()
 			h := &history{T: t, rng: rand.New(rand.NewPCG(seed, 8)), store: storage.NewMemory(), global: seed%4 > 0, now: make(map[itemKey]version)}
 			layout := tabletest.Kinds[seed%3].Of(itemLayout)
 			layout.Global, layout.Hash = h.global, []table.Hash{table.HudiHash, table.SparkHash, table.Hive2Hash}[h.rng.IntN(3)]
+			if seed >= 4 {
+				layout.Hash = table.IcebergHash
+			}
 			h.writers = []*writer.Writer{create[item](t, h.store, layout, table.Settings{}), openTimed(t, h.store, archivingSoon)}
 			steps := []step{h.write, h.write, h.write, h.write, h.write, h.rescale, h.overtakenRescale, h.deleteWhere, h.purge, h.restore, h.upkeep}
 			for n := range 30 {

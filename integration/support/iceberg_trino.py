@@ -59,7 +59,7 @@ class Trino(Dialect):
         state = f"{file} {view.metadata['last-updated-ms']}"
         if state not in self._names:
             name = f"t_{uuid.uuid4().hex}"
-            arguments = ", ".join(map(self.text, ["lake", name, view.location, file.rpartition("/")[2]]))
+            arguments = ", ".join(map(self.text, ["lake", name, view.metadata["location"], file.rpartition("/")[2]]))
             self.query(f"CALL views.system.register_table({arguments})")
             self._names[state] = f"views.lake.{name}"
         return self._names[state]

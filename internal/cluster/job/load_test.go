@@ -38,6 +38,17 @@ func TestAClusterLoadsAsOneMachineDoes(t *testing.T) {
 	})
 }
 
+func TestAClusterHashesAsIcebergDoes(t *testing.T) {
+	w := newTwins(t)
+	w.create("mor", "--hash", "iceberg", "--global")
+	w.rescale(new(engine), "--buckets", "10")
+	w.load(new(engine), w.file("csv", "id,region,seen\n34,r0,9\n"), "--partial")
+	// Iceberg's specification gives 34 the hash 2017239379.
+	if got := local(t, "locate", w.shared, "id=34"); !strings.Contains(got, "00000009-") {
+		t.Errorf("the key is in %s", got)
+	}
+}
+
 func TestAClusterReadsTextAsOneMachineDoes(t *testing.T) {
 	w := newTwins(t)
 	tabletest.Check(t, os.MkdirAll(filepath.Join(w.dir, "in", "city=K%C3%B6ln"), 0o777))

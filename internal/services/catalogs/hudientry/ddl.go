@@ -65,7 +65,10 @@ func (s *source) sparkScript(views []view) Script {
 
 func (s *source) hiveScript(views []view, partitions []partition, athena bool) Script {
 	script := Script{
-		Notes:      []string{"Hive needs the hudi-hadoop-mr-bundle jar. Run it again to add new partitions."},
+		Notes: []string{
+			"Hive needs the hudi-hadoop-mr-bundle jar. Run it again to add new partitions.",
+			"With Hudi 1.1, a query on Tez needs hoodie.file.group.reader.enabled=false.",
+		},
 		Statements: []string{createDatabase(views[0])},
 	}
 	if athena {
