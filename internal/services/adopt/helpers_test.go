@@ -81,7 +81,7 @@ func ownTable(t *testing.T, layout table.Layout, lines string, commits ...[]item
 	store := storage.NewMemory()
 	columns, err := record.SchemaOf[item]()
 	check(t, err)
-	_, err = writer.Create(t.Context(), "", columns, layout, &writer.Options{Storage: *tabletest.In(store)})
+	_, err = writer.Create(t.Context(), "", columns, layout, &writer.Options{Storage: *tabletest.In(store), Settings: table.Settings{Iceberg: table.Off}})
 	check(t, err)
 	editProperties(t, store, `bucketlake\.checksum`, lines)
 	for _, rows := range commits {

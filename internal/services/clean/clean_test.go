@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bucketlake/bucketlake/internal/iceberg"
 	"github.com/bucketlake/bucketlake/internal/services/clean"
 	"github.com/bucketlake/bucketlake/internal/testutil/storagetest"
 	"github.com/bucketlake/bucketlake/internal/testutil/tabletest"
@@ -75,7 +76,7 @@ func TestADryRunNamesWhatARunDeletesAndWritesNothing(t *testing.T) {
 		before := tabletest.Objects(f, f.store, "")
 		res := f.clean()
 		after := tabletest.Objects(f, f.store, "")
-		gone := slices.DeleteFunc(before, func(name string) bool { return slices.Contains(after, name) })
+		gone := slices.DeleteFunc(before, func(name string) bool { return slices.Contains(after, name) || strings.HasPrefix(name, iceberg.Folder) })
 		if len(gone) != 3 || !slices.Equal(gone, preview.Paths()) || !reflect.DeepEqual(preview.Plan, res.Plan) {
 			f.Errorf("the dry run gave %+v, and the run %+v, which deleted %q", preview, res, gone)
 		}
