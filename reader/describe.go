@@ -141,7 +141,7 @@ func describeView(ctx context.Context, tbl *hoodie.Table) (*IcebergView, error) 
 	case status.Damage != nil:
 		view.Problem = status.Damage.Error()
 	case status.Version == nil:
-		view.Problem = "it has not been published yet"
+		view.Problem = "engines find no version of it"
 	case status.Moved:
 		view.Problem = "it names the files in " + status.Version.Metadata.TableURL()
 	default:

@@ -36,7 +36,10 @@ func (w *Writer) Alter(ctx context.Context, change func(*table.Settings)) error 
 	if err != nil || w.session.Table().Settings().Iceberg == tbl.Settings().Iceberg {
 		return err
 	}
-	if _, err := w.Publish(ctx); err != nil {
+	if err = w.session.Revalidate(ctx); err == nil { // or a commit that has read the old setting would go unpublished
+		_, err = w.Publish(ctx)
+	}
+	if err != nil {
 		return fmt.Errorf("the settings are changed, but the Iceberg view has not followed; %s tries again: %w", fault.Option("writer.Writer.Publish"), err)
 	}
 	return nil

@@ -39,7 +39,7 @@ func timelineOf(t *testing.T, w *writer.Writer) *timeline.Timeline {
 // onBaseFile calls hook in place of storing each base file.
 func onBaseFile(store storage.Store, hook func(store func() error) error) storage.Store {
 	return storagetest.Intercept(store, func(c storagetest.Call, do func() error) error {
-		if c.Op == "commit" && strings.HasSuffix(c.Name, ".parquet") {
+		if c.Op == "commit" && strings.HasSuffix(c.Name, ".parquet") && !strings.HasPrefix(c.Name, ".hoodie") {
 			return hook(do)
 		}
 		return do()

@@ -6,6 +6,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/services/clean"
 	"github.com/bucketlake/bucketlake/internal/services/compact"
 	"github.com/bucketlake/bucketlake/internal/services/manifests"
+	"github.com/bucketlake/bucketlake/internal/services/publish"
 	"github.com/bucketlake/bucketlake/internal/write"
 	"github.com/bucketlake/bucketlake/timeline/commit"
 )
@@ -27,6 +28,7 @@ type Service interface {
 // is due in the table's head, so it catches up on what another writer left undone.
 var upkeep = []func(context.Context, write.Table, commit.Outcome){
 	clean.AfterCommit,
+	publish.AfterCommit, // after the clean, whose version of the view would make a round start over
 	manifests.AfterCommit,
 	compact.AfterCommit,
 }
@@ -37,7 +39,6 @@ func (w *Writer) runServices(ctx context.Context, out commit.Outcome) {
 		return
 	}
 	w.catalogs.Committed(ctx, w.session.Table(), out.Instant)
-	w.publisher.Wake(ctx, out.Instant != "")
 	for _, run := range upkeep {
 		run(ctx, w.Engine(), out)
 	}

@@ -68,10 +68,13 @@ var instant = regexp.MustCompile(`\b\d{17}\b`)
 
 // masked FILE compares standard output, with INSTANT for each instant, to a file.
 func masked(ts *testscript.TestScript, _ bool, args []string) {
-	if got, want := instant.ReplaceAllString(ts.ReadFile("stdout"), "INSTANT"), ts.ReadFile(args[0]); got != want {
+	got := viewURL.ReplaceAllString(instant.ReplaceAllString(ts.ReadFile("stdout"), "INSTANT"), "VIEW")
+	if want := ts.ReadFile(args[0]); got != want {
 		ts.Fatalf("got:\n%s\nwant:\n%s", got, want)
 	}
 }
+
+var viewURL = regexp.MustCompile(`file:///[^"\n]*/\.hoodie/iceberg`)
 
 // capture NAME REGEXP sets a variable to the first group that matches in standard output.
 func capture(ts *testscript.TestScript, _ bool, args []string) {

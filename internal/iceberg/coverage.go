@@ -88,34 +88,44 @@ func (c Coverage) GapTo(ctx context.Context, tl *timeline.Timeline) (gap Gap, _ 
 	return gap, nil
 }
 
-// Groups returns the file groups that the gap's commits name, or nil unless those are known to be all that have changed.
-func (g Gap) Groups(ctx context.Context, tl *timeline.Timeline) (map[GroupID]bool, error) {
+// Changes is what a gap's commits say of the file groups.
+type Changes struct {
+	// Named has those that they wrote or replaced. It is nil if the gap is unknown.
+	Named map[GroupID]bool
+	// Complete is set if no other group can have changed. The first release, and Hudi, do not always name all.
+	Complete bool
+}
+
+// MayName reports whether a commit in the gap may have named a group.
+func (c Changes) MayName(id GroupID) bool { return c.Named == nil || c.Named[id] }
+
+// Changes reads the gap's commits.
+func (g Gap) Changes(ctx context.Context, tl *timeline.Timeline) (Changes, error) {
 	if g.Unknown {
-		return nil, nil
+		return Changes{}, nil
 	}
-	changed := make(map[GroupID]bool)
+	c := Changes{Named: make(map[GroupID]bool), Complete: true}
 	tl.ReadAhead(ctx, g.Commits...)
 	for _, in := range g.Commits {
 		m, err := tl.Metadata(ctx, in)
 		if err != nil {
-			return nil, err
+			return c, err
 		}
-		// A commit with no parent is Hudi's or the first release's. An unknown parent is one that Hudi has dropped from its archive.
 		parent := m.Extra[timeline.ParentEntry]
-		follows := parent != "" && (parent <= g.after || slices.ContainsFunc(g.Commits, func(in timeline.Instant) bool { return in.Time == parent }))
-		if !follows && m.Operation != timeline.CompactOperation {
-			return nil, nil
+		if parent > g.after && !slices.ContainsFunc(g.Commits, func(in timeline.Instant) bool { return in.Time == parent }) {
+			return Changes{}, nil // Hudi has dropped it from its archive
 		}
+		c.Complete = c.Complete && (parent != "" || m.Operation == timeline.CompactOperation)
 		for partition, written := range m.Written {
 			for _, f := range written {
-				changed[GroupID{partition, f.FileID}] = true
+				c.Named[GroupID{partition, f.FileID}] = true
 			}
 		}
 		for partition, replaced := range m.Replaced {
 			for _, id := range replaced {
-				changed[GroupID{partition, id}] = true
+				c.Named[GroupID{partition, id}] = true
 			}
 		}
 	}
-	return changed, nil
+	return c, nil
 }

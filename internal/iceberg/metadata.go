@@ -121,6 +121,20 @@ func (s Snapshot) List() string {
 // Current returns the newest snapshot.
 func (m *Metadata) Current() Snapshot { return m.Snapshots[len(m.Snapshots)-1] }
 
+// SetSnapshots makes m the metadata of a version with those snapshots and that time.
+func (m *Metadata) SetSnapshots(snapshots []Snapshot, millis int64) {
+	m.Snapshots = snapshots
+	m.Schemas = slices.DeleteFunc(slices.Clone(m.Schemas), func(s Schema) bool { return s.ID < snapshots[0].SchemaID })
+	m.SnapshotLog = nil
+	for _, s := range snapshots {
+		m.SnapshotLog = append(m.SnapshotLog, LogEntry{Millis: s.Millis, SnapshotID: s.ID})
+	}
+	m.CurrentID = m.Current().ID
+	m.LastSequence = m.Current().Sequence
+	m.Refs = map[string]Ref{"main": {SnapshotID: m.CurrentID, Type: "branch"}}
+	m.UpdatedMillis = millis
+}
+
 // Schema returns the current schema.
 func (m *Metadata) Schema() Schema { return m.Schemas[len(m.Schemas)-1] }
 

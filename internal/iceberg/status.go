@@ -27,7 +27,7 @@ type Status struct {
 	Lag time.Duration
 }
 
-// Inspect reads the view's current version and the timeline.
+// Inspect reads the version that engines find by the hint, and the timeline.
 func Inspect(ctx context.Context, tbl *hoodie.Table) (s Status, _ error) {
 	url, err := storage.Resolve(tbl.URL())
 	if err != nil {
@@ -64,7 +64,7 @@ func Inspect(ctx context.Context, tbl *hoodie.Table) (s Status, _ error) {
 // read takes a file for damaged or lost only if its version is still the current one afterwards.
 func (s *Status) read(ctx context.Context, store storage.Store) error {
 	for failed := int64(0); ; {
-		v, err := Current(ctx, store)
+		v, hint, err := Hinted(ctx, store)
 		if v != nil && err == nil {
 			s.Root, err = v.Metadata.Current().ReadRoot(ctx, store)
 		}
@@ -72,12 +72,12 @@ func (s *Status) read(ctx context.Context, store storage.Store) error {
 		case err == nil:
 			s.Version = v
 			return nil
-		case v == nil || !Broken(err):
+		case !Broken(err):
 			return err
-		case v.Number == failed:
+		case hint.Number == failed:
 			s.Damage = err
 			return nil
 		}
-		failed = v.Number
+		failed = hint.Number
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -62,6 +63,24 @@ func Current(ctx context.Context, store storage.Store) (*Version, error) {
 		return nil, err
 	}
 	return Newest(ctx, store, hint)
+}
+
+// Hinted returns the version that the hint names, which is not always the newest, or nil if there is no hint.
+func Hinted(ctx context.Context, store storage.Store) (*Version, Hint, error) {
+	hint, err := ReadHint(ctx, store)
+	if hint.Number == 0 || err != nil {
+		return nil, hint, err
+	}
+	v, err := ReadVersion(ctx, store, hint.Number)
+	if err != nil {
+		return nil, hint, err
+	}
+	return v, hint, nil
+}
+
+// Lists reports whether a version, which may be nil, has a snapshot.
+func (v *Version) Lists(s Snapshot) bool {
+	return v != nil && slices.ContainsFunc(v.Metadata.Snapshots, func(listed Snapshot) bool { return listed.ID == s.ID })
 }
 
 // Newest is [Current] for a caller that has read the hint. The hint may lag, or be lost.

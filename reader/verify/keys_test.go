@@ -59,6 +59,7 @@ func TestDoubledAndMisplacedRowsInOneFile(t *testing.T) {
 		Region string `parquet:"region"`
 	}
 	store := newTable(t, table.BucketIndex, 1)
+	check(t, open(t, store).Alter(t.Context(), func(s *table.Settings) { s.Iceberg = table.Off })) // it would notice the other file
 	instant := upsert(t, store, items("eu", 0, 1, 1))
 	file := tabletest.Current(t, store)[0].BasePath()
 	var data bytes.Buffer

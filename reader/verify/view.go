@@ -48,6 +48,8 @@ func (r *Report) checkView(ctx context.Context, tbl *hoodie.Table, opts Options)
 		add(WrongView, repairWhich("makes the view anew"), "%s", wrong.Error())
 	case status.Moved:
 		add(StaleView, publish, "it names the files in %s, as the table was moved or copied", status.Version.Metadata.TableURL())
+	case status.Lag > usualLag && status.Version == nil:
+		add(StaleView, publish, "engines find no version of it")
 	case status.Lag > usualLag:
 		add(StaleView, publish, "it is %s behind the table", status.Lag.Truncate(time.Second))
 	}
@@ -67,8 +69,8 @@ func compareCurrentView(ctx context.Context, tbl *hoodie.Table, opts Options) (s
 		} else if !iceberg.Broken(err) && !errors.Is(err, errViewDiffers) {
 			return status, nil, err
 		}
-		now, _ := iceberg.Current(ctx, tbl.Store())
-		if now != nil && now.Metadata != nil && now.Metadata.Snapshots[0].Sequence <= status.Version.Metadata.LastSequence {
+		now, _, _ := iceberg.Hinted(ctx, tbl.Store())
+		if now.Lists(status.Version.Metadata.Current()) {
 			return status, err, nil
 		}
 	}
@@ -80,8 +82,7 @@ type viewCheck struct {
 	tbl      *hoodie.Table
 	snapshot *filegroup.Snapshot
 	opts     Options
-	// changed has the file groups that those commits wrote, or is nil if that is not known.
-	changed map[iceberg.GroupID]bool
+	later    iceberg.Changes
 }
 
 func compareView(ctx context.Context, tbl *hoodie.Table, status iceberg.Status, opts Options) (err error) {
@@ -90,7 +91,7 @@ func compareView(ctx context.Context, tbl *hoodie.Table, status iceberg.Status, 
 	if c.snapshot, err = filegroup.NewSnapshot(ctx, tbl, status.Timeline); err != nil {
 		return err
 	}
-	if c.changed, err = status.Gap.Groups(ctx, status.Timeline); err != nil {
+	if c.later, err = status.Gap.Changes(ctx, status.Timeline); err != nil {
 		return err
 	}
 	current, err := c.snapshot.Slices(ctx, "")
@@ -134,9 +135,11 @@ func (c viewCheck) readShard(ctx context.Context, shard iceberg.Shard) ([]iceber
 	return shard.ReadGroups(ctx, c.tbl.Store())
 }
 
-func (c viewCheck) unchanged(g iceberg.Group) bool { return c.changed != nil && !c.changed[g.GroupID] }
+func (c viewCheck) unchanged(g iceberg.Group) bool {
+	return c.later.Complete && !c.later.Named[g.GroupID]
+}
 
-// compareGroup reads all the group's own files. It compares their rows with the slice's if the table still has that as it was published.
+// compareGroup compares a group's rows with the slice's, unless the table no longer has that as it was published.
 func (c viewCheck) compareGroup(ctx context.Context, g iceberg.Group, slice filegroup.Slice) error {
 	differs := func(format string, args ...any) error {
 		return fmt.Errorf("%w in file group %s: %s", errViewDiffers, path.Join(g.Partition, g.FileID), fmt.Sprintf(format, args...))
@@ -144,16 +147,15 @@ func (c viewCheck) compareGroup(ctx context.Context, g iceberg.Group, slice file
 	if c.unchanged(g) && (g.Logs != len(slice.Logs) || !g.Precedes(slice)) {
 		return differs("it was made from other files than the table has")
 	}
+	if !c.unchanged(g) && (!g.Precedes(slice) || slices.ContainsFunc(slice.Logs, filegroup.File.Foreign)) {
+		return nil
+	}
 	if len(g.Files) == 1 && g.Files[0].Path == g.Base && g.Logs == 0 {
 		_, closer, err := g.Files[0].Open(ctx, c.tbl.Store())
 		if err != nil {
 			return err
 		}
 		return closer.Close()
-	}
-	stillThere := c.unchanged(g) || g.Precedes(slice) && !slices.ContainsFunc(slice.Logs, filegroup.File.Foreign)
-	if !stillThere {
-		return nil
 	}
 	var inView, inTable rowSum
 	for _, f := range g.Files {

@@ -153,6 +153,15 @@ func (s *Session) Update(ctx context.Context, change func(*View) error) (*View, 
 	return s.update(ctx, nil, change)
 }
 
+// Revalidate makes each write that is not yet committed read the timeline and the properties again before it can be.
+func (s *Session) Revalidate(ctx context.Context) error {
+	_, err := s.Update(ctx, func(v *View) error {
+		v.Head.Epoch++
+		return nil
+	})
+	return err
+}
+
 // update is [Session.Update] with requests to make beside each listing. They are made after a head of the view's epoch was stored.
 func (s *Session) update(ctx context.Context, beside func() error, change func(*View) error) (v *View, err error) {
 	const maxFailures = 3

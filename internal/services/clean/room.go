@@ -38,6 +38,9 @@ func WithRoom(ctx context.Context, t write.Table, keep time.Duration, try func()
 		if err = recordFreed(ctx, s, freed); err == nil {
 			err = try()
 		}
+		if err == nil && len(freed.Files) > 0 {
+			err = t.View().Expire(ctx, freed.Retained)
+		}
 		if !storage.IsFull(err) {
 			return freed, err
 		}

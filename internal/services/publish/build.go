@@ -33,8 +33,8 @@ type build struct {
 	earlier []iceberg.Shard
 	// changed has the only file groups that can differ from those, or is nil if any can.
 	changed map[iceberg.GroupID]bool
-	// hudiMayHaveWritten is set if a log of Hudi's can have other rows under the same name and size.
-	hudiMayHaveWritten bool
+	// gap has those that the commits since then name.
+	gap iceberg.Changes
 
 	// workers is for the work that reads rows, each of which may use memory.
 	workers *semaphore.Weighted
@@ -54,7 +54,7 @@ func newBuild(r *round, snapshot *filegroup.Snapshot, d *design) *build {
 		draft: iceberg.Draft{
 			TableURL: d.metadata.TableURL(), Schema: d.metadata.Schema(), Sequence: r.known.version.Number + 1, ID: 1 + rand.Int64N(math.MaxInt64),
 		},
-		millis:   max(r.table.Session().Timing().Now().UnixMilli(), d.metadata.UpdatedMillis+1),
+		millis:   r.nextMillis(&d.metadata),
 		retained: max(r.retained, snapshot.Timeline().Cleaned()),
 		workers:  semaphore.NewWeighted(int64(parts.Groups.Workers)), memory: memory.ForFlattening(parts.Groups.Each),
 		shards: make(map[string][]iceberg.Group),
@@ -88,12 +88,12 @@ func (b *build) plan(ctx context.Context) error {
 		return nil
 	}
 	b.needed = !gap.Empty() || !sameSchema
-	if b.changed, err = gap.Groups(ctx, tl); err != nil {
+	if b.gap, err = gap.Changes(ctx, tl); err != nil {
 		return err
 	}
-	b.hudiMayHaveWritten = b.changed == nil
-	if b.changed == nil || r.compareAll {
-		b.changed = nil
+	if b.gap.Complete && !r.compareAll {
+		b.changed = b.gap.Named
+	} else {
 		cleanedByHudi, err := tl.Retained(ctx)
 		if err != nil && !iceberg.Broken(err) { // no row depends on the record of a clean
 			return err

@@ -21,6 +21,7 @@ import (
 	"github.com/bucketlake/bucketlake/internal/iceberg"
 	"github.com/bucketlake/bucketlake/internal/write"
 	"github.com/bucketlake/bucketlake/table"
+	"github.com/bucketlake/bucketlake/timeline/commit"
 )
 
 // Activity is what a writer's listener calls a round.
@@ -60,6 +61,11 @@ type Publisher struct {
 // New returns a publisher that has read nothing.
 func New(t write.Table) *Publisher {
 	return &Publisher{table: t, pauses: backoff.Backoff{First: time.Second, Max: time.Minute}}
+}
+
+// AfterCommit has the view follow a commit, or catch up after a time without one.
+func AfterCommit(ctx context.Context, t write.Table, out commit.Outcome) {
+	t.View().Wake(ctx, out.Instant != "")
 }
 
 // Wake starts a round in the background, or has one follow the round that is running.
@@ -122,52 +128,9 @@ func (p *Publisher) Remake(ctx context.Context) error {
 	return err
 }
 
-// Expire implements [write.View].
-func (p *Publisher) Expire(ctx context.Context, retained string) error {
-	// Most often the view has dropped those snapshots by itself, and there is no need to wait for a round.
-	v, err := iceberg.Current(ctx, p.table.Session().Table().Store())
-	if err == nil && (v == nil || v.Metadata.Snapshots[0].Reaches(retained)) {
-		return nil
-	}
-	_, err = p.run(ctx, request{retained: retained})
-	return err
-}
-
-// Clean implements [write.View].
-func (p *Publisher) Clean(ctx context.Context, now time.Time) error {
-	v, err := p.run(ctx, request{})
-	if v == nil || err != nil {
-		return err
-	}
-	return p.sweep(ctx, sweep{version: v, now: now, grace: graceOf(p.table.Session().Table()), always: true})
-}
-
-// MakeRoom implements [write.View].
-func (p *Publisher) MakeRoom(ctx context.Context, keep time.Duration) error {
-	store := p.table.Session().Table().Store()
-	hint, err := iceberg.ReadHint(ctx, store)
-	if hint.Number == 0 || err != nil {
-		return err
-	}
-	v, err := iceberg.ReadVersion(ctx, store, hint.Number)
-	if err == nil {
-		err = p.sweep(ctx, sweep{version: v, now: time.Now(), grace: min(max(keep, 0), longestGrace), always: true})
-	}
-	if iceberg.Broken(err) { // the next round mends that
-		return nil
-	}
-	return err
-}
-
-// Erase implements [write.View].
-func (p *Publisher) Erase(ctx context.Context) error {
-	v, err := p.run(ctx, request{onlyCurrent: true})
-	if v == nil || err != nil {
-		return err
-	}
-	store := p.table.Session().Table().Store()
-	return errors.Join(p.sweep(ctx, sweep{version: v, always: true}),
-		store.DiscardIn(ctx, iceberg.DataFolder), store.DiscardIn(ctx, iceberg.ManifestFolder))
+// nextMillis returns the time of the version that follows another.
+func (p *Publisher) nextMillis(after *iceberg.Metadata) int64 {
+	return max(p.table.Session().Timing().Now().UnixMilli(), after.UpdatedMillis+1)
 }
 
 // run makes one round, after any that is running.
@@ -196,7 +159,7 @@ func (p *Publisher) run(ctx context.Context, req request) (v *iceberg.Version, _
 	}
 	if r.sweepDue && !p.Manual {
 		p.sweeps.wake(ctx, func(ctx context.Context) time.Time {
-			if err := p.sweep(ctx, sweep{version: v, grace: graceOf(r.tbl)}); err != nil && ctx.Err() == nil {
+			if err := p.sweepOrRemake(ctx, sweep{version: v, grace: graceOf(r.tbl)}); err != nil && ctx.Err() == nil {
 				p.warn("old files of the Iceberg view could not be deleted; that will be tried again", err)
 			}
 			return time.Time{}

@@ -63,16 +63,7 @@ func (r *round) nextMetadata(b *build, root *iceberg.Root, added *iceberg.Snapsh
 	if added != nil {
 		m.Snapshots = append(slices.Clip(m.Snapshots), *added)
 	}
-	m.Snapshots = r.kept(b, m.Snapshots)
-	m.Schemas = slices.DeleteFunc(slices.Clone(m.Schemas), func(s iceberg.Schema) bool { return s.ID < m.Snapshots[0].SchemaID })
-	m.SnapshotLog = nil
-	for _, s := range m.Snapshots {
-		m.SnapshotLog = append(m.SnapshotLog, iceberg.LogEntry{Millis: s.Millis, SnapshotID: s.ID})
-	}
-	m.CurrentID = m.Current().ID
-	m.LastSequence = m.Current().Sequence
-	m.Refs = map[string]iceberg.Ref{"main": {SnapshotID: m.CurrentID, Type: "branch"}}
-	m.UpdatedMillis = b.millis
+	m.SetSnapshots(r.kept(b, m.Snapshots), b.millis)
 	if b.millis-sweptAt(m) >= graceOf(r.tbl).Milliseconds()/sweepsPerGrace {
 		m.Properties[sweptProperty] = strconv.FormatInt(b.millis, 10)
 	}

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -43,6 +44,8 @@ type round struct {
 	tbl *hoodie.Table
 	// wanted has the commits that the first try found. Another publisher's snapshot will do if it has them.
 	wanted *iceberg.Coverage
+	// written has the files of the version that the latest try created.
+	written []string
 	// sweepDue is set if the round's version says that it is this writer's turn to delete old files.
 	sweepDue bool
 }
@@ -62,7 +65,10 @@ func ownFile(err error) error {
 	return err
 }
 
-const maxTries = 20
+const (
+	maxTries        = 20
+	remakingMessage = "making the Iceberg view anew; no row is affected"
+)
 
 func (r *round) run(ctx context.Context) (*iceberg.Version, error) {
 	for tries := 1; ; tries++ {
@@ -91,7 +97,7 @@ func (r *round) judgeDamage(ctx context.Context, damage error) error {
 	case r.remake:
 		return damage
 	default:
-		r.warn("making the Iceberg view anew; no row is affected", damage)
+		r.warn(remakingMessage, damage)
 		r.remake = true
 	}
 	return errOvertaken
@@ -119,16 +125,26 @@ func (r *round) try(ctx context.Context) (*iceberg.Version, error) {
 	if err != nil || snapshot.Instant() == "" {
 		return nil, err
 	}
-	before := r.known.version
+	before := r.known.version.Number
+	if before == 0 {
+		if err := removeLeftovers(ctx, r.tbl.Store()); err != nil {
+			return nil, err
+		}
+	}
+	r.written = nil
 	next, err := r.nextVersion(ctx, snapshot)
 	if err != nil {
 		return nil, snapshot.Explain(ctx, err)
 	}
-	if err := r.moveHint(ctx, hint, next.version); err != nil {
+	if err = moveHint(ctx, r.tbl.Store(), hint, next.version); errors.Is(err, errOvertaken) {
+		err = cmp.Or(discardUnused(ctx, r.tbl.Store(), next.version.Number, r.written), err)
+	}
+	if err != nil {
 		return nil, err
 	}
 	r.known = next
-	if before.Number == 0 { // nothing else would show that the view was turned off meanwhile
+	// Otherwise the hint's condition has shown that the view was not deleted meanwhile.
+	if hint.Number != next.version.Number && (hint.Number == 0 || !storage.MatchNeedsObject(r.tbl.Store())) {
 		return r.unlessTurnedOff(ctx)
 	}
 	return next.version, nil
@@ -142,11 +158,20 @@ func (r *round) unlessTurnedOff(ctx context.Context) (*iceberg.Version, error) {
 	return r.known.version, err
 }
 
-// readView sets known, unless the hint shows that it is still current.
-func (r *round) readView(ctx context.Context) (iceberg.Hint, error) {
+// readView sets known, unless that is still what the hint names.
+func (r *round) readView(ctx context.Context) (hint iceberg.Hint, _ error) {
 	store := r.table.Session().Table().Store()
+	var stored []byte
+	// A view that was deleted and made again has the same numbers.
+	reading := parallel.Start(func() (err error) {
+		if r.known != nil && r.known.root != nil {
+			stored, _, err = store.Get(ctx, iceberg.VersionFile(r.known.version.Number))
+		}
+		return err
+	})
 	hint, err := iceberg.ReadHint(ctx, store)
-	if err != nil || r.known != nil && r.known.version.Number == hint.Number && hint.Number > 0 && !r.compareAll {
+	unchanged := reading.Wait() == nil && stored != nil && hint.Number == r.known.version.Number && bytes.Equal(stored, r.known.version.Raw)
+	if err != nil || unchanged && !r.compareAll {
 		return hint, err
 	}
 	v, err := iceberg.Newest(ctx, store, hint)
@@ -205,19 +230,22 @@ func (r *round) create(ctx context.Context, b *build) (*state, error) {
 	}
 	m := r.nextMetadata(b, root, added)
 	v, err := iceberg.Create(ctx, r.tbl.Store(), b.draft.Sequence, m)
-	if storage.LostRace(err) {
+	switch {
+	case errors.Is(err, storage.ErrPrecondition):
 		b.files.discard(ctx)
 		return nil, errOvertaken
-	} else if err != nil {
+	case errors.Is(err, storage.ErrOvertaken): // the version may have taken effect, and been built on
+		return nil, cmp.Or(discardUnused(ctx, r.tbl.Store(), b.draft.Sequence, b.files.given), errOvertaken)
+	case err != nil:
 		return nil, err
 	}
+	r.written = b.files.given
 	r.sweepDue = r.sweepDue || sweptAt(m) == m.UpdatedMillis && v.Number > 1
 	return &state{version: v, root: root}, nil
 }
 
 // moveHint brings the hint, as it was read before the version, up to that version.
-func (r *round) moveHint(ctx context.Context, hint iceberg.Hint, v *iceberg.Version) error {
-	store := r.tbl.Store()
+func moveHint(ctx context.Context, store storage.Store, hint iceberg.Hint, v *iceberg.Version) error {
 	for hint.Number != v.Number {
 		if err := hint.Replace(ctx, store, v.Number); !storage.LostRace(err) {
 			return err

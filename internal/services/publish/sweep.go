@@ -44,22 +44,80 @@ func (p *Publisher) sweep(ctx context.Context, s sweep) error {
 	if len(versions) == 0 && !s.always {
 		return nil
 	}
-	used, err := filesOf(ctx, store, oldest)
-	if iceberg.Broken(err) && oldest.ID != s.version.Metadata.CurrentID {
-		// Another sweep has passed it, or it is damaged. Either way a later sweep starts from a later snapshot.
+	used, failure := filesOf(ctx, store, oldest)
+	if failure != nil && !iceberg.Broken(failure) {
+		return failure
+	}
+	unused, err := numbered(ctx, store, func(path string, version int64) bool { return version <= oldest.Sequence && !used[path] })
+	if err != nil {
+		return err
+	}
+	now, _, err := iceberg.Hinted(ctx, store)
+	switch {
+	case now == nil && !iceberg.Broken(err):
+		return err
+	case now == nil || now.Metadata.UUID != s.version.Metadata.UUID: // the listing may be of another view's files
 		return nil
+	case failure != nil && now.Lists(oldest):
+		return ownFile(failure)
+	case failure != nil: // another sweep has passed the snapshot, or a later one will
+		return nil
+	}
+	// The versions go last, as they tell the next sweep that there is work left.
+	if err := store.Delete(ctx, unused...); err != nil {
+		return err
+	}
+	return store.Delete(ctx, versions...)
+}
+
+// numbered returns those of the view's data files and manifests that a test takes, given the version that each was written for.
+func numbered(ctx context.Context, store storage.Store, takes func(path string, version int64) bool) ([]string, error) {
+	folders := []string{iceberg.ManifestFolder, iceberg.DataFolder}
+	return parallel.Collect(ctx, len(folders), folders, func(ctx context.Context, folder string) (paths []string, _ error) {
+		entries, err := store.List(ctx, folder)
+		for _, e := range entries {
+			if path, version := folder+"/"+e.Name, versionIn(e.Name); version > 0 && takes(path, version) {
+				paths = append(paths, path)
+			}
+		}
+		return paths, err
+	})
+}
+
+// removeLeftovers precedes a view's first version. The files of one whose versions were lost have numbers that no sweep would reach.
+func removeLeftovers(ctx context.Context, store storage.Store) error {
+	paths, err := numbered(ctx, store, func(_ string, version int64) bool { return version > 1 })
+	if len(paths) == 0 || err != nil {
+		return err
+	}
+	if v, err := iceberg.Current(ctx, store); v != nil {
+		return errOvertaken
 	} else if err != nil {
 		return err
 	}
-	// The versions go last, as they tell the next sweep that there is work left.
-	for _, folder := range []string{iceberg.ManifestFolder, iceberg.DataFolder} {
-		if err := deleteIn(ctx, store, folder, func(name string) bool {
-			return versionIn(name) > 0 && versionIn(name) <= oldest.Sequence && !used[folder+"/"+name]
-		}); err != nil {
-			return err
-		}
+	return store.Delete(ctx, paths...)
+}
+
+// discardUnused is for a publisher that finds later versions than its own. If it had stalled, it
+// may have taken the name of a deleted version, and its files may hold what a purge has erased since.
+func discardUnused(ctx context.Context, store storage.Store, number int64, written []string) error {
+	now, _, err := iceberg.Hinted(ctx, store)
+	if len(written) == 0 || now == nil || now.Metadata.Snapshots[0].Sequence <= number {
+		return unlessBroken(err)
 	}
-	return store.Delete(ctx, versions...)
+	used, err := filesOf(ctx, store, now.Metadata.Snapshots[0])
+	if err != nil {
+		return unlessBroken(err)
+	}
+	return store.Delete(ctx, append(slices.DeleteFunc(written, func(path string) bool { return used[path] }), iceberg.VersionFile(number))...)
+}
+
+// unlessBroken is for damage that the next round or sweep will meet too.
+func unlessBroken(err error) error {
+	if iceberg.Broken(err) {
+		return nil
+	}
+	return err
 }
 
 // oldestKept reports false if the view is younger than the grace, so that all its snapshots are.
@@ -117,11 +175,11 @@ func filesOf(ctx context.Context, store storage.Store, s iceberg.Snapshot) (map[
 	return used, err
 }
 
-func deleteIn(ctx context.Context, store storage.Store, folder string, goes func(name string) bool) error {
+func deleteIn(ctx context.Context, store storage.Store, folder string) error {
 	entries, err := store.List(ctx, folder)
 	var names []string
 	for _, e := range entries {
-		if !e.Dir && goes(e.Name) {
+		if !e.Dir {
 			names = append(names, folder+"/"+e.Name)
 		}
 	}
@@ -144,7 +202,7 @@ func (p *Publisher) remove(ctx context.Context, store storage.Store) error {
 		}
 	}
 	for _, folder := range folders {
-		if err := deleteIn(ctx, store, folder, func(string) bool { return true }); err != nil {
+		if err := deleteIn(ctx, store, folder); err != nil {
 			return err
 		}
 		if err := store.DiscardIn(ctx, folder); err != nil {

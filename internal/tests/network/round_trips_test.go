@@ -3,6 +3,7 @@ package network_test
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/bucketlake/bucketlake/internal/iceberg"
 	"github.com/bucketlake/bucketlake/internal/testutil/s3test"
 	"github.com/bucketlake/bucketlake/internal/testutil/tabletest"
 	"github.com/bucketlake/bucketlake/internal/testutil/testenv"
@@ -34,6 +36,8 @@ const latency = 100 * time.Millisecond
 type trace struct {
 	rounds   [][]string
 	requests int
+	// publishing has the rounds that follow those, from the first look at the Iceberg view on.
+	publishing [][]string
 	// bytes is the length of the ranges that were asked for.
 	bytes int
 	// upkeep is set if a clean, an archiving, a manifest or a compaction followed the commit.
@@ -52,6 +56,7 @@ func (tr trace) String() string {
 type distant struct {
 	*testing.T
 	server *s3test.Server
+	kind   table.Type
 	want   model
 	// parts is the number of partitions, over which the ids go round.
 	parts int64
@@ -63,7 +68,7 @@ type distant struct {
 
 // newDistant makes a table that has the given rows.
 func newDistant(t *testing.T, layout table.Layout, parts int64, rows []row) *distant {
-	d := &distant{T: t, server: s3test.Simulate(t), want: make(model), parts: parts}
+	d := &distant{T: t, server: s3test.Simulate(t), kind: layout.Type, want: make(model), parts: parts}
 	for i := range rows {
 		rows[i].Part = d.partOf(rows[i].ID)
 		d.want[rows[i].ID] = rows[i]
@@ -76,7 +81,7 @@ func newDistant(t *testing.T, layout table.Layout, parts int64, rows []row) *dis
 	w, err := writer.Create(t.Context(), d.server.Location("t"), columns, layout, d.options())
 	check(t, err)
 	_, err = writer.Upsert(t.Context(), w, rows)
-	check(t, err)
+	check(t, errors.Join(err, w.Close(t.Context())))
 	return d
 }
 
@@ -130,7 +135,11 @@ func (d *distant) measure(work func(context.Context)) trace {
 	time.Sleep(10 * latency)
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.trace
+	tr := d.trace
+	if i := slices.IndexFunc(tr.rounds, func(round []string) bool { return slices.Contains(round, "GET "+iceberg.HintFile) }); i >= 0 {
+		tr.rounds, tr.publishing = tr.rounds[:i], tr.rounds[i:]
+	}
+	return tr
 }
 
 // change returns the nth of a series of updates, and applies it to the model.
@@ -223,6 +232,17 @@ func wantRounds(t *testing.T, what string, traces []trace, limit int) {
 	t.Logf("%s: %s", what, summary(traces))
 }
 
+// wantPublishing holds most traces to a limit on the requests in a row that the Iceberg view takes.
+func wantPublishing(t *testing.T, traces []trace, limit int) {
+	t.Helper()
+	slices.SortFunc(traces, func(a, b trace) int { return len(a.publishing) - len(b.publishing) })
+	usual := traces[len(traces)/2].publishing
+	t.Logf("publishing: median %d in a row", len(usual))
+	if len(usual) == 0 || len(usual) > limit {
+		t.Errorf("publishing waits for %d requests in a row:%s", len(usual), trace{rounds: usual})
+	}
+}
+
 var kinds = map[string]table.Layout{
 	"cow 6": {Type: table.CopyOnWrite, Version: 6},
 	"cow 9": {Type: table.CopyOnWrite, Version: 9},
@@ -239,6 +259,12 @@ var shapes = map[string]struct {
 
 // The most requests in a row that each kind of work may wait for, and that a manifest and an archiving may add to a commit.
 const loadRounds, getRounds, commitRounds, upkeepRounds = 14, 4, 8, 34
+
+// The same for publishing a commit, in a new process and in an open writer.
+var (
+	firstPublishingRounds = map[table.Type]int{table.CopyOnWrite: 12, table.MergeOnRead: 24}
+	publishingRounds      = map[table.Type]int{table.CopyOnWrite: 8, table.MergeOnRead: 15}
+)
 
 // eachTable runs a test in simulated time on each kind and shape of table. In the full
 // form there are enough commits for the table to gain manifests, and to be archived twice.
@@ -269,6 +295,7 @@ func TestNewProcessesWaitForFewRequestsInARow(t *testing.T) {
 			gets = append(gets, d.get(rows[0].ID, true))
 		}
 		wantRounds(d.T, "load", loads, loadRounds)
+		wantPublishing(d.T, loads, firstPublishingRounds[d.kind])
 		wantRounds(d.T, "get", gets, getRounds)
 		if d.parts == 2 {
 			wantRounds(d.T, "get with no partition", []trace{d.get(0, false)}, getRounds)
@@ -284,6 +311,7 @@ func TestAnOpenWriterWaitsForFewRequestsInARow(t *testing.T) {
 			upserts = append(upserts, d.upsert(w, d.change(n)))
 		}
 		wantRounds(d.T, "commit", upserts, commitRounds)
+		wantPublishing(d.T, upserts, publishingRounds[d.kind])
 	})
 }
 

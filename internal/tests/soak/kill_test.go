@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/bucketlake/bucketlake/internal/storage"
+	"github.com/bucketlake/bucketlake/internal/testutil/tabletest"
 	"github.com/bucketlake/bucketlake/table"
 	"github.com/bucketlake/bucketlake/timeline/head"
 )
@@ -23,6 +24,7 @@ const (
 
 func TestMain(m *testing.M) {
 	if location := os.Getenv(victimVariable); location != "" {
+		tabletest.PublishInBackground()
 		fmt.Fprintln(os.Stderr, writeUntilKilled(location))
 		os.Exit(1)
 	}

@@ -139,7 +139,7 @@ func wantFewGlobalRequests(t *testing.T, store storage.Store, layout table.Layou
 		sum += requests
 	}
 	t.Logf("a one-row load into %d partitions makes %d requests on average, and at most %d", days, sum/rounds, most)
-	if most > 100 {
+	if most > 120 {
 		t.Error("that is too many")
 	}
 	tabletest.Verify(t, store)
