@@ -186,7 +186,7 @@ func TestAnHourOfSmallCommitsRetainsLittle(t *testing.T) {
 		batch = append(batch, orderOf(id))
 	}
 	layout := table.Layout{Key: []string{"id"}, Ordering: "updated", Buckets: 4, Type: table.MergeOnRead}
-	upsert(t, create[order](t, store, layout, table.Settings{}), batch...)
+	upsert(t, create[order](t, store, layout, table.Settings{Iceberg: table.Off}), batch...) // the view has its own such test
 	before := stored()
 
 	var elapsed time.Duration

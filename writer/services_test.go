@@ -107,7 +107,7 @@ func TestAListenerSeesEachActivityWithinItsParent(t *testing.T) {
 	_, err := writer.Delete(t.Context(), w, []itemKey{{ID: 1}})
 	wantRefusal(t, err, "region")
 	check(t, errorOf(w.Clean(t.Context())))
-	if want := []string{"/commit/noter true", "/commit false", "/commit true", "/clean false"}; !slices.Equal(ended, want) {
+	if want := []string{"/commit/noter true", "/commit false", "/commit true", "/clean/iceberg false", "/clean false"}; !slices.Equal(ended, want) {
 		t.Errorf("got %q, want %q", ended, want)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 	"time"
@@ -153,20 +154,20 @@ func (c viewCheck) compareGroup(ctx context.Context, g iceberg.Group, slice file
 	if len(g.Files) == 1 && g.Files[0].Path == g.Base && g.Logs == 0 {
 		_, closer, err := g.Files[0].Open(ctx, c.tbl.Store())
 		if err != nil {
-			return err
+			return unlessCleaned(err)
 		}
 		return closer.Close()
 	}
 	var inView, inTable rowSum
+	slice.Logs = slice.Logs[:g.Logs]
+	want := filegroup.Selection{Columns: c.snapshot.Schema(), Memory: c.opts.Memory, SpillDir: c.opts.SpillDir}
+	if err := inTable.add(filegroup.NewReader(c.snapshot).Select(ctx, slice, want)); err != nil {
+		return unlessCleaned(err)
+	}
 	for _, f := range g.Files {
 		if err := inView.add(f.LiveRows(ctx, c.tbl.Store(), c.snapshot.Schema(), c.opts.Memory)); err != nil {
 			return err
 		}
-	}
-	slice.Logs = slice.Logs[:g.Logs]
-	want := filegroup.Selection{Columns: c.snapshot.Schema(), Memory: c.opts.Memory, SpillDir: c.opts.SpillDir}
-	if err := inTable.add(filegroup.NewReader(c.snapshot).Select(ctx, slice, want)); err != nil {
-		return c.snapshot.Explain(ctx, err)
 	}
 	switch {
 	case inView.rows != inTable.rows || inView.rows != g.Live():
@@ -175,4 +176,12 @@ func (c viewCheck) compareGroup(ctx context.Context, g iceberg.Group, slice file
 		return differs("some of its %d rows have other values", inView.rows)
 	}
 	return nil
+}
+
+// unlessCleaned is for the error of reading one of the table's own files. All current ones have just been read, so one that is missing has been replaced.
+func unlessCleaned(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }

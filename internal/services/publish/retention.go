@@ -10,8 +10,10 @@ import (
 )
 
 const (
-	// maxSnapshots bounds the metadata file, which each version and each query has whole.
-	maxSnapshots = 100
+	// Each version repeats all its snapshots, and each query reads them. So a version lists at most
+	// mostSnapshots, and beyond the newest few only one for each snapshotPeriod that they reach back.
+	fewSnapshots, mostSnapshots = 10, 100
+	snapshotPeriod              = time.Minute
 	// longestGrace bounds how long the files of a snapshot stay for the queries that are reading it, once
 	// a newer snapshot is published. A commit a second leaves several files a second in each bucket.
 	longestGrace = time.Hour
@@ -33,9 +35,10 @@ func sweptAt(m *iceberg.Metadata) int64 {
 // kept returns the newest of some snapshots, and those before it that can still be read.
 func (r *round) kept(b *build, snapshots []iceberg.Snapshot) []iceberg.Snapshot {
 	first := len(snapshots) - 1
-	for ; first > 0 && len(snapshots)-first < maxSnapshots && !r.onlyCurrent; first-- {
+	for ; first > 0 && !r.onlyCurrent; first-- {
 		replacedFor := time.Duration(b.millis-snapshots[first].Millis) * time.Millisecond
-		if replacedFor >= keptFor(r.tbl) || !snapshots[first-1].Reaches(b.retained) {
+		room := min(fewSnapshots+int(replacedFor/snapshotPeriod), mostSnapshots)
+		if len(snapshots)-first >= room || replacedFor >= keptFor(r.tbl) || !snapshots[first-1].Reaches(b.retained) {
 			break
 		}
 	}

@@ -60,6 +60,30 @@ func TestAReaderOpensFewFilesAndARowIsCopiedFewTimes(t *testing.T) {
 	}
 }
 
+func TestSmallCommitsAddLittleToTheView(t *testing.T) {
+	const keys, changes = 20_000, 20
+	commits := testenv.Pick(t, 30, 1000)
+	f := newFixture(t, storage.NewMemory(), table.Layout{Type: table.MergeOnRead, Buckets: 4}, table.Settings{})
+	w := f.open(f.store)
+	f.publish(w, span(0, keys)...)
+	random := rand.New(rand.NewPCG(1, 1))
+	for range commits {
+		ids := make([]int64, changes)
+		for i := range ids {
+			ids[i] = random.Int64N(keys)
+		}
+		f.publish(w, ids...)
+	}
+	names, size := tabletest.Objects(t, f.store, folder), 0
+	for _, name := range names {
+		size += len(tabletest.Get(t, f.store, name))
+	}
+	t.Logf("a commit adds %d bytes in %.1f files", size/commits, float64(len(names))/float64(commits))
+	if size/commits > 50_000 {
+		t.Error("that is too much")
+	}
+}
+
 // reads notes the objects that are read from a store.
 type reads struct {
 	storage.Store

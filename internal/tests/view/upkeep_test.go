@@ -145,7 +145,7 @@ func TestSnapshotsAreBoundedAndTheirFilesStayForTheGrace(t *testing.T) {
 		}
 		var old seen
 		var counts []int
-		const period, perHour = 35 * time.Second, 103
+		const period, perHour = 30 * time.Second, 120
 		commits := testenv.Pick(t, int64(perHour+40), 3*perHour)
 		for i := range commits {
 			time.Sleep(period)
@@ -160,8 +160,22 @@ func TestSnapshotsAreBoundedAndTheirFilesStayForTheGrace(t *testing.T) {
 		if got := readAsSpecified(t, f.store, old.metadata, old.current()); !slices.Equal(got, old.rows) {
 			t.Errorf("a query that began an hour ago gets %q, want %q", got, old.rows)
 		}
-		if got := len(hinted(t, f.store).Snapshots); got != 100 || slices.Max(counts) > perHour*5/4 {
+		if got := len(hinted(t, f.store).Snapshots); got > 20 || slices.Max(counts) > perHour*5/4 {
 			t.Errorf("the view has %d snapshots, and had up to %d versions", got, slices.Max(counts))
+		}
+	})
+}
+
+func TestSlowCommitsKeepAHundredSnapshots(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, storage.NewMemory(), table.Layout{Buckets: 1}, table.Settings{})
+		w := f.open(f.store)
+		for range 102 {
+			time.Sleep(2 * time.Minute)
+			f.publish(w, 1)
+		}
+		if got := len(hinted(t, f.store).Snapshots); got != 100 {
+			t.Errorf("the view has %d snapshots", got)
 		}
 	})
 }
