@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bucketlake/bucketlake/internal/iceberg"
 	"github.com/bucketlake/bucketlake/internal/services/adopt"
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/testutil/tabletest"
@@ -290,4 +291,19 @@ func TestUpgradeThatRespellsKeysStopsWrites(t *testing.T) {
 	store := ownTable(t, l, "", items(0, 2, "v"))
 	editProperties(t, store, `hoodie\.table\.version`, "hoodie.table.version=9")
 	wantError(t, open(t, store).Writable(), "version 9, which spells a key as id:7")
+}
+
+func TestTheFirstViewHasNoRowThatALogReplaced(t *testing.T) {
+	l := layout(table.BucketIndex, 1)
+	l.Type = table.MergeOnRead
+	store := disown(t, ownTable(t, l, "", items(0, 20, "old"), items(5, 15, "new")))
+	opts := &writer.Options{Storage: *tabletest.In(store), Logger: quiet, Settings: table.Settings{Iceberg: table.On}}
+	w, err := writer.Adopt(t.Context(), "", writer.Adoption{Buckets: 1}, opts)
+	check(t, err)
+	defer w.Close(t.Context())
+	v, err := iceberg.Current(t.Context(), store)
+	check(t, err)
+	if totals := v.Metadata.Current().Summary; totals["total-records"] != "30" || totals["total-position-deletes"] != "10" {
+		t.Errorf("the snapshot has %v", totals)
+	}
 }
