@@ -198,9 +198,8 @@ func (d Draft) writeEntry(w recordWriter, p Partitioning, content Content, e Ent
 	w.present(false) // key_metadata
 	w.present(false) // split_offsets
 	w.present(false) // equality_ids
-	if w.present(content == Data && e.Of.Sorted) {
-		w.WriteInt(KeyOrder)
-	}
+	// If every file has a sort_order_id, ClickHouse skips the sort of ORDER BY, and fails to merge the files.
+	w.present(false)
 	w.optionalBytes(referenced)
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"math"
 	"slices"
 	"strings"
 )
@@ -71,6 +72,9 @@ const KeyOrder = 1
 type Ref struct {
 	SnapshotID int64  `json:"snapshot-id"`
 	Type       string `json:"type"`
+	// Keep is how many of a branch's snapshots no engine may expire. ClickHouse
+	// ignores gc.enabled, and would delete Hudi's files with the snapshots that name them.
+	Keep int32 `json:"min-snapshots-to-keep,omitzero"`
 }
 
 // Snapshot is the table's rows after one commit.
@@ -131,7 +135,7 @@ func (m *Metadata) SetSnapshots(snapshots []Snapshot, millis int64) {
 	}
 	m.CurrentID = m.Current().ID
 	m.LastSequence = m.Current().Sequence
-	m.Refs = map[string]Ref{"main": {SnapshotID: m.CurrentID, Type: "branch"}}
+	m.Refs = map[string]Ref{"main": {SnapshotID: m.CurrentID, Type: "branch", Keep: math.MaxInt32}}
 	m.UpdatedMillis = millis
 }
 
