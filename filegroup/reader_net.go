@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/bucketlake/bucketlake/filegroup/change"
+	"github.com/bucketlake/bucketlake/internal/base/fault"
 	"github.com/bucketlake/bucketlake/internal/base/memory"
 	"github.com/bucketlake/bucketlake/internal/rows/column"
 	"github.com/bucketlake/bucketlake/internal/rows/merge"
@@ -47,6 +48,9 @@ func (r *Reader) EachWinner(ctx context.Context, slice Slice, want Winners, visi
 		return err
 	}
 	defer logs.close()
+	if logs.byText {
+		return fault.Unsupported("the rows of %s can be told apart only by the texts of their keys", r.table.URL())
+	}
 	for _, rows := range want.Earlier {
 		if err := logs.addRun(rowPieces(rows)); err != nil {
 			return err

@@ -194,6 +194,10 @@ func (d *definer) clickHouse() (Script, error) {
 	if !d.hasView {
 		return Script{}, d.needsView("ClickHouse's hudi() can return stale, doubled and uncommitted rows from this table")
 	}
+	if i := strings.IndexAny(d.location, "*?{"); i >= 0 {
+		return Script{}, fault.Unsupported("ClickHouse takes the %c in %s for a pattern, and would find no rows; move the table to a folder without it",
+			d.location[i], d.location)
+	}
 	engine, note := "IcebergLocal", "A server reads only below its user_files_path."
 	if strings.HasPrefix(d.location, "s3://") {
 		engine, note = "IcebergS3", "For another store than Amazon's, give its URL in place of s3://. Keys, if needed, follow the URL."

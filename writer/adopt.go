@@ -60,13 +60,8 @@ func (w *Writer) Adopt(ctx context.Context, how Adoption) (Adopted, error) {
 		job.Settings = func(s *table.Settings) { *s = w.opts.Settings }
 	}
 	res, err := job.Run(ctx, w.Engine())
-	if err != nil || w.opts.DryRun {
-		return res, err
+	if err == nil && !w.opts.DryRun {
+		w.publishOrWarn(ctx)
 	}
-	// Until a table has an index its logs are merged by the keys' text, and the publisher seeks by their values.
-	if _, err := w.session.Reload(ctx); err != nil {
-		return res, err
-	}
-	w.publishOrWarn(ctx)
-	return res, nil
+	return res, err
 }

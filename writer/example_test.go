@@ -25,6 +25,7 @@ func Example() {
 	exitOn(err)
 	w, err := writer.Create(ctx, dir, columns, table.Layout{Key: []string{"id"}, Ordering: "version"}, nil)
 	exitOn(err)
+	defer w.Close(ctx) // waits until the Iceberg view has the last commit
 	_, err = writer.Upsert(ctx, w, []Order{{1042, 2, "paid"}})
 	exitOn(err)
 	_, err = writer.Upsert(ctx, w, []Order{{1042, 1, "new"}}) // comes late, and loses

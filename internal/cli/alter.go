@@ -62,6 +62,7 @@ func (f *alterFlags) run(cmd *cobra.Command, args []string) (*description, error
 	if err != nil {
 		return nil, err
 	}
+	_ = w.Close(cmd.Context()) // so that the Iceberg view is described as the command leaves it
 	return describe(cmd.Context(), w.Reader())
 }
 

@@ -27,7 +27,7 @@ It is safe beside readers and writers.`,
 		}
 		res, err := w.Publish(cmd.Context())
 		if err == nil && res.Location == "" {
-			err = fault.BadInput("%s has no Iceberg view; `bucketlake alter --iceberg on` gives it one", args[0])
+			err = fault.BadInput("%[1]s has no Iceberg view; `bucketlake alter %[1]s --iceberg on` gives it one", args[0])
 		}
 		if err != nil {
 			return nil, err

@@ -74,7 +74,7 @@ func masked(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-var viewURL = regexp.MustCompile(`file:///[^"\n]*/\.hoodie/iceberg`)
+var viewURL = regexp.MustCompile(`file:///[^"\n]*/\.hoodie/iceberg(/metadata/v\d+\.metadata\.json)?`)
 
 // capture NAME REGEXP sets a variable to the first group that matches in standard output.
 func capture(ts *testscript.TestScript, _ bool, args []string) {

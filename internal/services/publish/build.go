@@ -53,7 +53,7 @@ func newBuild(r *round, snapshot *filegroup.Snapshot, d *design) *build {
 	b := &build{
 		round: r, snapshot: snapshot, reader: filegroup.NewReader(snapshot), store: r.tbl.Store(), design: d,
 		draft: iceberg.Draft{
-			TableURL: d.metadata.TableURL(), Schema: d.metadata.Schema(), Sequence: r.known.version.Number + 1, ID: 1 + rand.Int64N(math.MaxInt64),
+			TableURL: d.metadata.TableURL(), Schema: d.metadata.Schema(), Sequence: r.number, ID: 1 + rand.Int64N(math.MaxInt64),
 		},
 		millis:   r.nextMillis(&d.metadata),
 		retained: max(r.retained, snapshot.Timeline().Cleaned()),

@@ -44,7 +44,8 @@ type round struct {
 	tbl *hoodie.Table
 	// wanted has the commits that the first try found. Another publisher's snapshot will do if it has them.
 	wanted *iceberg.Coverage
-	// written has the files of the version that the latest try created.
+	// number is that of the version that the latest try is for, and written has its files once it is created.
+	number  int64
 	written []string
 	// sweepDue is set if the round's version says that it is this writer's turn to delete old files.
 	sweepDue bool
@@ -121,13 +122,19 @@ func (r *round) try(ctx context.Context) (*iceberg.Version, error) {
 		r.known = nil
 		return nil, r.remove(ctx, r.tbl.Store())
 	}
+	if r.table.Session().Table().Layout().Index == "" { // it was opened before its adoption, and would merge logs in another order
+		if _, err := r.table.Session().Reload(ctx); err != nil {
+			return nil, err
+		}
+	}
 	snapshot, err := r.table.Session().Latest(ctx)
 	if err != nil || snapshot.Instant() == "" {
 		return nil, err
 	}
-	before := r.known.version.Number
-	if before == 0 {
-		if err := removeLeftovers(ctx, r.tbl.Store()); err != nil {
+	r.number = r.known.version.Number + 1
+	isFirst := r.known.version.Number == 0
+	if isFirst {
+		if r.number, err = firstNumber(ctx, r.tbl.Store(), snapshot.Timeline()); err != nil {
 			return nil, err
 		}
 	}
@@ -138,6 +145,9 @@ func (r *round) try(ctx context.Context) (*iceberg.Version, error) {
 	}
 	if err = moveHint(ctx, r.tbl.Store(), hint, next.version); errors.Is(err, errOvertaken) {
 		err = cmp.Or(discardUnused(ctx, r.tbl.Store(), next.version.Number, r.written), err)
+	}
+	if err == nil && isFirst {
+		err = r.tbl.Store().Delete(ctx, firstFile)
 	}
 	if err != nil {
 		return nil, err
@@ -162,7 +172,7 @@ func (r *round) unlessTurnedOff(ctx context.Context) (*iceberg.Version, error) {
 func (r *round) readView(ctx context.Context) (hint iceberg.Hint, _ error) {
 	store := r.table.Session().Table().Store()
 	var stored []byte
-	// A view that was deleted and made again has the same numbers.
+	// A table that was deleted and made again has the same numbers.
 	reading := parallel.Start(func() (err error) {
 		if r.known != nil && r.known.root != nil {
 			stored, _, err = store.Get(ctx, iceberg.VersionFile(r.known.version.Number))
@@ -240,7 +250,7 @@ func (r *round) create(ctx context.Context, b *build) (*state, error) {
 		return nil, err
 	}
 	r.written = b.files.given
-	r.sweepDue = r.sweepDue || sweptAt(m) == m.UpdatedMillis && v.Number > 1
+	r.sweepDue = r.sweepDue || sweptAt(m) == m.UpdatedMillis && r.known.version.Number > 0
 	return &state{version: v, root: root}, nil
 }
 

@@ -37,8 +37,8 @@ func (p *Publisher) sweep(ctx context.Context, s sweep) error {
 	}
 	var versions []string
 	for _, e := range entries {
-		if number := iceberg.VersionOf(e.Name); 0 < number && number < oldest.Sequence {
-			versions = append(versions, iceberg.VersionFile(number))
+		if number := iceberg.VersionOf(e.Name); 0 < number && number < oldest.Sequence || iceberg.MetadataFolder+"/"+e.Name == firstFile {
+			versions = append(versions, iceberg.MetadataFolder+"/"+e.Name)
 		}
 	}
 	if len(versions) == 0 && !s.always {
@@ -82,20 +82,6 @@ func numbered(ctx context.Context, store storage.Store, takes func(path string, 
 		}
 		return paths, err
 	})
-}
-
-// removeLeftovers precedes a view's first version. The files of one whose versions were lost have numbers that no sweep would reach.
-func removeLeftovers(ctx context.Context, store storage.Store) error {
-	paths, err := numbered(ctx, store, func(_ string, version int64) bool { return version > 1 })
-	if len(paths) == 0 || err != nil {
-		return err
-	}
-	if v, err := iceberg.Current(ctx, store); v != nil {
-		return errOvertaken
-	} else if err != nil {
-		return err
-	}
-	return store.Delete(ctx, paths...)
 }
 
 // discardUnused is for a publisher that finds later versions than its own. If it had stalled, it

@@ -2,6 +2,7 @@ package view_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -24,25 +25,6 @@ func (f *fixture) wantErased(note string) {
 			f.Errorf("%s still has %s", name, note)
 		}
 	}
-}
-
-func TestAnOpenWriterNoticesAViewThatWasMadeAgainWithTheSameNumbers(t *testing.T) {
-	f := newFixture(t, storage.NewMemory(), table.Layout{Type: table.MergeOnRead, Buckets: 1}, table.Settings{})
-	a := f.open(f.store)
-	f.publish(a, span(0, 10)...)
-	f.publish(a, 1) // a knows version 3
-	b := f.open(f.store)
-	tabletest.Check(t, b.Alter(t.Context(), func(s *table.Settings) { s.Iceberg = table.Off }))
-	tabletest.Check(t, b.Alter(t.Context(), func(s *table.Settings) { s.Iceberg = table.On }))
-	for range 2 {
-		_, err := b.AddColumns(t.Context(), fmt.Sprintf("c%d INT", hinted(t, f.store).number))
-		tabletest.Check(t, err)
-		tabletest.Check(t, b.Close(t.Context()))
-	}
-	_, err := a.AddColumns(t.Context(), "extra STRING")
-	tabletest.Check(t, err)
-	tabletest.Check(t, a.Close(t.Context()))
-	f.wantCurrent()
 }
 
 func TestAPurgeErasesTheFilesOfAViewWhoseVersionsWereLost(t *testing.T) {
@@ -254,4 +236,18 @@ func TestACleanMendsAViewThatHasLostAShard(t *testing.T) {
 	_, err := f.openWith(f.store, slog.New(slog.DiscardHandler)).Clean(t.Context())
 	tabletest.Check(t, err)
 	tabletest.Verify(t, f.store)
+}
+
+func TestAnOpenWriterNoticesAnotherViewWithTheSameNumber(t *testing.T) {
+	f, other := oneBucket(t, table.Settings{}), oneBucket(t, table.Settings{})
+	w := f.open(f.store)
+	f.publish(w, 1)
+	other.publish(other.open(other.store), 1)
+	tabletest.Check(t, f.store.Delete(t.Context(), tabletest.Objects(t, f.store, folder)...))
+	for _, name := range tabletest.Objects(t, other.store, folder) {
+		tabletest.Put(t, f.store, name, tabletest.Get(t, other.store, name))
+	}
+	_, err := w.AddColumns(t.Context(), "extra STRING")
+	tabletest.Check(t, errors.Join(err, w.Close(t.Context())))
+	f.wantCurrent()
 }

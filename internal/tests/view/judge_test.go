@@ -48,6 +48,10 @@ func (m *metadata) current() snapshot { return m.Snapshots[len(m.Snapshots)-1] }
 
 const folder = ".hoodie/iceberg"
 
+func versionFile(number int) string {
+	return fmt.Sprintf("%s/metadata/v%d.metadata.json", folder, number)
+}
+
 // hinted returns the version that the hint names, or nil if there is no hint.
 func hinted(t *testing.T, store storage.Store) *metadata {
 	t.Helper()
@@ -59,7 +63,7 @@ func hinted(t *testing.T, store storage.Store) *metadata {
 	m := new(metadata)
 	m.number, err = strconv.Atoi(string(hint))
 	tabletest.Check(t, err)
-	tabletest.Check(t, json.Unmarshal(tabletest.Get(t, store, fmt.Sprintf("%s/metadata/v%d.metadata.json", folder, m.number)), m))
+	tabletest.Check(t, json.Unmarshal(tabletest.Get(t, store, versionFile(m.number)), m))
 	return m
 }
 

@@ -91,25 +91,30 @@ func TestAWriterReplacesAVersionThatAnotherEngineCommitted(t *testing.T) {
 	var log bytes.Buffer
 	w := f.openWith(f.store, slog.New(slog.NewTextHandler(&log, nil)))
 	f.publish(w, 1, 2)
-	theirs := bytes.Replace(tabletest.Get(t, f.store, folder+"/metadata/v2.metadata.json"), []byte(`"gc.enabled":"false"`), []byte(`"gc.enabled":"true"`), 1)
-	tabletest.Put(t, f.store, folder+"/metadata/v3.metadata.json", theirs)
+	ours := hinted(t, f.store).number
+	theirs := bytes.Replace(tabletest.Get(t, f.store, versionFile(ours)), []byte(`"gc.enabled":"false"`), []byte(`"gc.enabled":"true"`), 1)
+	tabletest.Put(t, f.store, versionFile(ours+1), theirs)
 	f.publish(w, 2, 3)
 	f.wantCurrent()
-	if got := hinted(t, f.store).number; got != 4 || !strings.Contains(log.String(), "another engine wrote it") {
+	if got := hinted(t, f.store).number; got != ours+2 || !strings.Contains(log.String(), "another engine wrote it") {
 		t.Errorf("the hint is %d, and the log has %q", got, &log)
 	}
 }
 
 func TestALostOrWrongHintIsMended(t *testing.T) {
-	for _, hint := range []string{"", "1", "900", "x"} {
+	for _, hint := range []string{"", "the one before", "900", "x"} {
 		f := oneBucket(t, table.Settings{})
 		f.publish(f.open(f.store), 1, 2)
+		last := hinted(t, f.store).number
+		if hint == "the one before" {
+			hint = fmt.Sprint(last - 1)
+		}
 		if tabletest.Put(t, f.store, folder+"/metadata/version-hint.text", []byte(hint)); hint == "" {
 			tabletest.Check(t, f.store.Delete(t.Context(), folder+"/metadata/version-hint.text"))
 		}
 		f.publish(f.open(f.store), 2, 3)
 		f.wantCurrent()
-		if m := hinted(t, f.store); m.number != 3 || len(m.Snapshots) != 3 {
+		if m := hinted(t, f.store); m.number != last+1 || len(m.Snapshots) != 3 {
 			t.Errorf("after the hint %q the view is %+v", hint, m)
 		}
 	}
@@ -185,12 +190,13 @@ func TestAPurgeErasesWhatAKilledPublisherWasWriting(t *testing.T) {
 	f := newFixture(t, storage.NewDisk(dir), table.Layout{Type: table.MergeOnRead, Buckets: 1}, table.Settings{})
 	f.publish(f.open(f.store), 1, 2)
 	secret := []byte(f.notes[1])
-	upload, err := f.store.Create(t.Context(), folder+"/data/00000003-dead-0-changes.parquet")
+	prefix := fmt.Sprintf("%s/data/%08d-dead", folder, hinted(t, f.store).number+1)
+	upload, err := f.store.Create(t.Context(), prefix+"-0-changes.parquet")
 	tabletest.Check(t, err)
 	defer upload.Abort()
 	_, err = upload.Write(secret)
 	tabletest.Check(t, err)
-	tabletest.Put(t, f.store, folder+"/data/00000003-dead-1-changes.parquet", secret)
+	tabletest.Put(t, f.store, prefix+"-1-changes.parquet", secret)
 	_, err = f.open(f.store).Purge(t.Context(), reader.Where("id", reader.Equal, 1))
 	tabletest.Check(t, err)
 	tabletest.Check(t, filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
@@ -209,5 +215,39 @@ func TestTheViewIsLeftOutOnRequest(t *testing.T) {
 	published, err := f.open(f.store).Publish(t.Context())
 	if read, stored := store.take(folder), tabletest.Objects(t, f.store, folder); len(read)+len(stored) > 0 || published != (writer.Published{}) || err != nil {
 		t.Errorf("a writer read %q and stored %q, and Publish gives %+v, %v", read, stored, published, err)
+	}
+}
+
+func TestAViewThatIsMadeAgainRepeatsNoVersionsName(t *testing.T) {
+	f := oneBucket(t, table.Settings{})
+	w := f.open(f.store)
+	for commits := range 4 {
+		for range commits {
+			f.publish(w, 1)
+		}
+		last := hinted(t, f.store).number
+		tabletest.Check(t, f.store.Delete(t.Context(), tabletest.Objects(t, f.store, folder)...))
+		f.publish(w, 2)
+		f.wantCurrent()
+		if got := hinted(t, f.store).number; got <= last {
+			t.Errorf("version %d follows %d", got, last)
+		}
+	}
+}
+
+func TestPublishersAgreeOnTheFirstVersionsNumber(t *testing.T) {
+	f := oneBucket(t, table.Settings{})
+	tabletest.Check(t, f.store.Delete(t.Context(), tabletest.Objects(t, f.store, folder)...))
+	stalled := f.stallAt("put", "metadata.json")
+	defer stalled.release()
+	late := f.open(stalled)
+	f.commit(late, 1)
+	<-stalled.reached
+	f.publish(f.open(f.store), 2)
+	stalled.release()
+	tabletest.Check(t, late.Close(t.Context()))
+	f.wantCurrent()
+	if left := tabletest.Objects(t, f.store, folder+"/metadata"); len(left) != 2 {
+		t.Errorf("the view has %q, want one version and the hint", left)
 	}
 }
