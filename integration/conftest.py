@@ -8,10 +8,17 @@ import pytest
 from support import catalogs, iceberg_engines, iceberg_trino, spark
 from support.table import Table
 
+ENGINES = ["pyiceberg", "polars", "duckdb", "clickhouse", "spark"]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--one-engine", action="store_true", help="have Iceberg's readers take the cases in turn")
+
 
 def pytest_configure():
     if "BUCKETLAKE" not in os.environ:
         raise pytest.UsageError("run these tests with 'make integration' or 'integration/run.sh pytest'")
+    pytest.register_assert_rewrite("support.iceberg_checks")
 
 
 def pytest_itemcollected(item):
@@ -20,9 +27,24 @@ def pytest_itemcollected(item):
 
 
 @pytest.hookimpl(trylast=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """Keeps the tests of a Hudi release together, so that its JVM starts once."""
+    if config.getoption("--one-engine"):
+        items[:] = one_engine_for_each_case(items)
     items.sort(key=lambda item: item.callspec.params.get("version", "") if hasattr(item, "callspec") else "")
+
+
+def one_engine_for_each_case(items):
+    turns = {}
+    for item in items:
+        if "engine" not in item.fixturenames or item.get_closest_marker("every_engine"):
+            yield item
+            continue
+        case = dict(item.callspec.params)
+        engine = case.pop("engine")
+        turn = turns.setdefault((item.originalname, repr(case)), len(turns))
+        if engine == ENGINES[turn % len(ENGINES)]:
+            yield item
 
 
 @pytest.fixture
@@ -101,3 +123,16 @@ def rest_url(tmp_path_factory):
 @pytest.fixture
 def rest(rest_url):
     return catalogs.Rest(rest_url)
+
+
+@pytest.fixture(params=[*ENGINES, pytest.param("trino", marks=pytest.mark.trino)])
+def engine(request):
+    """Each reader of Iceberg tables in turn."""
+    embedded = {
+        "pyiceberg": iceberg_engines.PyIceberg,
+        "polars": iceberg_engines.Polars,
+        "clickhouse": iceberg_engines.ClickHouse,
+    }
+    if request.param in embedded:
+        return embedded[request.param]()
+    return request.getfixturevalue("trino" if request.param == "trino" else f"{request.param}_iceberg")

@@ -33,7 +33,7 @@ def purged(table, table_version):
         table.load(rows(b, (SECRET_KEY, 3, "")), "--op", "delete")["instant"]: rows(a),
         table.load(rows(("c", 3, "new")))["instant"]: rows(a, ("c", 3, "new")),
     }
-    assert len(holding(table, SECRET_KEY)) == 3
+    assert len([file for file in holding(table, SECRET_KEY) if ".hoodie" not in file.parts]) == 3
     table.run("delete", "--where", f"email={SECRET}", "--purge")
     assert holding(table, SECRET) + holding(table, SECRET_KEY) == []
     history[table.load(rows(("d", 1, "d@")))["instant"]] = rows(a, ("c", 3, "new"), ("d", 1, "d@"))

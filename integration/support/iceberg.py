@@ -32,6 +32,13 @@ class Engine(Protocol):
     def read(self, table: Table, where: Where | None = None, snapshot: int | None = None) -> pa.Table:
         """Returns the rows of the newest snapshot, or of the given one."""
 
+    def count(self, table: Table) -> int:
+        """Counts the rows, which most engines do from the metadata alone."""
+
+    def ids(self, table: Table, where: Where) -> list[int]:
+        """Returns the column `id` of the rows that meet a filter."""
+        return list(self.read(table, where)["id"].to_pylist())
+
 
 class View:
     """The view's metadata, as the files have it."""

@@ -1,4 +1,4 @@
-"""pyiceberg, Polars, DuckDB, ClickHouse and Spark as readers of the view. Each is an iceberg.Engine."""
+"""pyiceberg, Polars, DuckDB, ClickHouse and Spark as readers of the view."""
 
 import json
 import operator
@@ -17,7 +17,7 @@ from pyiceberg import expressions
 from pyiceberg.table import DataScan, StaticTable
 from pyspark.sql import DataFrame, SparkSession
 
-from support.iceberg import BackslashDialect, Dialect, MinIO, View, Where
+from support.iceberg import BackslashDialect, Dialect, Engine, MinIO, View, Where
 from support.table import Table
 
 
@@ -31,9 +31,12 @@ def pyiceberg_options() -> dict[str, str]:
     }
 
 
-class PyIceberg:
+class PyIceberg(Engine):
     def read(self, table: Table, where: Where | None = None, snapshot: int | None = None) -> pa.Table:
         return self.scan(table, where, snapshot).to_arrow()
+
+    def count(self, table: Table) -> int:
+        return self.scan(table).count()
 
     def open(self, table: Table) -> StaticTable:
         return StaticTable.from_metadata(View(table).location, pyiceberg_options())
@@ -60,11 +63,17 @@ class PyIceberg:
         return kinds[where.operator](where.column, *arguments)
 
 
-class Polars:
+class Polars(Engine):
     def read(self, table: Table, where: Where | None = None, snapshot: int | None = None) -> pa.Table:
-        options = pyiceberg_options() if table.location.startswith("s3://") else None
-        frame = pl.scan_iceberg(View(table).location, snapshot_id=snapshot, storage_options=options)
+        frame = self.scan(table, snapshot)
         return (frame.filter(self._filter(where)) if where else frame).collect().to_arrow()
+
+    def count(self, table: Table) -> int:
+        return int(self.scan(table).select(pl.len()).collect().item())
+
+    def scan(self, table: Table, snapshot: int | None = None) -> pl.LazyFrame:
+        options = pyiceberg_options() if table.location.startswith("s3://") else None
+        return pl.scan_iceberg(View(table).location, snapshot_id=snapshot, storage_options=options)
 
     def _filter(self, where: Where) -> pl.Expr:
         name, *fields = where.column.split(".")
@@ -92,7 +101,7 @@ class DuckDBError(Exception):
     """DuckDB failed a statement."""
 
 
-class DuckDB(Dialect):
+class DuckDB(Dialect, Engine):
     """The DuckDB that has the extension, which is another release than the tests import."""
 
     def __init__(self, process: "subprocess.Popen[str]") -> None:
@@ -102,9 +111,13 @@ class DuckDB(Dialect):
         travel = "" if snapshot is None else f", snapshot_from_id = {snapshot}"
         return self.query(f"FROM iceberg_scan({self.text(View(table).location)}{travel}) WHERE {self.clause(where)}")
 
+    def count(self, table: Table) -> int:
+        return int(self.query(f"SELECT count(*) FROM iceberg_scan({self.text(View(table).location)})")[0][0].as_py())
+
     def query(self, sql: str) -> pa.Table:
         with TemporaryDirectory() as folder:
-            self.execute(f"COPY ({sql}) TO {self.text(folder + '/rows.parquet')}")
+            # DuckDB's dictionaries would store 0.0 and -0.0 as one value.
+            self.execute(f"COPY ({sql}) TO {self.text(folder + '/rows.parquet')} (DICTIONARY_SIZE_LIMIT 0)")
             return pq.read_table(folder)
 
     def execute(self, sql: str) -> None:
@@ -129,15 +142,21 @@ def start_duckdb() -> Iterator[DuckDB]:
         yield duck
 
 
-class ClickHouse(BackslashDialect):
+class ClickHouse(BackslashDialect, Engine):
     def read(self, table: Table, where: Where | None = None, snapshot: int | None = None) -> pa.Table:
         travel = "" if snapshot is None else f" SETTINGS iceberg_snapshot_id = {snapshot}"
-        with chdir(table.scratch):  # An embedded ClickHouse opens only files below its working folder.
-            rows = self.query(f"SELECT * FROM {self.source(table)} WHERE {self.clause(where)}{travel}")
+        rows = self.select(table, "*", f"WHERE {self.clause(where)}{travel}")
         # ClickHouse has one type for text and bytes.
         fields = [field for schema in View(table).metadata["schemas"] for field in schema["fields"]]
         binary = {field["name"] for field in fields if field["type"] == "binary"}
         return rows.cast(pa.schema(f.with_type(pa.binary()) if f.name in binary else f for f in rows.schema))
+
+    def count(self, table: Table) -> int:
+        return int(self.select(table, "count()")[0][0].as_py())
+
+    def select(self, table: Table, columns: str, clauses: str = "") -> pa.Table:
+        with chdir(table.scratch):  # An embedded ClickHouse opens only files below its working folder.
+            return self.query(f"SELECT {columns} FROM {self.source(table)} {clauses}")
 
     def source(self, table: Table) -> str:
         location, minio = View(table).location, MinIO()
@@ -161,7 +180,7 @@ class ClickHouse(BackslashDialect):
         return f"toDate32('{day}')"
 
 
-class Spark(BackslashDialect):
+class Spark(BackslashDialect, Engine):
     """Iceberg's reader, in the session that support.spark starts."""
 
     def __init__(self, spark: SparkSession) -> None:
@@ -171,6 +190,12 @@ class Spark(BackslashDialect):
         with TemporaryDirectory() as folder:
             self.frame(table, snapshot).where(self.clause(where)).coalesce(1).write.mode("overwrite").parquet(folder)
             return pq.read_table(folder)
+
+    def count(self, table: Table) -> int:
+        return self.frame(table).count()
+
+    def ids(self, table: Table, where: Where) -> list[int]:
+        return [row.id for row in self.frame(table).where(self.clause(where)).select("id").collect()]
 
     def frame(self, table: Table, snapshot: int | None = None) -> DataFrame:
         options = {} if snapshot is None else {"versionAsOf": str(snapshot)}

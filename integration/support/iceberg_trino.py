@@ -17,7 +17,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from support.iceberg import Dialect, MinIO, View, Where
+from support.iceberg import Dialect, Engine, MinIO, View, Where
 from support.table import Table
 
 START_SECONDS = 240
@@ -40,8 +40,8 @@ class TrinoError(Exception):
     """Trino failed a statement."""
 
 
-class Trino(Dialect):
-    """An iceberg.Engine, which registers each view in the catalog `views`."""
+class Trino(Dialect, Engine):
+    """To read a view, it registers it in the catalog `views`."""
 
     def __init__(self, url: str) -> None:
         self._url = url
@@ -50,7 +50,13 @@ class Trino(Dialect):
 
     def read(self, table: Table, where: Where | None = None, snapshot: int | None = None) -> pa.Table:
         travel = "" if snapshot is None else f" FOR VERSION AS OF {snapshot}"
-        return self.query(f"SELECT * FROM {self.register(table)}{travel} WHERE {self.clause(where)}")
+        rows = self.query(f"SELECT * FROM {self.register(table)}{travel} WHERE {self.clause(where)}")
+        # Trino has its columns' names in lower case.
+        names = {f["name"].lower(): f["name"] for schema in View(table).metadata["schemas"] for f in schema["fields"]}
+        return rows.rename_columns([names[name] for name in rows.column_names])
+
+    def count(self, table: Table) -> int:
+        return int(self.query(f"SELECT count(*) FROM {self.register(table)}")[0][0].as_py())
 
     def register(self, table: Table) -> str:
         """Returns the name of an entry for the view's current metadata file."""
