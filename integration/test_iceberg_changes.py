@@ -167,6 +167,14 @@ def test_the_view_is_turned_off_and_on(engine, table, kind):
     assert_reads(engine, table, story.rows)
 
 
+def test_a_table_that_is_made_anew(engine, table):
+    """Trino keeps what it has read of a metadata file by the file's name alone."""
+    for rows in (pa.table({"id": [1, 2]}), pa.table({"id": ["a"], "note": ["other"]})):
+        table.load(rows, "--key", "id")
+        assert_reads(engine, table, rows)
+        shutil.rmtree(table.folder)
+
+
 @pytest.mark.parametrize("name", sorted(file.stem for file in RELEASED.glob("*.zip")))
 def test_tables_of_the_first_release(engine, tmp_path, name):
     """Their files have no field ids."""
