@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"hash/crc32"
 	"io/fs"
 	"strconv"
 
@@ -17,11 +18,13 @@ const firstFile = iceberg.MetadataFolder + "/first"
 
 // firstNumber returns the number of a new view's first version.
 //
-// ClickHouse caches a version by its name, and would take that of an earlier view for the new one. The head has
+// Trino and ClickHouse cache a version by its name, and would take that of an earlier view for the new one. The head has
 // changed at least twice for each commit, so twice its sequence is past the versions that those commits have led to.
+// The count starts at a number of the table's own, as another table may have been in the same place.
 func firstNumber(ctx context.Context, store storage.Store, tl *timeline.Timeline) (int64, error) {
-	const limit = 1 << 30 // Java's readers hold the number in an int
-	number := 2*tl.Head().Sequence%limit + 1
+	const starts, limit = 10_000_000, 1 << 30 // Java's readers hold the number in an int
+	start := int64(crc32.ChecksumIEEE([]byte(tl.Head().First)) % starts)
+	number := (start+2*tl.Head().Sequence)%limit + 1
 	err := store.Put(ctx, firstFile, strconv.AppendInt(nil, number, 10), storage.Condition{Absent: true})
 	if storage.LostRace(err) {
 		number, err = agreedNumber(ctx, store)

@@ -235,6 +235,17 @@ func TestAViewThatIsMadeAgainRepeatsNoVersionsName(t *testing.T) {
 	}
 }
 
+func TestAnotherTableHasOtherNamesForItsVersions(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		earlier := oneBucket(t, table.Settings{})
+		time.Sleep(time.Second)
+		later := oneBucket(t, table.Settings{})
+		if number := hinted(t, later.store).number; number == hinted(t, earlier.store).number {
+			t.Errorf("both views are at version %d", number)
+		}
+	})
+}
+
 func TestPublishersAgreeOnTheFirstVersionsNumber(t *testing.T) {
 	f := oneBucket(t, table.Settings{})
 	tabletest.Check(t, f.store.Delete(t.Context(), tabletest.Objects(t, f.store, folder)...))
