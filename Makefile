@@ -99,7 +99,7 @@ round-trips: $(MINIO) $(VENV) build
 
 # The long form of the tests that fail, stall, kill and race writers. SEED picks other faults.
 soak: $(MINIO) $(VENV)
-	integration/run.sh go test -count=1 -v -timeout 2h -tags integration ./internal/tests/soak -long -seed $(SEED)
+	integration/run.sh go test -count=1 -v -timeout 2h -tags integration ./internal/tests/soak ./internal/tests/view -long -seed $(SEED)
 	go test -count=1 -run PurgesAgree ./internal/services/erase -seeds 300
 	go test -count=1 -run EveryByteOfALog ./reader/verify -stride 1
 	go test -count=1 -timeout 1h -run DoesNotDependOnHowRowsAreDivided ./load -divisions 1000

@@ -16,7 +16,10 @@ import (
 	"github.com/bucketlake/bucketlake/internal/testutil/tabletest"
 )
 
-var seed = flag.Uint64("seed", 1, "picks other stories for pyiceberg to judge")
+var (
+	seed = flag.Uint64("seed", 1, "picks other stories for pyiceberg to judge")
+	long = flag.Bool("long", false, "kill at every step on MinIO too")
+)
 
 func TestPyIcebergReadsEachSnapshotOnDiskAndOnMinIO(t *testing.T) {
 	judge := startPyIceberg(t)
@@ -25,7 +28,11 @@ func TestPyIcebergReadsEachSnapshotOnDiskAndOnMinIO(t *testing.T) {
 	}
 	for _, name := range []string{"cow", "mor"} {
 		t.Run(name+"/MinIO", func(t *testing.T) {
-			newStory(t, s3test.NewProxy(t).Store("view/"+rand.Text()), layouts[name], *seed, judge).play(1)
+			s := newStory(t, s3test.NewProxy(t).Store("view/"+rand.Text()), layouts[name], *seed, judge)
+			if !*long {
+				s.stride = 24
+			}
+			s.play(1)
 		})
 	}
 }
