@@ -225,14 +225,14 @@ def logs(s: Session) -> None:
 
 def view(s: Session) -> None:
     """Runs differ by more than the view costs, so the time that a load reports for it is what is judged."""
-    work = s.orders("wide")
+    wide = s.orders("wide")
     changes = s.inputs.hundredth("wide", s.rows("wide"))
-    peers = MergeOnRead(s.scratch, work), DuckLake(s.scratch, work)
+    peers = MergeOnRead(s.scratch, wide), DuckLake(s.scratch, wide)
     results = s.outcome.race("1% upsert, wide, published", {c.name: (c.upsert_trial(changes), s.runs) for c in peers})
     s.outcome.faster(results[OURS], results[DuckLake.name], 1)
     for peer in peers:
         peer.discard()
-    for name, work in (("wide", work), ("narrow", s.orders("narrow")), ("lineitem", s.inputs.lineitem(s.scale))):
+    for name, work in (("wide", wide), ("narrow", s.orders("narrow")), ("lineitem", s.inputs.lineitem(s.scale))):
         pair = Bucketlake(s.scratch, work), WithoutView(s.scratch, work)
         trials = {c.name: (c.upsert_trial(s.inputs.half(work)), s.runs) for c in pair}
         results = s.outcome.race(f"50% upsert, {name}, published", trials)

@@ -48,7 +48,7 @@ func Inspect(ctx context.Context, tbl *hoodie.Table) (s Status, _ error) {
 	if s.Gap, err = published.GapTo(ctx, s.Timeline); err != nil || s.Gap.Empty() {
 		return s, err
 	}
-	since := time.Time{}
+	var since time.Time
 	if len(s.Gap.Commits) > 0 {
 		oldest := s.Gap.Commits[0]
 		if since = s.Timeline.Changed(oldest); since.IsZero() { // it is archived

@@ -18,7 +18,8 @@ func hasHudiLogs(slice filegroup.Slice) bool {
 // isPublished reports whether a group of the view has just the slice's rows. A block that Hudi
 // has appended to a log begins to count when its commit completes, with no change to the file.
 func (b *build) isPublished(g iceberg.Group, slice filegroup.Slice) bool {
-	return g.Logs == len(slice.Logs) && g.Precedes(slice) && !(hasHudiLogs(slice) && b.gap.MayName(g.GroupID))
+	mayHaveNewBlocks := hasHudiLogs(slice) && b.gap.MayName(g.GroupID)
+	return g.Logs == len(slice.Logs) && g.Precedes(slice) && !mayHaveNewBlocks
 }
 
 // updateGroup builds on what the view had of a file group, which may be nil, as far as it can.

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"math/rand/v2"
+	"path"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -402,8 +403,7 @@ func (s *story) offAndOn(w *writer.Writer) {
 // repair mends a view that has lost a manifest.
 func (s *story) repair(w *writer.Writer) {
 	m := hinted(s.T, s.store)
-	list := m.current().List
-	tabletest.Check(s, s.store.Delete(s.Context(), list[strings.Index(list, folder):]))
+	tabletest.Check(s, s.store.Delete(s.Context(), folder+"/manifests/"+path.Base(m.current().List)))
 	res, err := w.Repair(s.Context())
 	tabletest.Check(s, err)
 	if len(res.Before.Findings) != 1 || len(res.After.Findings) != 0 {

@@ -199,7 +199,7 @@ func TestAPurgeErasesWhatAKilledPublisherWasWriting(t *testing.T) {
 	tabletest.Put(t, f.store, prefix+"-1-changes.parquet", secret)
 	_, err = f.open(f.store).Purge(t.Context(), reader.Where("id", reader.Equal, 1))
 	tabletest.Check(t, err)
-	tabletest.Check(t, filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
+	tabletest.Check(t, filepath.WalkDir(dir, func(path string, _ os.DirEntry, err error) error {
 		if data, _ := os.ReadFile(path); bytes.Contains(data, secret) {
 			t.Errorf("%s has the erased value", path)
 		}
