@@ -76,7 +76,7 @@ def as_markdown(outcome: Outcome) -> str:
 
 def _stages_and_requests(series: Iterable[Series]) -> str:
     """What bucketlake says of each series' last run."""
-    stages, kinds = ("stage", "lookup", "merge", "commit"), ("get", "put", "list", "copy", "delete")
+    stages, kinds = ("stage", "lookup", "merge", "commit", "publish"), ("get", "put", "list", "copy", "delete")
     rows = (
         [
             s.work,
