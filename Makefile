@@ -120,7 +120,7 @@ integration: $(MINIO) $(POSTGRES) $(POSTGRES_ENDS) $(PGBOUNCER) $(TEMPORAL) $(KA
 	integration/run.sh
 
 # The tests that `integration` leaves out because they need Trino, which is a download of 800 MB.
-trino-tests: $(MINIO) $(VENV) $(REST_CATALOG) $(SPARK_JARS) $(lastword $(HUDI_BUNDLES)) $(TRINO) build
+trino-tests: $(MINIO) $(VENV) $(DUCKDB) $(REST_CATALOG) $(SPARK_JARS) $(lastword $(HUDI_BUNDLES)) $(TRINO) build
 	integration/run.sh pytest integration -m trino
 
 # The same for Hive, on Tez in local mode.

@@ -29,7 +29,7 @@ def field_ids(table):
     pairs = set()
     for file in [*table.folder.glob("**/0*.parquet"), *table.folder.glob("**/.0*.log.*")]:
         data = file.read_bytes()
-        if b"bucketlake version" in data:
+        if b"bucketlake version" in data and not file.name.endswith("-deletes.parquet"):  # Iceberg gives those ids
             block = data[data.index(b"PAR1") : data.rindex(b"PAR1") + 4]
             pairs.update(each_id(pq.read_schema(pa.BufferReader(block))))
     ids = dict(pairs)

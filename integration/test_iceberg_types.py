@@ -9,7 +9,7 @@ import pytest
 
 from support.iceberg import Where
 from support.iceberg_checks import assert_filters, assert_reads
-from support.iceberg_engines import ClickHouse, PyIceberg
+from support.iceberg_engines import ClickHouse, Polars, PyIceberg, Spark
 from support.samples import LAYOUTS, SCALARS, Model, all_types, cycle, decimals, timestamps
 from support.table import Table
 
@@ -172,6 +172,13 @@ def test_odd_paths(engine, tmp_path, folder, kind):
     table.load(rows, "--key", "id", "--partition", "p", "--buckets", "1", "--type", kind)
     table.load(rows[:1], "--op", "delete")
     assert_reads(engine, table, rows[1:])
+
+
+@pytest.mark.parametrize("folder", ["a#b", "a?b"])
+def test_paths_that_some_engines_take_for_urls(engine, request, tmp_path, folder):
+    failing = (PyIceberg, Polars, Spark if "#" in folder else ClickHouse)
+    request.applymarker(pytest.mark.xfail(isinstance(engine, failing), reason="it parses the path that it is given"))
+    test_odd_paths(engine, tmp_path, folder, "mor")
 
 
 @both_types

@@ -127,3 +127,12 @@ def test_clickhouse_expires_none_of_hudis_files(table):
     files = hudis_files(table)
     in_clickhouse(table, "ALTER TABLE t EXECUTE expire_snapshots(retention_period = '1ms', retain_last = 1)")
     assert hudis_files(table).keys() == files.keys()
+
+
+@pytest.mark.xfail(raises=AssertionError, reason="pyiceberg ignores gc.enabled")
+def test_pyicebergs_purge_deletes_none_of_hudis_files(glue, table):
+    begin(table, "cow6")
+    glue.register(table, "--hudi-entries", "off")
+    files = hudis_files(table)
+    glue.catalog.purge_table(f"{glue.namespace}.events")
+    assert hudis_files(table).keys() == files.keys()
