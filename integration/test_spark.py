@@ -36,7 +36,7 @@ def assert_both_read(hudi, table, expected):
 
 
 def assert_one_group_per_bucket(table):
-    groups = {(file.parent, file.name.split("_")[0]) for file in Path(table.location).glob("**/0*.parquet")}
+    groups = {(file.parent, file.name.split("_")[0]) for file in Path(table.location).glob("**/0*_*.parquet")}
     assert len(groups) == len({(folder, file_id[:8]) for folder, file_id in groups}) > 0
 
 
