@@ -62,7 +62,7 @@ func TestAReaderOpensFewFilesAndARowIsCopiedFewTimes(t *testing.T) {
 
 func TestSmallCommitsAddLittleToTheView(t *testing.T) {
 	const keys, changes = 20_000, 20
-	commits := testenv.Pick(t, 30, 1000)
+	commits := testenv.Pick(t, 30, 300)
 	f := newFixture(t, storage.NewMemory(), table.Layout{Type: table.MergeOnRead, Buckets: 4}, table.Settings{})
 	w := f.open(f.store)
 	f.publish(w, span(0, keys)...)

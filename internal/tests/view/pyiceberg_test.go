@@ -5,7 +5,6 @@ package view_test
 import (
 	"crypto/rand"
 	"encoding/json"
-	"flag"
 	"os"
 	"os/exec"
 	"slices"
@@ -14,11 +13,6 @@ import (
 	"github.com/bucketlake/bucketlake/internal/storage"
 	"github.com/bucketlake/bucketlake/internal/testutil/s3test"
 	"github.com/bucketlake/bucketlake/internal/testutil/tabletest"
-)
-
-var (
-	seed = flag.Uint64("seed", 1, "picks other stories for pyiceberg to judge")
-	long = flag.Bool("long", false, "kill at every step on MinIO too")
 )
 
 func TestPyIcebergReadsEachSnapshotOnDiskAndOnMinIO(t *testing.T) {

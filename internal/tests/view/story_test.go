@@ -2,6 +2,7 @@ package view_test
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -30,13 +31,22 @@ var layouts = map[string]table.Layout{
 	"bloom mor":        {Type: table.MergeOnRead, Index: table.BloomIndex},
 }
 
+var (
+	seed = flag.Uint64("seed", 1, "picks other stories")
+	long = flag.Bool("long", false, "play more and longer stories, and kill at every step on MinIO too")
+)
+
 func TestEachSnapshotHasTheRowsOfItsCommit(t *testing.T) {
+	stories, times := uint64(1), 1
+	if *long {
+		stories, times = 6, 3
+	}
 	for name, layout := range layouts {
-		for seed := range testenv.Pick(t, uint64(1), 6) {
-			t.Run(fmt.Sprint(name, "/", seed), func(t *testing.T) {
+		for n := range stories {
+			t.Run(fmt.Sprint(name, "/", n), func(t *testing.T) {
 				testenv.SkipUnless(t, name == "mor")
 				t.Parallel()
-				newStory(t, storage.NewMemory(), layout, seed, readAsSpecified).play(testenv.Pick(t, 1, 3))
+				newStory(t, storage.NewMemory(), layout, *seed+n, readAsSpecified).play(times)
 			})
 		}
 	}
