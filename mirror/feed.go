@@ -75,12 +75,12 @@ func (f *feed) all() []*target {
 	return slices.Clone(f.targets)
 }
 
-// finish waits for the tables' Iceberg views, and then for their compactions. Once stop
-// has ended it stops those, and the next run finishes them.
+// finish waits for the tables' Iceberg views and catalog entries, and then for their compactions. Once
+// stop has ended it stops those, and the next run finishes them.
 func (f *feed) finish(ctx, stop context.Context) {
 	for _, t := range f.all() {
 		if t.stored {
-			_ = t.writer.Engine().View().Wait(ctx)
+			t.writer.AwaitCatalogs(ctx)
 			_ = t.writer.Close(stop)
 		}
 	}

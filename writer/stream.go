@@ -136,14 +136,15 @@ func (s *Stream) Done() <-chan struct{} { return s.inner.Done() }
 // Err returns why the stream has ended, or nil.
 func (s *Stream) Err() error { return s.inner.Err() }
 
-// Close flushes the stream, waits for the Iceberg view, and ends it. If ctx ends first, what is not yet
+// Close flushes the stream, waits for the Iceberg view and the catalogs, and ends it.
+// If ctx ends first, what is not yet
 // committed is dropped, and the next stream's Position says so. A standby then takes over.
 func (s *Stream) Close(ctx context.Context) error {
 	defer s.inner.Close()
 	if err := s.inner.Flush(ctx); err != nil {
 		return err
 	}
-	_ = s.writer.publisher.Wait(ctx) // the rows are committed, and the next writer publishes them
+	s.writer.AwaitCatalogs(ctx) // if that fails the rows are still committed, and the next writer publishes them
 	return nil
 }
 

@@ -64,7 +64,7 @@ func (w *Writer) Purge(ctx context.Context, where ...reader.Condition) (PurgeRes
 		res, err = erase.Job{Table: w.Engine(), Where: where, DryRun: w.opts.DryRun}.Purge(ctx)
 		return err
 	})
-	_ = w.publisher.Wait(ctx) // for the purge's last commit, which changes no row
+	w.AwaitCatalogs(ctx) // whose entries name snapshots that the purge has deleted
 	p := PurgeResult{
 		Instant: res.Instant, Deleted: res.Deleted, Rows: res.Rows, Tombstones: res.Tombstones, Files: int(res.Files), Left: make(map[string]string),
 	}

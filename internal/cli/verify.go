@@ -94,6 +94,7 @@ func (f *verifyFlags) run(cmd *cobra.Command, location string) (verifyReport, er
 		return verifyReport{}, err
 	}
 	out, err := w.Repair(cmd.Context())
+	_ = w.Close(cmd.Context()) // this command's PostRunE takes the place of the PostRun that would
 	report := newVerifyReport(out.After)
 	report.Repair = newRepairReport(out, f.dryRun)
 	return report, err

@@ -166,6 +166,12 @@ type Flattening struct {
 	RowGroup int64
 }
 
+// ToFlatten is a generous guess at what it takes to read changes of some stored size, and to find their keys among so many.
+func ToFlatten(stored, keys int64) int64 {
+	const expansion, keyBytes = 32, 128
+	return MiB + expansion*stored + keyBytes*keys
+}
+
 // ForFlattening divides the budget of one file group.
 func ForFlattening(budget int64) Flattening {
 	return Flattening{Logs: budget / 2, Earlier: budget / 8, Keys: budget / 8, RowGroup: min(budget/4, 32*MiB)}

@@ -36,9 +36,10 @@ type build struct {
 	// gap has those that the commits since then name.
 	gap iceberg.Changes
 
-	// workers is for the work that reads rows, each of which may use memory.
-	workers *semaphore.Weighted
-	memory  memory.Flattening
+	// room is the memory of the work that reads rows. A file group takes at most whole of it, divided as in memory.
+	room   *semaphore.Weighted
+	whole  int64
+	memory memory.Flattening
 
 	mu sync.Mutex
 	// shards has the groups of some shards that were written, by the name of their file.
@@ -56,7 +57,8 @@ func newBuild(r *round, snapshot *filegroup.Snapshot, d *design) *build {
 		},
 		millis:   r.nextMillis(&d.metadata),
 		retained: max(r.retained, snapshot.Timeline().Cleaned()),
-		workers:  semaphore.NewWeighted(int64(parts.Groups.Workers)), memory: memory.ForFlattening(parts.Groups.Each),
+		room:     semaphore.NewWeighted(int64(parts.Groups.Workers) * parts.Groups.Each), whole: parts.Groups.Each,
+		memory: memory.ForFlattening(parts.Groups.Each),
 		shards: make(map[string][]iceberg.Group),
 	}
 	b.files = newFileNames(b.store, b.draft.Sequence)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/bucketlake/bucketlake/internal/base/bitset"
 	"github.com/bucketlake/bucketlake/internal/iceberg"
+	"github.com/bucketlake/bucketlake/internal/rows/column"
 )
 
 // keyCache keeps the keys and the deleted positions of published files. Changes that are spread over a table fall into every
@@ -69,6 +70,17 @@ func (f *cachedFile) admit(bytes int) bool {
 	c.used += int64(bytes)
 	f.bytes += int64(bytes)
 	return true
+}
+
+// copyOf returns a copy of a vector to keep, or nil if there is no room.
+func (f *cachedFile) copyOf(v *column.Vector) *column.Vector {
+	if !f.admit(v.Size()) {
+		return nil
+	}
+	kept := new(column.Vector)
+	kept.Reset(v.Shape)
+	kept.AppendRows(v, 0, v.Rows())
+	return kept
 }
 
 func sizeOf(positions bitset.Set) int { return 8 * cap(positions) }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"sort"
+	"sync"
 
 	"github.com/bucketlake/bucketlake/filegroup"
 	"github.com/bucketlake/bucketlake/filegroup/change"
@@ -38,7 +39,12 @@ type finder struct {
 	// held is the row group with the number group, and row the place in it of the last key that was sought.
 	held       rowGroup
 	group, row int
+	// borrowed has the vectors that it was read into.
+	borrowed []*column.Vector
 }
+
+// spareVectors spares each row group fresh memory, which took longer to get than the keys to read.
+var spareVectors = sync.Pool{New: func() any { return new(column.Vector) }}
 
 // rowGroup is what a finder needs of one. Each vector is nil until it is read.
 type rowGroup struct {
@@ -77,6 +83,20 @@ func (f *finder) close() {
 		_ = f.closer.Close()
 	}
 	f.file = nil
+	f.leaveGroup()
+}
+
+func (f *finder) borrow() *column.Vector {
+	v := spareVectors.Get().(*column.Vector)
+	f.borrowed = append(f.borrowed, v)
+	return v
+}
+
+func (f *finder) leaveGroup() {
+	for _, v := range f.borrowed {
+		spareVectors.Put(v)
+	}
+	f.borrowed = nil
 	f.held = rowGroup{}
 }
 
@@ -109,7 +129,7 @@ func (f *finder) seek(ctx context.Context, key []byte) (bool, error) {
 		}
 	}
 	for ; f.group < len(f.cached.groups) && bytes.Compare(f.cached.groups[f.group].lastKey, key) < 0; f.group++ {
-		f.held = rowGroup{}
+		f.leaveGroup()
 	}
 	if f.group == len(f.cached.groups) {
 		return false, nil
@@ -143,12 +163,10 @@ func (f *finder) enterGroup(ctx context.Context) error {
 			return err
 		}
 	}
-	if f.held.keys, err = codec.SortKeys(new(column.Vector), parts); err != nil {
+	if f.held.keys, err = codec.SortKeys(f.borrow(), parts); err != nil {
 		return err
 	}
-	if f.cached.admit(f.held.keys.Footprint()) {
-		f.cached.groups[f.group].keys = f.held.keys
-	}
+	f.cached.groups[f.group].keys = f.cached.copyOf(f.held.keys)
 	return nil
 }
 
@@ -165,7 +183,7 @@ func (f *finder) readColumn(ctx context.Context, c *schema.Node) (*column.Vector
 	if err != nil {
 		return nil, err
 	}
-	values := new(column.Vector)
+	values := f.borrow()
 	leaf := f.file.Leaf(f.group, mapping.Leaves[0], int(f.memory.Keys))
 	return values, f.explain(leaf.Read(values, f.file.Rows(f.group)))
 }
@@ -216,8 +234,6 @@ func (f *finder) readOrdering(ctx context.Context) (err error) {
 	if f.held.ordering, err = f.readColumn(ctx, f.ordering); err != nil {
 		return err
 	}
-	if f.cached.admit(f.held.ordering.Footprint()) {
-		f.cached.groups[f.group].ordering = f.held.ordering
-	}
+	f.cached.groups[f.group].ordering = f.cached.copyOf(f.held.ordering)
 	return nil
 }

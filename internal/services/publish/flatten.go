@@ -62,10 +62,19 @@ func (b *build) flatten(ctx context.Context, slice filegroup.Slice, stack []iceb
 
 // writeWinners writes the top of the stack from the new logs and the merged files. The finders of the lower files note the rows that go.
 func (b *build) writeWinners(ctx context.Context, slice filegroup.Slice, applied int, lower, merged []*finder) ([]iceberg.DataFile, error) {
-	if err := b.workers.Acquire(ctx, 1); err != nil {
+	// Small changes mostly wait for the storage, so more of them run at once than there are workers.
+	stored, keys := filegroup.TotalBytes(slice.Unapplied(applied)), int64(0)
+	for _, f := range merged {
+		stored += f.Bytes
+	}
+	for _, f := range lower {
+		keys += f.Rows
+	}
+	need := min(memory.ToFlatten(stored, keys), b.whole)
+	if err := b.room.Acquire(ctx, need); err != nil {
 		return nil, err
 	}
-	defer b.workers.Release(1)
+	defer b.room.Release(need)
 	want := filegroup.Winners{
 		Applied: applied, Memory: b.memory.Logs, SpillDir: b.round.table.Options().SpillDir,
 		Wins: func(key, ordering []byte) (bool, error) {

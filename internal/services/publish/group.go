@@ -72,10 +72,10 @@ func (b *build) baseFile(ctx context.Context, before *iceberg.Group, slice fileg
 }
 
 func (b *build) copyBase(ctx context.Context, slice filegroup.Slice) ([]iceberg.DataFile, error) {
-	if err := b.workers.Acquire(ctx, 1); err != nil {
+	if err := b.room.Acquire(ctx, b.whole); err != nil {
 		return nil, err
 	}
-	defer b.workers.Release(1)
+	defer b.room.Release(b.whole)
 	want := filegroup.Selection{Columns: b.design.columns, Sorted: true, Memory: b.memory.Logs, SpillDir: b.round.table.Options().SpillDir}
 	return b.writeRows(ctx, slice, "base.parquet", func(write func(*column.Batch) error) error {
 		for rows, err := range b.reader.Select(ctx, filegroup.SliceOf(*slice.Base), want) {

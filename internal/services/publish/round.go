@@ -172,7 +172,7 @@ func (r *round) unlessTurnedOff(ctx context.Context) (*iceberg.Version, error) {
 func (r *round) readView(ctx context.Context) (hint iceberg.Hint, _ error) {
 	store := r.table.Session().Table().Store()
 	var stored []byte
-	// A table that was deleted and made again has the same numbers.
+	// The number alone may be that of another view, such as one that was copied over this.
 	reading := parallel.Start(func() (err error) {
 		if r.known != nil && r.known.root != nil {
 			stored, _, err = store.Get(ctx, iceberg.VersionFile(r.known.version.Number))
