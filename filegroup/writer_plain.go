@@ -53,11 +53,7 @@ func (w *PlainWriter) flush() error {
 	if err != nil {
 		return err
 	}
-	parts := make([]*column.Vector, len(w.codec.Columns))
-	for i, c := range w.codec.Columns {
-		parts[i] = last.Leaf(c)
-	}
-	keys, err := w.codec.SortKeys(new(column.Vector), parts)
+	keys, err := keyedColumns{key: w.codec}.sortKeys(new(column.Vector), last)
 	if err != nil {
 		return err
 	}
